@@ -1,0 +1,296 @@
+# Every finding code. `cuenv explain --all > docs/codes.md` rewrites the docs page from this file.
+The wrong build:
+  - code: cpuonly-leftover
+    symptom: "`Torch not compiled with CUDA enabled`"
+    cause: A `cpuonly` package in the environment makes conda choose CPU builds, whatever else is asked for.
+    fix: Remove `cpuonly`, then ask for a build whose name holds `cuda`.
+  - code: cpu-fallback
+    symptom: The same error, with CUDA libraries installed beside torch.
+    cause: Asking for the CUDA runtime does not force the CUDA build of torch, and the solver took the other one.
+    fix: Ask for `pytorch=*=*cuda*`, so that the solve fails aloud.
+  - code: cuda-pin-unmatched
+    symptom: The same error, from a file that used to work.
+    cause: This torch release was never built for the CUDA version that is pinned.
+    fix: Pin one that it was built for. `cuenv templates` lists the pairs.
+  - code: cuda-virtual-package
+    symptom: A CPU build from conda-forge, with no warning.
+    cause: conda-forge picks the CUDA build only where the solving machine has a driver.
+    fix: Set `CONDA_OVERRIDE_CUDA` and install again. cuenv solves for the spec's CUDA, not the machine's.
+  - code: cpu-build
+    symptom: The version ends in `+cpu`, or the framework lists no GPU.
+    cause: A build without CUDA is installed.
+    fix: Install the CUDA build of the same release.
+  - code: jax-cpu-only
+    symptom: "`Falling back to cpu`"
+    cause: "`jax` by itself has no CUDA plugin."
+    fix: Install `jax[cuda12]` at the same version.
+  - code: foreign-torch
+    symptom: Another torch version than the one you installed.
+    cause: The user's site-packages or `PYTHONPATH` is searched before the environment.
+    fix: Set `PYTHONNOUSERSITE=1`, or take the entry off `PYTHONPATH`.
+  - code: double-torch
+    symptom: torch is listed twice, and imports break after a pip step.
+    cause: pip wrote a second torch over conda's files.
+    fix: Uninstall pip's copy, then reinstall conda's.
+  - code: framework-swapped
+    symptom: A cuenv environment has another framework than its lock.
+    cause: Something installed or removed it, bypassing the constraints.
+    fix: "`cuenv repair`"
+  - code: python-broken
+    symptom: Python crashes, hangs or stops before running anything.
+    cause: A damaged installation, a variable such as `PYTHONHOME`, or a Python older than 3.6.
+    fix: Unset the variable, or rebuild the environment.
+Libraries:
+  - code: cudnn-shadowed
+    symptom: "`cuDNN version incompatibility`"
+    cause: Another cuDNN is found before the environment's, usually through `LD_LIBRARY_PATH`.
+    fix: Take that folder off the path. `cuenv run` hides just the conflicting files.
+  - code: cublas-shadowed
+    symptom: "`undefined symbol: cublasLt…`, or `CUBLAS_STATUS_INVALID_VALUE` in a matrix product."
+    cause: cuBLAS or cuBLASLt comes from outside the environment, so the two do not match.
+    fix: Take that folder off the path.
+  - code: nvjitlink-mismatch
+    symptom: "`undefined symbol: __nvJitLink…`"
+    cause: The nvJitLink that loads is older than cuSPARSE.
+    fix: Take the older one off the path, or upgrade its wheel.
+  - code: library-shadowed
+    symptom: Version errors or crashes in NCCL, cuFFT or another CUDA library.
+    cause: A copy from outside the environment loads first.
+    fix: Take that folder off the path.
+  - code: library-missing
+    symptom: "`cannot open shared object file`"
+    cause: A library that a package installed has been deleted, often by a scratch purge.
+    fix: Reinstall its package, or run `cuenv repair`.
+  - code: truncated-download
+    symptom: "`Bus error`, or `file too short`."
+    cause: A download or an unpacking was cut short.
+    fix: Reinstall its package, or run `cuenv repair`. cuenv resumes downloads and checks their hashes.
+  - code: library-damaged
+    symptom: "`invalid ELF header`"
+    cause: The library, or the GPU code in it, was overwritten.
+    fix: Reinstall its package, or run `cuenv repair`.
+  - code: library-load-failed
+    symptom: "`undefined symbol`, or a crash, when a CUDA library loads."
+    cause: It needs a library or a symbol that is not there.
+    fix: Reinstall it with the libraries of the same CUDA release.
+  - code: cuda-wheels-missing
+    symptom: "`libcudnn.so.8: cannot open shared object file`"
+    cause: torch was installed without the `nvidia-*` wheels that it depends on.
+    fix: Install torch again, with its dependencies.
+  - code: cuda-wheels-overwrite
+    symptom: A CUDA library is missing though its wheel is listed, or is the wrong one.
+    cause: Wheels for two CUDA major versions write the same files, and removing either deletes both.
+    fix: Keep one CUDA major version, and reinstall its wheel.
+  - code: tf-libs-not-found
+    symptom: "`Could not load dynamic library`, then `Skipping registering GPU devices`."
+    cause: TensorFlow opens CUDA by name, and does not search the environment.
+    fix: Install the CUDA and cuDNN of that release and put them on the library path, as `cuenv run` does.
+  - code: libstdcxx-too-old
+    symptom: "`version 'GLIBCXX_3.4.29' not found`"
+    cause: An older libstdc++ loads first.
+    fix: Take it off the path, or install a newer one in the environment.
+  - code: executable-stack
+    symptom: "`cannot enable executable stack as shared object requires`"
+    cause: glibc 2.41 and later refuse libraries with this flag, which some torch builds carry by mistake.
+    fix: Clear the flag on a copy of the library. cuenv does so when it installs.
+  - code: mkl-ijit
+    symptom: "`undefined symbol: iJIT_NotifyEvent`"
+    cause: conda builds of torch use a symbol that MKL 2024.1 removed.
+    fix: Install `mkl<2024.1`.
+Python packages:
+  - code: torchvision-mismatch
+    symptom: "`operator torchvision::nms does not exist`, or `compiled with different CUDA versions`."
+    cause: torchvision or torchaudio was built for another torch or another CUDA.
+    fix: Install them together, from one source.
+  - code: extension-abi-mismatch
+    symptom: "`undefined symbol: _ZN3c10…`"
+    cause: A compiled extension was built for another torch release or C++ ABI.
+    fix: Install its build for this torch, or compile it again.
+  - code: numpy2-abi
+    symptom: "`_ARRAY_API not found`, or `Numpy is not available`."
+    cause: The framework was compiled for NumPy 1.
+    fix: Install `numpy<2`.
+  - code: pkg-resources-gone
+    symptom: "`cannot import name 'packaging' from 'pkg_resources'`"
+    cause: Older torch uses parts of setuptools that versions 70 and 82 removed.
+    fix: Install `setuptools<70`.
+  - code: distutils-version
+    symptom: "`module 'distutils' has no attribute 'version'`"
+    cause: torch 1.9 and 1.10 depend on a side effect of setuptools before 59.6.
+    fix: Install `setuptools<=59.5.0`.
+  - code: pillow-version
+    symptom: "`cannot import name 'PILLOW_VERSION'`"
+    cause: torchvision before 0.5 imports a name that Pillow removed.
+    fix: Install `pillow<7`.
+  - code: import-failed
+    symptom: An exception on import.
+    cause: None that cuenv knows; the finding quotes the exception.
+    fix: Install what it names, or reinstall the framework.
+  - code: import-crashed
+    symptom: "`Segmentation fault` or `Illegal instruction` on import."
+    cause: A damaged library, or a processor without the instructions that the build uses.
+    fix: Reinstall the framework.
+  - code: import-hung
+    symptom: The import never returns.
+    cause: A stalled network file system or driver.
+    fix: Raise `CUENV_CHECK_TIMEOUT` if it is only slow.
+Driver and machine:
+  - code: no-gpu
+    symptom: "`torch.cuda.is_available()` is false."
+    cause: This machine shows no NVIDIA GPU. Nothing is wrong with the environment.
+    fix: Run `cuenv check --require-gpu` where there is one.
+  - code: no-driver
+    symptom: "`Found no NVIDIA driver on your system`"
+    cause: There is an NVIDIA GPU, and no driver.
+    fix: Install the distribution's driver package. No toolkit is needed.
+  - code: driver-not-on-path
+    symptom: "`libcuda.so.1: cannot open shared object file`"
+    cause: The driver is in a folder that the loader does not search.
+    fix: Add that folder to `LD_LIBRARY_PATH`.
+  - code: driver-too-old
+    symptom: "`The NVIDIA driver on your system is too old`"
+    cause: The build's CUDA is newer than the driver supports.
+    fix: Take a build for an older CUDA, or upgrade the driver.
+  - code: minor-version-compatibility
+    symptom: nvidia-smi shows an older CUDA than the framework's.
+    cause: From CUDA 11 on, a driver runs the native code of any release of its major version.
+    fix: None is needed.
+  - code: stub-libcuda
+    symptom: "`CUDA driver is a stub library`, error 34."
+    cause: The toolkit's placeholder for linking is found before the driver.
+    fix: Take the `stubs` folder off the library path.
+  - code: wsl-libcuda-shadowed
+    symptom: Error 100 under WSL, while nvidia-smi works.
+    cause: A Linux driver package hides the library that Windows supplies.
+    fix: Remove that package, or put `/usr/lib/wsl/lib` first on the library path.
+  - code: driver-library-mismatch
+    symptom: "`Driver/library version mismatch`, error 803 or 804."
+    cause: The driver was upgraded without a reboot, or a `compat` library that does not suit it loads first.
+    fix: Reboot, or take the `compat` folder off the path.
+  - code: kernel-module-missing
+    symptom: "`couldn't communicate with the NVIDIA driver`"
+    cause: The module was not rebuilt for a new kernel, Secure Boot blocks it, or nouveau has the GPU.
+    fix: Rebuild or sign the module; turn nouveau off.
+  - code: uvm-after-suspend
+    symptom: "`CUDA unknown error`, 999, while nvidia-smi works."
+    cause: The `nvidia_uvm` module does not survive sleep.
+    fix: Reload the module, or reboot.
+  - code: uvm-node-missing
+    symptom: The same error, often in a container.
+    cause: "`/dev/nvidia-uvm` was not created, or not passed in."
+    fix: Run `nvidia-modprobe -u -c=0` on the host.
+  - code: fabric-manager-down
+    symptom: "`system not yet initialized`, error 802."
+    cause: GPUs joined by NVSwitch need the fabric manager of the driver's release.
+    fix: Start `nvidia-fabricmanager`.
+  - code: container-without-gpu
+    symptom: "`Found no NVIDIA driver`, in a container."
+    cause: The container was started without GPUs.
+    fix: Start it with `--gpus all`, on a host with the NVIDIA Container Toolkit.
+  - code: container-lost-gpu
+    symptom: "`Failed to initialize NVML: Unknown Error`, in a container that worked."
+    cause: Reloading systemd on the host took away its access to the devices.
+    fix: Restart the container.
+  - code: device-permissions
+    symptom: The GPU works for root only.
+    cause: This user may not open `/dev/nvidia*`.
+    fix: Join the group that owns them.
+  - code: visible-devices-hides-gpu
+    symptom: "`No CUDA GPUs are available`"
+    cause: "`CUDA_VISIBLE_DEVICES` is empty, or names a GPU that is not there."
+    fix: Unset or correct it. Look in the repository's launch scripts too.
+  - code: slurm-no-gpu
+    symptom: No GPU inside a Slurm job.
+    cause: The job did not ask for one.
+    fix: Add `--gres=gpu:1`.
+  - code: driver-failed
+    symptom: CUDA does not start.
+    cause: The driver does not load, or returns an error that has no rule; the finding quotes it.
+    fix: Try nvidia-smi; reboot; reinstall the driver.
+  - code: driver-crashed
+    symptom: Programs crash as CUDA starts.
+    cause: A damaged driver or a failing GPU.
+    fix: Read the kernel log, then reboot.
+  - code: driver-hung
+    symptom: Programs, and often nvidia-smi, hang.
+    cause: The GPU has stopped answering.
+    fix: Read the kernel log, then reboot.
+The GPU and the build:
+  - code: gpu-too-new
+    symptom: "`no kernel image is available`, or `sm_86 is not compatible`."
+    cause: The build is older than the GPU, and has no code that runs on it.
+    fix: Take a build for a newer CUDA. The finding names the nearest.
+  - code: gpu-too-old
+    symptom: The same error, or `no longer supports this GPU`.
+    cause: The build has dropped this GPU's architecture.
+    fix: Take a build for an older CUDA. The finding names the nearest.
+  - code: ptx-jit
+    symptom: The first CUDA call takes many minutes.
+    cause: The build has only PTX for this GPU, which the driver compiles. cuDNN has no tuned kernels for it.
+    fix: Take a newer build, or raise `CUDA_CACHE_MAXSIZE` so that the result is kept.
+  - code: ptx-newer-than-driver
+    symptom: "`PTX was compiled with an unsupported toolchain`, error 222."
+    cause: The GPU needs the build's PTX, and the driver is too old to compile it.
+    fix: Upgrade the driver, or take a build with native code for the GPU.
+  - code: nvrtc-arch-unknown
+    symptom: "`nvrtc: error: invalid value for --gpu-architecture`"
+    cause: Prebuilt kernels run, but the bundled run-time compiler is older than the GPU.
+    fix: Take a build for a CUDA that knows the GPU.
+  - code: gpu-busy
+    symptom: "`out of memory` at the first allocation, or `busy or unavailable`."
+    cause: Other processes fill the GPU, or hold it in exclusive mode.
+    fix: Wait, or choose another with `CUDA_VISIBLE_DEVICES`.
+  - code: kernel-failed
+    symptom: CUDA starts, and every kernel fails.
+    cause: A driver call failed; the finding names it.
+    fix: Read the kernel log.
+  - code: kernel-wrong-result
+    symptom: Garbage or NaN from the GPU.
+    cause: A trivial kernel came back wrong, which points at the hardware or the driver.
+    fix: Read the kernel log and the ECC counters.
+  - code: framework-sees-no-gpu
+    symptom: "`torch.cuda.is_available()` is false, though the driver runs kernels."
+    cause: The framework's CUDA runtime does not start; the finding quotes its error.
+    fix: Reinstall the framework.
+  - code: compute-failed
+    symptom: An operation fails on the GPU.
+    cause: None that cuenv knows; the finding quotes the error.
+    fix: Reinstall the framework, or try another route.
+  - code: compute-wrong-result
+    symptom: The GPU and the CPU disagree.
+    cause: A library without real support for this GPU, or failing hardware.
+    fix: Take a newer build; read the kernel log.
+Compiling:
+  - code: nvcc-mismatch
+    symptom: "`The detected CUDA version mismatches the version that was used to compile PyTorch`"
+    cause: The nvcc that torch finds is of another major version. Only compiling is affected.
+    fix: Install a matching nvcc, and point `CUDA_HOME` at it.
+  - code: gcc-too-new
+    symptom: "`unsupported GNU version`"
+    cause: Each nvcc accepts gcc only up to some version.
+    fix: Install an older gcc, and set `CC` and `CXX`.
+  - code: build-needs-torch
+    symptom: "`No module named 'torch'` while installing, with torch installed."
+    cause: The package's build script imports torch, and builds run in an empty environment.
+    fix: Build it after torch, without isolation. cuenv does so by itself.
+Choices made while locking:
+  - code: companion-missing
+    symptom: torchvision or torchaudio is not installed.
+    cause: The route has no build that matches torch, and cuenv does not mix routes.
+    fix: Take another route with `--route`.
+  - code: built-with-other-cuda
+    symptom: "`torch.version.cuda` differs from the template's CUDA."
+    cause: conda-forge compiles once for a range of compatible runtimes.
+    fix: None is needed.
+  - code: channel-skipped
+    symptom: A channel in the file was not searched.
+    cause: conda's allowlist or denylist rules it out.
+    fix: Allow it, if a package is missing.
+  - code: as-of-relaxed
+    symptom: Packages newer than `as-of` are installed.
+    cause: No set of older ones satisfies the pins.
+    fix: Pin the ones that matter.
+  - code: link-script-skipped
+    symptom: A conda package misses a step of its setup.
+    cause: cuenv does not run packages' post-link scripts.
+    fix: Read the script, and run it by hand if it is needed.

@@ -1,0 +1,176 @@
+//! A model of glibc's search for libraries: which file wins, why, and which lose.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    path::{Path, PathBuf},
+};
+
+use serde::Serialize;
+
+use super::elf;
+use crate::support::{files, process, variables::Variables};
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub enum Reason {
+    #[serde(rename = "LD_PRELOAD")]
+    Preload,
+    #[serde(rename = "RPATH")]
+    Rpath,
+    #[serde(rename = "LD_LIBRARY_PATH")]
+    LibraryPath,
+    #[serde(rename = "RUNPATH")]
+    Runpath,
+    #[serde(rename = "loader cache")]
+    Cache,
+    #[serde(rename = "system folder")]
+    Default,
+    #[serde(rename = "opened by its path")]
+    Opened,
+}
+
+impl std::fmt::Display for Reason {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Lookup {
+    pub needed_by: PathBuf,
+    /// Every copy in the order of the search; the first is the one that loads.
+    pub copies: Vec<(PathBuf, Reason)>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Loader {
+    preload: Vec<PathBuf>,
+    library_path: Vec<PathBuf>,
+    cache: Vec<(String, PathBuf)>,
+    /// The program's own RPATH also serves every library that has no RUNPATH.
+    program_rpath: Vec<PathBuf>,
+}
+
+const SYSTEM_FOLDERS: [&str; 6] = [
+    "/lib/x86_64-linux-gnu",
+    "/usr/lib/x86_64-linux-gnu",
+    "/usr/lib/aarch64-linux-gnu",
+    "/lib64",
+    "/usr/lib64",
+    "/usr/lib",
+];
+
+/// `libcudart` for `libcudart-1b201d85.so.10.1`.
+pub fn stem(file_name: &str) -> &str {
+    let stem = file_name.split(".so").next().unwrap_or(file_name);
+    stem.rsplit_once('-')
+        .filter(|(_, hash)| hash.len() == 8 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        .map_or(stem, |(stem, _)| stem)
+}
+
+pub fn is_shared_library(file_name: &str) -> bool {
+    file_name.ends_with(".so")
+        || file_name
+            .split_once(".so.")
+            .is_some_and(|(_, version)| version.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'))
+}
+
+fn expand(entries: &[String], file: &Path) -> Vec<PathBuf> {
+    let origin = file.parent().unwrap_or(file).to_string_lossy();
+    entries
+        .iter()
+        .map(|entry| files::normalize(Path::new(&entry.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin))))
+        .collect()
+}
+
+impl Loader {
+    pub fn new(variables: &Variables, program: &Path) -> Self {
+        let listing = ["/sbin/ldconfig", "/usr/sbin/ldconfig"]
+            .into_iter()
+            .find_map(|tool| process::output_of(variables.command(tool).arg("-p")))
+            .unwrap_or_default();
+        let entry = |line: &str| {
+            Some((
+                line.split_whitespace().next()?.to_string(),
+                line.split_once(" => ").filter(|(kind, _)| kind.contains("64"))?.1.into(),
+            ))
+        };
+        let program = files::real(program);
+        Self {
+            preload: variables
+                .text("LD_PRELOAD")
+                .unwrap_or_default()
+                .split([' ', ':'])
+                .filter(|entry| entry.contains('/'))
+                .map(PathBuf::from)
+                .collect(),
+            library_path: variables.paths("LD_LIBRARY_PATH"),
+            cache: listing.lines().filter_map(entry).collect(),
+            program_rpath: elf::read(&program)
+                .ok()
+                .filter(|binary| binary.runpath.is_empty())
+                .map(|binary| expand(&binary.rpath, &program))
+                .unwrap_or_default(),
+        }
+    }
+
+    /// The copies of a library that `opener` opens by name; with no such file, the program does.
+    pub fn find(&self, name: &str, opener: &Path) -> Vec<(PathBuf, Reason)> {
+        match elf::read(opener).unwrap_or_default() {
+            binary if binary.runpath.is_empty() => {
+                self.search(name, &[expand(&binary.rpath, opener), self.program_rpath.clone()].concat(), &[])
+            }
+            binary => self.search(name, &[], &expand(&binary.runpath, opener)),
+        }
+    }
+
+    fn search(&self, name: &str, rpath: &[PathBuf], runpath: &[PathBuf]) -> Vec<(PathBuf, Reason)> {
+        let inside =
+            |folders: &[PathBuf], reason| folders.iter().map(|folder| (folder.join(name), reason)).collect::<Vec<_>>();
+        let answers_to = |path: &&PathBuf| elf::read(path).is_ok_and(|binary| binary.soname.as_deref() == Some(name));
+        let candidates = [
+            self.preload.iter().filter(answers_to).map(|path| (path.clone(), Reason::Preload)).collect(),
+            inside(rpath, Reason::Rpath),
+            inside(&self.library_path, Reason::LibraryPath),
+            inside(runpath, Reason::Runpath),
+            self.cache
+                .iter()
+                .filter(|(listed, _)| listed == name)
+                .map(|(_, path)| (path.clone(), Reason::Cache))
+                .collect(),
+            inside(&SYSTEM_FOLDERS.map(PathBuf::from), Reason::Default),
+        ];
+        let mut copies: Vec<(PathBuf, Reason)> = Vec::new();
+        for (path, reason) in candidates.into_iter().flatten().filter(|(path, _)| path.is_file()) {
+            if !copies.iter().any(|(known, _)| files::real(known) == files::real(&path)) {
+                copies.push((path, reason));
+            }
+        }
+        copies
+    }
+
+    /// Every library that loading `roots` in order asks for, by name. Breadth first, as the loader goes.
+    pub fn walk(&self, roots: &[PathBuf]) -> BTreeMap<String, Lookup> {
+        let mut found = BTreeMap::new();
+        for root in roots {
+            let mut queue = VecDeque::from([(root.clone(), self.program_rpath.clone())]);
+            while let Some((file, inherited)) = queue.pop_front() {
+                let Ok(binary) = elf::read(&file) else { continue };
+                let own = if binary.runpath.is_empty() { expand(&binary.rpath, &file) } else { Vec::new() };
+                let rpath = [own, inherited].concat();
+                for name in &binary.needed {
+                    if found.contains_key(name) {
+                        continue;
+                    }
+                    let copies = self.search(
+                        name,
+                        if binary.runpath.is_empty() { &rpath } else { &[] },
+                        &expand(&binary.runpath, &file),
+                    );
+                    queue.extend(copies.first().map(|(winner, _)| (winner.clone(), rpath.clone())));
+                    found.insert(name.clone(), Lookup { needed_by: file.clone(), copies });
+                }
+            }
+        }
+        found
+    }
+}

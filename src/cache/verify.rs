@@ -1,0 +1,77 @@
+//! Notices a cache entry that was spoiled, usually by an edit through a hard link.
+
+use std::{
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use crate::{error::Result, net::Checksum, support::os};
+
+/// Beside the package's own files: each one's size, time and name when it was unpacked.
+const MANIFEST: &str = ".cuenv-files-1";
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Scrutiny {
+    /// Every file has the size and time that it was unpacked with.
+    Stamps,
+    /// Also, every file has the hash that its package records.
+    Hashes,
+}
+
+fn stamp(metadata: &std::fs::Metadata) -> String {
+    let seconds = metadata
+        .modified()
+        .ok()
+        .and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok())
+        .unwrap_or_default()
+        .as_secs();
+    format!("{} {seconds}", metadata.len())
+}
+
+/// Makes a freshly unpacked entry read-only and records what it holds.
+pub fn seal(entry: &Path) -> Result<()> {
+    let mut manifest = String::new();
+    for file in walkdir::WalkDir::new(entry) {
+        let file = file?;
+        if file.file_type().is_file() {
+            os::set_mode(file.path(), os::is_executable(file.path()), false)?;
+            if let Some(name) =
+                file.path().strip_prefix(entry).ok().and_then(Path::to_str).filter(|name| !name.contains('\n'))
+            {
+                manifest += &format!("{}\t{name}\n", stamp(&file.metadata()?));
+            }
+        }
+    }
+    Ok(fs_err::write(entry.join(MANIFEST), manifest)?)
+}
+
+/// The regular files of a sealed entry, relative to it.
+pub fn files_of(entry: &Path) -> Result<Vec<PathBuf>> {
+    Ok(fs_err::read_to_string(entry.join(MANIFEST))?
+        .lines()
+        .filter_map(|line| Some(line.split_once('\t')?.1.into()))
+        .collect())
+}
+
+pub fn is_whole(entry: &Path, scrutiny: Scrutiny) -> bool {
+    let Ok(manifest) = std::fs::read_to_string(entry.join(MANIFEST)) else { return false };
+    let unchanged =
+        |(recorded, name): (&str, &str)| entry.join(name).metadata().is_ok_and(|metadata| stamp(&metadata) == recorded);
+    let hash_agrees = |(path, hash): &(PathBuf, String)| {
+        Checksum::sha256_of(&entry.join(path)).is_ok_and(|found| found.hex() == hash)
+    };
+    !manifest.is_empty()
+        && manifest.lines().all(|line| line.split_once('\t').is_some_and(unchanged))
+        && (scrutiny == Scrutiny::Stamps || recorded_hashes(entry).iter().all(hash_agrees))
+}
+
+fn recorded_hashes(entry: &Path) -> Vec<(PathBuf, String)> {
+    use rattler_conda_types::package::{PackageFile, PathType, PathsJson};
+    if let Ok(paths) = PathsJson::from_package_directory(entry) {
+        let regular = paths.paths.into_iter().filter(|path| path.path_type == PathType::HardLink);
+        return regular.filter_map(|path| Some((path.relative_path, hex::encode(path.sha256?)))).collect();
+    }
+    let records =
+        crate::packages::distributions_in(entry).into_iter().flat_map(|distribution| distribution.recorded_files());
+    records.filter_map(|file| Some((file.path, file.sha256?))).collect()
+}

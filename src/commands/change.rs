@@ -1,0 +1,383 @@
+//! The one way that an environment changes: lock, build beside the old generation, check, switch.
+
+use super::{Outcome, Session, cli::ChangeOptions, plan};
+use crate::{
+    activation::{self, Purpose},
+    cache::Scrutiny,
+    context::host_platform,
+    diagnosis::{Depth, Diagnosis},
+    error::{Error, Result},
+    findings::{Finding, Rung},
+    install::{self, unmanaged::Unmanaged},
+    lock::{self, Location, Lock, Note},
+    resolve::{self, PassedOver, Resolution, Update},
+    spec::{
+        Spec,
+        edit::{Document, List},
+    },
+    store::{
+        Environment, Generation, Record,
+        project::{self, Files, Stamp},
+    },
+    support::{files::FileLock, interrupt, redact, text},
+    ui::report::Report,
+};
+
+/// An environment that is locked against other commands, with its spec and lock as they stand.
+pub struct Change<'a> {
+    session: &'a Session,
+    pub environment: Environment,
+    pub current: Option<Generation>,
+    pub document: Document,
+    pub previous: Option<Lock>,
+    pub update: Update,
+    pub options: ChangeOptions,
+    /// Fail rather than resolve.
+    pub frozen: bool,
+    /// Build a generation even if the packages are the same, from a cache that is verified first.
+    pub rebuild: bool,
+    /// What a later rollback goes back to.
+    pub parent: Option<u32>,
+    /// Already resolved for `document`.
+    pub resolution: Option<Resolution>,
+    _lock: FileLock,
+}
+
+pub fn stale_lock(reasons: &[String]) -> Error {
+    Error::failed(
+        "lock-stale",
+        format!("cuenv.lock does not match cuenv.yaml:\n{}", text::indent(&reasons.join("\n"), 2)),
+    )
+    .hint("run `cuenv lock`, and commit the result")
+    .data(serde_json::json!({"changed": reasons}))
+}
+
+/// Why `lock` does not answer `spec` on this machine; nothing if it does.
+pub fn staleness(spec: &Spec, lock: Option<&Lock>) -> Result<Vec<String>> {
+    let Some(lock) = lock else { return Ok(vec!["there is no cuenv.lock".into()]) };
+    let mut reasons = lock.staleness(&spec.requests()?);
+    if reasons.is_empty() {
+        reasons.extend(
+            resolve::platforms_of(spec, Some(lock))?
+                .iter()
+                .filter(|platform| lock.platform(**platform).is_err())
+                .map(|platform| format!("+ platform: {platform}")),
+        );
+    }
+    Ok(reasons)
+}
+
+pub fn project_lock(folder: &std::path::Path) -> Result<Option<Lock>> {
+    Some(folder.join(project::LOCK)).filter(|path| path.exists()).map(|path| Lock::read(&path)).transpose()
+}
+
+/// Resolves, and holds the result to the spec's `gpus:`.
+pub fn resolve(session: &Session, spec: &Spec, previous: Option<&Lock>, update: &Update) -> Result<Resolution> {
+    let resolution = resolve::resolve(&session.context, spec, previous, update)?;
+    plan::require_listed_gpus(session, spec, &resolution.lock)?;
+    Ok(resolution)
+}
+
+impl<'a> Change<'a> {
+    pub fn open(session: &'a Session, environment: Environment, options: ChangeOptions) -> Result<Self> {
+        let _lock = environment.lock(&session.context)?;
+        let current = environment.current()?;
+        let (text, previous) = match (&environment.project, &current) {
+            (Some(folder), _) => (project::read_spec(folder)?.0, project_lock(folder)?),
+            (None, Some(current)) => (current.spec_text()?, Some(current.lock()?)),
+            (None, None) => (String::new(), None),
+        };
+        Ok(Self {
+            session,
+            environment,
+            parent: current.as_ref().map(|current| current.number),
+            current,
+            document: Document::new(&text),
+            previous,
+            update: Update::Nothing,
+            options,
+            frozen: false,
+            rebuild: false,
+            resolution: None,
+            _lock,
+        })
+    }
+
+    pub fn spec(&self) -> Result<Spec> {
+        Spec::parse(project::SPEC, &self.document.text(), self.environment.project.as_deref().unwrap_or("/".as_ref()))
+    }
+
+    /// Applies the change and prints its report.
+    pub fn finish(self, verb: &str) -> Outcome {
+        let (session, options, environment) = (self.session, self.options, self.environment.clone());
+        let report = self.apply()?;
+        let status = report.exit_status(options.checks.require_gpu);
+        let text = || describe(&report, verb, &environment, options);
+        if status == 0 {
+            session.ui.confirm(report.data(), text)
+        } else {
+            session.ui.answer(report.data(), text)
+        }
+        Ok(status)
+    }
+
+    pub fn apply(mut self) -> Result<Report> {
+        let living = self.current.clone().filter(Generation::has_prefix);
+        let unmanaged = living.as_ref().map(Unmanaged::in_generation).transpose()?.unwrap_or_default();
+        if self.options.adopt {
+            unmanaged
+                .requirements(&self.spec()?.base)
+                .iter()
+                .try_for_each(|line| self.document.add(List::Pip, line))?;
+            unmanaged.conda.iter().try_for_each(|pin| self.document.add(List::Conda, pin))?;
+        }
+        let spec = self.spec()?;
+        let (lock, passed_over, lock_text) = self.lock(&spec)?;
+        let (platform, files) = (host_platform()?, Files { spec: self.text_to_save()?, lock: lock_text });
+        let locked = lock.platform(platform)?;
+        let old_lock = self.current.as_ref().map(Generation::lock).transpose()?;
+        let old = old_lock.as_ref().map(|lock| lock.platform(platform)).transpose()?;
+        let drops_unmanaged = (self.options.adopt || self.options.discard) && !unmanaged.names().is_empty();
+        // A local tree's entry points and extensions can change while its place in the lock does not.
+        let has_tree = locked.pypi.iter().any(|package| matches!(package.location, Location::Path(_)));
+        let is_same = old.is_some_and(|old| old.pypi == locked.pypi && old.packages() == locked.packages())
+            && (!has_tree || old_lock.as_ref().is_some_and(|old| old.requests == lock.requests));
+        if let Some(current) = living.clone().filter(|_| is_same && !self.rebuild && !drops_unmanaged) {
+            return self.keep(current, &spec, &lock, &files);
+        }
+        let carried = match &living {
+            Some(living) if !drops_unmanaged => self.worth_carrying(unmanaged).bound_for(living, locked)?,
+            _ => Unmanaged::default(),
+        };
+        if !self.options.checks.allow_misfit && old_lock.as_ref().is_none_or(|old| old.template != lock.template) {
+            plan::require_fit(self.session, &spec, &lock)?;
+        }
+        install::download(
+            &self.session.context,
+            &spec,
+            locked,
+            if self.rebuild { Scrutiny::Hashes } else { Scrutiny::Stamps },
+        )?;
+        let number = self.environment.begin()?;
+        let built = self.build(number, &spec, &lock, &files, &carried);
+        if !built.as_ref().is_ok_and(|report| report.switched) {
+            let _ = self.environment.abandon(number);
+            let _ = self.environment.pointer().is_none().then(|| self.environment.remove());
+        }
+        let changes = old.map(|old| lock::differences(&old.packages(), &locked.packages())).unwrap_or_default();
+        Ok(Report { passed_over, changes, ..built? })
+    }
+
+    /// A project's file is left byte for byte as it is unless it was edited.
+    fn text_to_save(&self) -> Result<String> {
+        let on_disk = self
+            .environment
+            .project
+            .as_ref()
+            .map(|folder| text::read(&folder.join(project::SPEC), text::INPUT_LIMIT))
+            .transpose()?;
+        Ok(on_disk
+            .filter(|text| Document::new(text).text() == self.document.text())
+            .unwrap_or_else(|| self.document.text()))
+    }
+
+    /// `repair` is asked for in order to get the locked framework back.
+    fn worth_carrying(&self, mut unmanaged: Unmanaged) -> Unmanaged {
+        unmanaged
+            .distributions
+            .retain(|found| !self.rebuild || !crate::prefix::guards::PINNED.contains(&found.name.as_str()));
+        unmanaged
+    }
+
+    fn lock(&mut self, spec: &Spec) -> Result<(Lock, Vec<PassedOver>, String)> {
+        let reasons = staleness(spec, self.previous.as_ref())?;
+        if let Some(previous) = self.previous.clone().filter(|_| reasons.is_empty() && self.update == Update::Nothing) {
+            let in_project = self
+                .environment
+                .project
+                .as_ref()
+                .map(|folder| Lock::read_text(&folder.join(project::LOCK)))
+                .and_then(Result::ok);
+            let text = in_project
+                .filter(|text| Lock::parse("", text).is_ok_and(|lock| lock == previous))
+                .map_or_else(|| previous.render(), Ok)?;
+            return Ok((previous, Vec::new(), text));
+        }
+        if self.frozen {
+            return Err(stale_lock(&reasons));
+        }
+        let Resolution { lock, passed_over } = self
+            .resolution
+            .take()
+            .map_or_else(|| resolve(self.session, spec, self.previous.as_ref(), &self.update), Ok)?;
+        // As it will be read back, so that comparing it with a stored lock is exact.
+        let text = lock.render()?;
+        Ok((Lock::parse(project::LOCK, &text)?, passed_over, text))
+    }
+
+    /// The packages are the same, so only the files and the record change.
+    fn keep(&self, mut current: Generation, spec: &Spec, lock: &Lock, files: &Files) -> Result<Report> {
+        install::describe(&mut current.record, spec, lock)?;
+        current.save(files)?;
+        self.commit(&mut current, spec)?;
+        if self.options.checks.require_gpu {
+            return Ok(Report::of(&diagnose(self.session, &current, Depth::Ladder)?, Some(&current)));
+        }
+        Ok(Report::unchecked(&current, UNCHANGED))
+    }
+
+    fn commit(&self, generation: &mut Generation, spec: &Spec) -> Result<()> {
+        let folders = &self.session.context.folders;
+        let trusted = self.environment.project.as_ref().filter(|folder| project::is_trusted(folders, folder));
+        project::commit(generation)?;
+        if self.environment.project.is_some() {
+            generation.record.stamp = Stamp::of(spec).ok().filter(|_| self.is_as_saved(generation)).unwrap_or_default();
+            generation.save_record()?;
+        }
+        // An edit that cuenv made for the user is no reason to ask them again.
+        trusted.map_or(Ok(()), |folder| project::trust(folders, folder))
+    }
+
+    fn is_as_saved(&self, generation: &Generation) -> bool {
+        let read = |path: std::path::PathBuf| Lock::read_text(&path).ok();
+        self.environment.project.iter().all(|folder| {
+            [project::SPEC, project::LOCK].iter().all(|name| read(folder.join(name)) == read(generation.file(name)))
+        })
+    }
+
+    fn build(&self, number: u32, spec: &Spec, lock: &Lock, files: &Files, carried: &Unmanaged) -> Result<Report> {
+        let context = &self.session.context;
+        let command = redact::text(&text::join(std::env::args_os().skip(1).map(text::shell_word), " "));
+        let record = Record { created: jiff::Timestamp::now(), command, parent: self.parent, ..Record::default() };
+        let mut generation = Generation { environment: self.environment.clone(), number, record };
+        let spec_before = self
+            .environment
+            .project
+            .as_ref()
+            .map(|folder| std::fs::read(folder.join(project::SPEC)).unwrap_or_default());
+        install::describe(&mut generation.record, spec, lock)?;
+        let notes = install::fill(context, &mut generation, spec, lock)?;
+        if let Some(old) = self.current.as_ref().filter(|_| !carried.distributions.is_empty()) {
+            context.reporter.step(&format!(
+                "Keeping what was installed by hand: {} (--adopt puts it in the spec)",
+                carried.names().join(", ")
+            ));
+            carried.carry(old, &generation)?;
+        }
+        let (mut report, regressed) = self.check(&generation)?;
+        report.findings.extend(noted(lock, &generation, notes)?);
+        interrupt::check()?;
+        if regressed {
+            return Ok(Report {
+                prefix: self.current.as_ref().map(Generation::prefix).unwrap_or_default(),
+                generation: self.current.as_ref().map(|current| current.number),
+                ..report
+            });
+        }
+        if self.environment.project.as_ref().map(|folder| std::fs::read(folder.join(project::SPEC)).unwrap_or_default())
+            != spec_before
+        {
+            return Err(Error::failed("spec-changed", "cuenv.yaml was edited while the environment was being built")
+                .hint("run the command again"));
+        }
+        generation.save(files)?;
+        self.commit(&mut generation, spec)?;
+        if let Err(error) = self.environment.prune() {
+            context.reporter.warn(&format!("an old generation could not be deleted: {error}"));
+        }
+        Ok(Report { switched: true, ..report })
+    }
+
+    /// Also says whether the new generation fails a check that the current one does not.
+    fn check(&self, generation: &Generation) -> Result<(Report, bool)> {
+        if self.options.checks.no_check {
+            return Ok((Report::unchecked(generation, "--no-check was given"), false));
+        }
+        self.session.context.reporter.step("Checking");
+        let diagnosis = diagnose(self.session, generation, Depth::Ladder)?;
+        let current = self
+            .current
+            .as_ref()
+            .filter(|current| current.has_prefix() && diagnosis.failed().next().is_some() && !self.options.keep_failed);
+        let before = current.map(|current| diagnose(self.session, current, Depth::Ladder)).transpose()?;
+        let regressed = before.is_some_and(|before| {
+            diagnosis.failed().any(|rung| {
+                before.checks.iter().any(|check| check.id == rung && check.status == crate::rules::ladder::Status::Pass)
+            })
+        });
+        Ok((Report::of(&diagnosis, Some(generation)), regressed))
+    }
+}
+
+const UNCHANGED: &str = "nothing changed";
+
+pub fn diagnose(session: &Session, generation: &Generation, depth: Depth) -> Result<Diagnosis> {
+    let variables = activation::activate(&session.context, generation, false, Purpose::Command)?;
+    Diagnosis::of(&activation::subject(generation, variables), depth)
+}
+
+fn noted(lock: &Lock, generation: &Generation, more: Vec<Note>) -> Result<Vec<Finding>> {
+    let mut notes = [lock.platform(host_platform()?)?.notes.clone(), more].concat();
+    if let [runtime, built] = generation.record.cuda.as_slice() {
+        notes.push(Note::new(
+            "built-with-other-cuda",
+            format!("this build was compiled with CUDA {built}, and runs on the environment's {runtime}"),
+        ));
+    }
+    // A later cuenv may have written a note that this one has no entry for.
+    Ok(notes
+        .into_iter()
+        .map(|note| Finding { code: note.code, ..Finding::note(Rung::Build, "companion-missing", note.message) })
+        .collect())
+}
+
+pub fn passed_over(passed_over: &[PassedOver]) -> String {
+    passed_over
+        .iter()
+        .map(|passed| {
+            format!(
+                "  not by {} ({}): {}\n",
+                passed.route,
+                passed.platform,
+                passed.reason.lines().take(4).collect::<Vec<_>>().join("\n    ")
+            )
+        })
+        .collect()
+}
+
+pub fn describe(report: &Report, verb: &str, environment: &Environment, options: ChangeOptions) -> String {
+    let is_checked = report.checks.iter().any(|check| check.status != crate::rules::ladder::Status::NotChecked);
+    if !report.switched && !is_checked {
+        return format!("{} is up to date: {}", environment.name, report.summary());
+    }
+    let shown = if report.changes.len() > 24 { 20 } else { 24 };
+    let more = (report.changes.len() > shown)
+        .then(|| format!("… and {} more; see `cuenv history{}`", report.changes.len() - shown, environment.selector()));
+    let changes: String = report.changes.iter().take(shown).chain(&more).map(|line| format!("  {line}\n")).collect();
+    let is_refused =
+        !report.switched && report.verdict == crate::ui::report::Verdict::Fail && !report.changes.is_empty();
+    let lead = if is_refused {
+        "Did not change"
+    } else if report.switched {
+        verb
+    } else {
+        "Checked"
+    };
+    let next = match report.verdict {
+        _ if is_refused => {
+            "The change breaks a check that passed, so nothing was changed; --keep-failed switches anyway.".into()
+        }
+        crate::ui::report::Verdict::Fail => {
+            format!("The environment is kept, to be diagnosed: cuenv doctor{}", environment.selector())
+        }
+        _ if options.checks.no_check => format!("Next: cuenv check{}", environment.selector()),
+        _ if report.python.is_some() => format!("Next: cuenv run{} -- python", environment.selector()),
+        _ => format!("Next: cuenv shell{}", environment.selector()),
+    };
+    let body = if is_checked {
+        report.body(options.checks.require_gpu)
+    } else {
+        format!("{}Nothing was checked.\n", crate::ui::report::findings(&report.findings))
+    };
+    format!("{lead} {}\n{}{changes}\n{body}{next}", report.heading(), passed_over(&report.passed_over))
+}

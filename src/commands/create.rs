@@ -1,0 +1,107 @@
+//! `create`.
+
+use serde_json::json;
+
+use super::{
+    Outcome, Session,
+    change::{self, Change},
+    cli::{ChangeOptions, Create},
+    edit, plan,
+};
+use crate::{
+    catalog::{self, Template},
+    context::host_platform,
+    error::{Error, Result},
+    install,
+    resolve::{Resolution, Update},
+    spec::{Spec, conda, edit::Document},
+    store::Environment,
+    support::{os, text, version::dotted},
+    ui::table::{cell, table},
+};
+
+pub fn create(session: &Session, arguments: &Create) -> Outcome {
+    let environment = Environment::named(&session.context.folders, &arguments.name)?;
+    let refuse_existing = || match environment.pointer() {
+        Some(_) if !arguments.dry_run => Err(Error::usage(
+            "name-taken",
+            format!("the environment `{}` exists already", environment.name),
+        )
+        .hint(format!(
+            "use it with `cuenv run -n {0} -- python`, delete it with `cuenv remove {0}`, or choose another name",
+            environment.name
+        ))),
+        _ => Ok(()),
+    };
+    refuse_existing()?;
+    let spec = spec_of(session, arguments)?;
+    if !arguments.checks.allow_misfit && !arguments.dry_run {
+        plan::require_some_route_fits(session, &spec)?;
+    }
+    let resolution = change::resolve(session, &spec, None, &Update::Nothing)?;
+    if arguments.dry_run {
+        return dry_run(session, arguments, &spec, &resolution);
+    }
+    let mut change =
+        Change::open(session, environment.clone(), ChangeOptions { checks: arguments.checks, ..Default::default() })?;
+    // Again, now that no other command can be creating it.
+    refuse_existing()?;
+    (change.document, change.resolution) = (Document::new(&spec.render()), Some(resolution));
+    change.finish("Created")
+}
+
+fn spec_of(session: &Session, arguments: &Create) -> Result<Spec> {
+    let asked = arguments.template.as_ref().unwrap_or(&arguments.name);
+    let template = plan::choose_template(session, asked)?;
+    let named = if catalog::is_template_file(asked.as_ref()) {
+        session.context.directory.join(asked).display().to_string()
+    } else {
+        template.name.clone()
+    };
+    let mut spec = Spec { base: "/".into(), template: Some(named), ..Spec::default() };
+    spec.route = arguments.route.or(spec.route);
+    spec.channels.splice(..0, arguments.channel.iter().cloned());
+    for text in &arguments.specs {
+        let name = conda::parse(text)?.name;
+        spec.conda.retain(|known| conda::name_in(known) != name);
+        spec.conda.push(text.clone());
+    }
+    spec.pip.extend(edit::pip_lines(session, &arguments.pip, None)?);
+    // A named environment is for this machine alone, which may be older than the template assumes.
+    spec.glibc = os::glibc_version().filter(|found| dotted(found) < dotted(&Template::default_glibc()));
+    Ok(spec)
+}
+
+fn dry_run(session: &Session, arguments: &Create, spec: &Spec, resolution: &Resolution) -> Outcome {
+    let locked = resolution.lock.platform(host_platform()?)?;
+    let (packages, estimate) = (locked.packages(), install::estimate(&session.context, spec, locked)?);
+    let template = resolution.lock.template.as_ref();
+    let data = json!({
+        "name": arguments.name, "template": template.map(|template| &template.name), "route": locked.route, "packages": packages,
+        "estimate": estimate, "passed_over": resolution.passed_over, "notes": locked.notes,
+    });
+    session.ui.answer(data, || {
+        let rows = packages.iter().map(|package| {
+            vec![
+                package.name.clone(),
+                package.version.clone(),
+                package.build.chars().take(40).collect(),
+                package.source.clone(),
+                cell(package.size.map(text::bytes)),
+            ]
+        });
+        let what = template
+            .zip(locked.route)
+            .map(|(template, route)| format!(": {}, by the {route} route", template.summary()))
+            .unwrap_or_default();
+        let notes: String = locked.notes.iter().map(|note| format!("  {}\n", note.message)).collect();
+        format!(
+            "{}\nWould create {}{what}\n{}{notes}  {}",
+            table(&["PACKAGE", "VERSION", "BUILD", "SOURCE", "SIZE"], rows),
+            arguments.name,
+            change::passed_over(&resolution.passed_over),
+            estimate.describe()
+        )
+    });
+    Ok(0)
+}

@@ -1,0 +1,284 @@
+//! `plan`, and the same judgement for the commands that download.
+
+use rattler_conda_types::Subdir;
+use serde_json::json;
+
+use super::{Outcome, Session, change, cli::Plan};
+use crate::{
+    catalog::{self, Recipe, Route, Template, gpus},
+    context::host_platform,
+    error::{EXIT_CHECK, Error, Result},
+    findings::{
+        Finding,
+        fit::{self, Driver, Machine},
+    },
+    lock::Lock,
+    probe, resolve,
+    spec::Spec,
+    store::project,
+    support::text,
+    ui::report,
+};
+
+const ALTERNATIVES: usize = 5;
+
+pub fn listed_machine(names: &[String]) -> Result<Machine> {
+    Ok(Machine { gpus: names.iter().map(|name| gpus::find(name)).collect::<Result<_>>()?, ..Machine::default() })
+}
+
+/// The template of that name; a bare framework's name means its newest that fits this machine.
+pub fn choose_template(session: &Session, name: &str) -> Result<Template> {
+    let context = &session.context;
+    let newest = catalog::find(name, &context.folders.config, &context.directory)?;
+    if !newest.framework.as_ref().is_some_and(|framework| framework.name.eq_ignore_ascii_case(name)) {
+        return Ok(newest);
+    }
+    let (machine, platform) = (probe::machine(&context.variables)?, host_platform()?);
+    let fitting =
+        || fit::alternatives(newest.framework.as_ref(), &newest.cuda, platform, &machine).first().copied().cloned();
+    let chosen = if fit::fits(&newest, platform, &machine) {
+        newest.clone()
+    } else {
+        fitting().unwrap_or_else(|| newest.clone())
+    };
+    let why = match describe_machine(&machine) {
+        known if known.is_empty() => "the newest; no GPU is here to fit it to".into(),
+        known if fit::fits(&chosen, platform, &machine) => format!("the newest that fits {known}"),
+        known => format!("the newest; none fits {known}"),
+    };
+    session.ui.aside(&format!("`{name}` is {}, {why}", chosen.name));
+    Ok(chosen)
+}
+
+fn describe_machine(machine: &Machine) -> String {
+    text::join(
+        machine.gpus.iter().map(ToString::to_string).chain(machine.driver.as_ref().map(ToString::to_string)),
+        ", ",
+    )
+}
+
+struct Judgement {
+    findings: Vec<Finding>,
+    alternatives: Vec<&'static Template>,
+}
+
+impl Judgement {
+    fn of(template: &Template, recipe: &Recipe, platform: Subdir, machine: &Machine) -> Self {
+        let findings = fit::assess(&template.cuda, recipe, machine);
+        let alternatives = if findings.is_empty() {
+            Vec::new()
+        } else {
+            fit::alternatives(template.framework.as_ref(), &template.cuda, platform, machine)
+        };
+        Self {
+            findings: findings.into_iter().map(|finding| fit::with_fix(finding, &alternatives, machine)).collect(),
+            alternatives,
+        }
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.alternatives.iter().take(ALTERNATIVES).map(|template| template.name.as_str()).collect()
+    }
+
+    fn refusal(&self, template: &Template, otherwise: &str) -> Option<Error> {
+        let misfit = self.findings.iter().find(|finding| finding.is_error())?;
+        let code = ["driver-too-old", "gpu-too-old", "gpu-too-new"]
+            .into_iter()
+            .find(|code| *code == misfit.code)
+            .unwrap_or("ptx-newer-than-driver");
+        let error = Error::failed(code, format!("{} does not fit: {}", template.name, misfit.message))
+            .hint(format!("{}\n{otherwise}", misfit.fix));
+        Some(error.status(EXIT_CHECK).data(json!({"findings": self.findings, "alternatives": self.names()})))
+    }
+}
+
+/// The catalogue's entry for what a lock holds, also where the spec names no template.
+fn build_in(spec: &Spec, lock: &Lock, platform: Subdir) -> Result<Option<(Template, Recipe)>> {
+    let locked = lock.platform(platform)?;
+    let (template, route) = match &lock.template {
+        Some(template) => (Some(template), locked.route),
+        None => (resolve::own::equivalent(spec, locked)?, Some(resolve::own::route_of(locked))),
+    };
+    Ok(template
+        .zip(route)
+        .and_then(|(template, route)| Some((template.clone(), template.recipe(platform, route)?.clone()))))
+}
+
+pub fn require_listed_gpus(session: &Session, spec: &Spec, lock: &Lock) -> Result<()> {
+    let machine = listed_machine(&spec.gpus)?;
+    for platform in lock.platforms.keys().filter(|_| !spec.gpus.is_empty()).filter_map(|name| name.parse().ok()) {
+        match build_in(spec, lock, platform)? {
+            Some((template, recipe)) => Judgement::of(&template, &recipe, platform, &machine)
+                .refusal(&template, "or take that GPU out of `gpus:`")
+                .map_or(Ok(()), Err)?,
+            None => session.context.reporter.warn("`gpus:` was not checked: the catalogue does not have this build"),
+        }
+    }
+    Ok(())
+}
+
+const ANYWAY: &str = "or pass --allow-misfit, if it is for another machine";
+
+/// With `gpus:`, the spec is for those, and this may be a login node.
+pub fn require_fit(session: &Session, spec: &Spec, lock: &Lock) -> Result<()> {
+    let platform = host_platform()?;
+    let Some((template, recipe)) = build_in(spec, lock, platform)?.filter(|_| spec.gpus.is_empty()) else {
+        return Ok(());
+    };
+    let judgement = Judgement::of(&template, &recipe, platform, &probe::machine(&session.context.variables)?);
+    judgement.refusal(&template, ANYWAY).map_or(Ok(()), Err)
+}
+
+/// Before any solving: refuses a template that fits by none of its routes.
+pub fn require_some_route_fits(session: &Session, spec: &Spec) -> Result<()> {
+    let Some(template) = resolve::template_of(&session.context, spec, None)?.filter(|_| spec.gpus.is_empty()) else {
+        return Ok(());
+    };
+    let (platform, machine) = (host_platform()?, probe::machine(&session.context.variables)?);
+    let refusals: Option<Vec<_>> = template
+        .recipes(platform)
+        .map(|recipe| Judgement::of(&template, recipe, platform, &machine).refusal(&template, ANYWAY))
+        .collect();
+    refusals.into_iter().flatten().next().map_or(Ok(()), Err)
+}
+
+/// The route that would be tried first among those that the settings allow.
+fn likely_recipe<'a>(
+    session: &Session,
+    template: &'a Template,
+    platform: Subdir,
+    route: Option<Route>,
+) -> Result<&'a Recipe> {
+    let sources = session.context.sources()?;
+    let is_allowed = |recipe: &&Recipe| {
+        let channels_are = recipe
+            .channels
+            .iter()
+            .all(|name| sources.canonical_channel(name).and_then(|url| sources.effective_conda_url(&url)).is_ok());
+        channels_are && (recipe.wheels.iter().all(|pin| pin.index.is_none()) || sources.torch_mirror().is_ok())
+    };
+    let recipes: Vec<_> =
+        template.recipes(platform).filter(|recipe| route.is_none_or(|route| route == recipe.route)).collect();
+    recipes.iter().copied().find(is_allowed).or(recipes.first().copied()).ok_or_else(|| {
+        Error::usage(
+            "no-route",
+            format!(
+                "{} has no {}build for {platform}",
+                template.name,
+                route.map(|route| format!("{route} ")).unwrap_or_default()
+            ),
+        )
+        .hint(format!("`cuenv templates {}` shows its routes", template.name))
+    })
+}
+
+/// What is to be judged, from a template, a file or the project.
+#[derive(Default)]
+struct Planned {
+    spec: Spec,
+    template: Option<Template>,
+    route: Option<Route>,
+}
+
+fn planned(session: &Session, arguments: &Plan, platform: Subdir) -> Result<Planned> {
+    let context = &session.context;
+    if let Some(name) = &arguments.template {
+        return Ok(Planned {
+            template: Some(catalog::find(name, &context.folders.config, &context.directory)?),
+            ..Planned::default()
+        });
+    }
+    let folder = session.project()?;
+    let (spec, lock) = (project::read_spec(&folder)?.1, change::project_lock(&folder)?);
+    let fresh = lock.as_ref().filter(|lock| {
+        lock.platform(platform).is_ok() && spec.requests().is_ok_and(|requests| requests == lock.requests)
+    });
+    Ok(match fresh.map(|lock| build_in(&spec, lock, platform)).transpose()?.flatten() {
+        Some((template, recipe)) => Planned { spec, template: Some(template), route: Some(recipe.route) },
+        None => Planned { template: resolve::template_of(context, &spec, lock.as_ref())?, route: spec.route, spec },
+    })
+}
+
+fn machine_for(session: &Session, arguments: &Plan, spec: &Spec, platform: Subdir) -> Result<Machine> {
+    let named = if arguments.gpu.is_empty() { &spec.gpus } else { &arguments.gpu };
+    // A named GPU is some other machine's, so this one's driver says nothing about it.
+    let mut machine = if named.is_empty() && platform == host_platform()? {
+        probe::machine(&session.context.variables)?
+    } else {
+        listed_machine(named)?
+    };
+    machine.windows_driver |= platform.is_windows();
+    machine.driver = arguments
+        .driver
+        .as_ref()
+        .map(|text| Driver::named(text, machine.windows_driver))
+        .transpose()?
+        .or(machine.driver);
+    Ok(machine)
+}
+
+pub fn plan(session: &Session, arguments: &Plan) -> Outcome {
+    let platform = arguments.platform.map_or_else(host_platform, Ok)?;
+    let planned = planned(session, arguments, platform)?;
+    let machine = machine_for(session, arguments, &planned.spec, platform)?;
+    let template = planned.template.as_ref();
+    let recipe = template
+        .map(|template| likely_recipe(session, template, platform, arguments.route.or(planned.route)))
+        .transpose()?;
+    let judgement = template
+        .zip(recipe)
+        .map_or(Judgement { findings: Vec::new(), alternatives: Vec::new() }, |(template, recipe)| {
+            Judgement::of(template, recipe, platform, &machine)
+        });
+    let code = recipe.and_then(|recipe| recipe.code.as_ref());
+    let fits = if judgement.findings.iter().any(Finding::is_error) {
+        Some(false)
+    } else {
+        (code.is_some() && !machine.gpus.is_empty()).then_some(true)
+    };
+    let asked_python = planned
+        .spec
+        .conda
+        .iter()
+        .filter_map(|text| crate::spec::conda::parse(text).ok())
+        .find(|asked| asked.name == "python")
+        .and_then(|python| python.pin());
+    let python = asked_python.or(template.map(|template| template.python.clone()));
+    let framework = template.and_then(|template| Some(json!({"name": template.framework.as_ref()?.name, "version": template.framework.as_ref()?.version, "cuda": template.cuda})));
+    let support =
+        |gpu: &gpus::Gpu| template.zip(code).map(|(template, code)| fit::coverage(code, &template.cuda, gpu.sm));
+    let gpus: Vec<_> = machine.gpus.iter().map(|gpu| json!({"name": gpu.name, "compute_capability": catalog::cuda::capability(gpu.sm), "support": support(gpu)})).collect();
+    let data = json!({
+        "framework": framework, "python": python, "template": template.map(|template| &template.name), "route": recipe.map(|recipe| recipe.route), "platform": platform,
+        "gpus": gpus, "driver": machine.driver, "fits": fits, "findings": judgement.findings, "alternatives": judgement.names(),
+    });
+    session.ui.answer(data, || {
+        let what = template.zip(recipe).map_or("No build in the catalogue matches".into(), |(template, recipe)| {
+            format!("{}: {}, by the {} route", template.name, template.summary(), recipe.route)
+        });
+        let has =
+            code.map(|code| format!("  GPU code: {}\n", super::templates::describe_code(code))).unwrap_or_default();
+        let native: String = machine
+            .gpus
+            .iter()
+            .filter(|gpu| support(gpu) == Some(fit::Coverage::Native))
+            .map(|gpu| format!("  {gpu} runs native code\n"))
+            .collect();
+        let verdict = match (fits, &machine.driver) {
+            (Some(true), Some(_)) => format!("It fits {}.", describe_machine(&machine)),
+            (Some(true), None) => {
+                format!("It fits {}. The driver was not checked; name one with --driver.", describe_machine(&machine))
+            }
+            (Some(false), _) if judgement.alternatives.is_empty() => "It does not fit.".into(),
+            (Some(false), _) => format!("It does not fit. These do, nearest first: {}", judgement.names().join(", ")),
+            (None, _) if code.is_none() => "Its GPU code is not known, so the fit was not checked.".into(),
+            (None, _) => "No GPU is here or named, so the fit was not checked; name one with --gpu.".into(),
+        };
+        format!(
+            "{what}{}, on {platform}\n{has}{native}\n{}{verdict}",
+            python.as_ref().map(|python| format!(", Python {python}")).unwrap_or_default(),
+            report::findings(&judgement.findings)
+        )
+    });
+    Ok(if fits == Some(false) { EXIT_CHECK } else { 0 })
+}

@@ -1,0 +1,180 @@
+//! From a lock to a generation that is ready to be checked. Nothing is resolved here.
+
+mod sources;
+pub mod unmanaged;
+
+use std::path::{Path, PathBuf};
+
+use crate::{
+    cache::{self, Estimate, Scrutiny},
+    catalog::{Framework, libraries},
+    context::{Context, host_platform},
+    error::{Error, Result},
+    lock::{Lock, Locked, Note},
+    packages::{self, names},
+    prefix::{self, Linker, guards, patch},
+    resolve::own,
+    settings::LinkMode,
+    spec::Spec,
+    store::{Generation, Record},
+    support::{files, os, version::dotted},
+};
+
+/// Links to the CUDA libraries alone: the whole of `lib` on the library path would break ssh.
+pub const CUDA_VIEW: &str = "lib/cuenv-cuda";
+
+/// What is still to be downloaded for a lock.
+pub fn estimate(context: &Context, spec: &Spec, locked: &Locked) -> Result<Estimate> {
+    let artifacts = prefix::artifacts(locked, &spec.base)?;
+    cache::estimate(context, &spec.sources(context)?, &cache::missing(context, &artifacts, Scrutiny::Stamps), 0)
+}
+
+pub fn download(context: &Context, spec: &Spec, locked: &Locked, scrutiny: Scrutiny) -> Result<()> {
+    if let (Some(needed), Some(found)) = (locked.virtual_package("__glibc"), os::glibc_version())
+        && dotted(&found) < dotted(needed)
+    {
+        return Err(Error::failed(
+            "glibc-too-old",
+            format!("the lock is for glibc {needed} or later, and this system has {found}"),
+        )
+        .hint(format!("set `glibc: \"{found}\"` in cuenv.yaml, then run `cuenv lock`")));
+    }
+    let (sources, artifacts) = (spec.sources(context)?, prefix::artifacts(locked, &spec.base)?);
+    let missing = cache::missing(context, &artifacts, scrutiny);
+    let mode = LinkMode::from_variables(&context.variables)?;
+    let copies = Linker::probe(mode, &context.folders.cache, &context.folders.home)?.copies();
+    if copies && mode != LinkMode::Copy {
+        context.reporter.warn(
+            "files cannot be linked from the cache, so they are copied; keep CUENV_CACHE_DIR on the disk of CUENV_HOME",
+        );
+    }
+    let estimate = cache::estimate(
+        context,
+        &sources,
+        &missing,
+        if copies { artifacts.iter().filter_map(|artifact| artifact.size).sum() } else { 0 },
+    )?;
+    if !missing.is_empty() {
+        context.reporter.step(&estimate.describe());
+    }
+    estimate.require_room(context)?;
+    cache::fetch(context, &sources, &missing, scrutiny)
+}
+
+/// The part of a record that follows from the spec and the lock.
+pub fn describe(record: &mut Record, spec: &Spec, lock: &Lock) -> Result<()> {
+    let platform = host_platform()?;
+    let (locked, template) = (lock.platform(platform)?, lock.template.as_ref());
+    let recipe = template.zip(locked.route).and_then(|(template, route)| template.recipe(platform, route));
+    let is_locked = |name: &&str| {
+        [names::conda_name(name), &format!("{name}-gpu")]
+            .map(|name| locked.packages().into_iter().find(|package| package.name == name))
+            .into_iter()
+            .flatten()
+            .next()
+    };
+    let found = ["torch", "jax", "tensorflow"].iter().find_map(|name| {
+        let version = locked
+            .pypi
+            .iter()
+            .find(|package| package.name == *name)
+            .and_then(|package| package.version.clone())
+            .or_else(|| Some(is_locked(name)?.version))?;
+        Some(Framework { name: name.to_string(), version })
+    });
+    record.template = template.map(|template| template.name.clone());
+    record.route = locked.route;
+    record.next_route = template.and_then(|template| {
+        template.recipes(platform).map(|recipe| recipe.route).skip_while(|route| Some(*route) != locked.route).nth(1)
+    });
+    record.framework = template.and_then(|template| template.framework.clone()).or(found);
+    let cuda = template
+        .map(|template| template.cuda.clone())
+        .or_else(|| spec.cuda.as_ref().map(|cuda| dotted(cuda).series().to_string()));
+    let in_build = || {
+        crate::regex!(r"^cuda([0-9]+)([0-9])")
+            .captures(&locked.conda_package("pytorch")?.package_record.build.to_string())
+            .map(|found| format!("{}.{}", &found[1], &found[2]))
+    };
+    let built_with = recipe
+        .and_then(|recipe| recipe.built_with.clone())
+        .or_else(in_build)
+        .filter(|built| cuda.as_ref().is_some_and(|cuda| cuda != built));
+    record.cuda = cuda.into_iter().chain(built_with).collect();
+    record.cpu_on_purpose =
+        own::asks_for_cpu(spec) || locked.pypi.iter().any(|package| package.index.as_deref() == Some("torch/cpu"));
+    record.python = locked.python_version();
+    record.variables = spec.variables.clone();
+    record.opens_by_name = !locked.conda.is_empty()
+        && locked.packages().iter().any(|package| matches!(package.name.as_str(), "tensorflow" | "tensorflow-gpu"));
+    Ok(())
+}
+
+/// Fills the generation's empty prefix from the cache, and completes its record.
+pub fn fill(context: &Context, generation: &mut Generation, spec: &Spec, lock: &Lock) -> Result<Vec<Note>> {
+    let (platform, prefix) = (host_platform()?, generation.prefix());
+    let locked = lock.platform(platform)?;
+    context.reporter.step(&format!(
+        "Installing {}",
+        crate::support::text::count(locked.conda.len() + locked.pypi.len(), "package")
+    ));
+    let skipped = prefix::link(context, locked, &spec.base, &prefix)?;
+    generation.record.site_packages =
+        prefix::python_info(&locked.conda, platform).map(|python| python.site_packages_path);
+    let site = generation.record.site_packages.as_ref().map(|site| prefix.join(site));
+    let guarded = guarded_libraries(&prefix, site.as_deref());
+    patch::clear_executable_stacks(&guarded)?;
+    let families: std::collections::BTreeSet<_> =
+        guarded.iter().map(|path| libraries::family(&files::file_name(path)).to_string()).collect();
+    generation.record.protected = families.into_iter().collect();
+    if generation.record.opens_by_name {
+        for library in guarded.iter().filter(|path| libraries::cuda_name(&files::file_name(path)).is_some()) {
+            let link = prefix.join(CUDA_VIEW).join(files::file_name(library));
+            files::make_room(&link)?;
+            os::symlink(library, &link)?;
+        }
+    }
+    if let Some(site) = &site {
+        let recipe =
+            lock.template.as_ref().zip(locked.route).and_then(|(template, route)| template.recipe(platform, route));
+        guards::write(
+            &prefix,
+            site,
+            &recipe.map(|recipe| spec.unpinned(&recipe.bounds.pip)).transpose()?.unwrap_or_default(),
+        )?;
+        sources::build_all(context, generation, spec, locked)?;
+        generation.record.distributions =
+            packages::distributions_in(site).iter().map(|found| files::file_name(&found.path)).collect();
+    }
+    generation.record.top_level = files::entries(&prefix).iter().map(|path| files::file_name(path)).collect();
+    // The script of cudatoolkit and cudnn only prints where NVIDIA's licence is.
+    let does_more = |name: &String| {
+        std::fs::read_to_string(prefix.join(format!("bin/.{name}-post-link.sh"))).is_ok_and(|script| {
+            script.lines().any(|line| !line.trim().is_empty() && !line.starts_with('#') && !line.starts_with("echo"))
+        })
+    };
+    Ok(skipped
+        .iter()
+        .filter(|name| does_more(name))
+        .map(|name| {
+            Note::new(
+                "link-script-skipped",
+                format!("the post-link script of {name} was not run: bin/.{name}-post-link.sh"),
+            )
+        })
+        .collect())
+}
+
+/// The environment's CUDA and torch libraries.
+fn guarded_libraries(prefix: &Path, site: Option<&Path>) -> Vec<PathBuf> {
+    let packages = site.into_iter().flat_map(|site| {
+        files::entries(&site.join("nvidia")).into_iter().chain([site.join("torch"), site.join("cusparselt")])
+    });
+    let paths = packages.chain([prefix.into()]).flat_map(|folder| files::entries(&folder.join("lib")));
+    paths
+        .filter(|path| {
+            libraries::cuda_name(&files::file_name(path)).is_some()
+                || libraries::is_torch_library(&files::file_name(path))
+        })
+        .collect()
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    cuenv::commands::main(std::env::args_os().collect()).into()
+}

@@ -1,0 +1,167 @@
+//! HTTP: one client, and the judgement of which failures are worth a retry or another route.
+
+mod download;
+mod index;
+
+use std::{sync::Arc, time::Duration};
+
+pub use download::{Checksum, download};
+pub use index::{IndexFile, file_name_in, list_files};
+use rattler_networking::{AuthenticationMiddleware, OfflineMiddleware};
+use rattler_repodata_gateway::{ChannelConfig, Gateway, SourceConfig, fetch::CacheAction};
+use reqwest::{Request, Response, StatusCode};
+use reqwest_middleware::{ClientBuilder, ClientWithMiddleware, Middleware, Next};
+use url::Url;
+
+use crate::{
+    context::Context,
+    error::{Error, Result, causes, describe},
+    settings::{Sources, Verification},
+    support::redact,
+};
+
+/// Short, because a source that cannot be reached is passed over within seconds.
+const CONNECT_LIMIT: Duration = Duration::from_secs(6);
+const STALL_LIMIT: Duration = Duration::from_secs(90);
+const RETRIES: u32 = 3;
+
+pub struct Network {
+    pub client: ClientWithMiddleware,
+    pub gateway: Gateway,
+    /// For the hosts in pip's `trusted-host`, whose certificates are not checked.
+    trusting: Option<(Vec<String>, ClientWithMiddleware)>,
+    offline: bool,
+}
+
+impl Network {
+    pub fn new(context: &Context) -> Result<Self> {
+        let sources = context.sources()?;
+        let client = build_client(sources, context.offline, sources.conda.verification == Verification::Off)?;
+        let trusting = match sources.pip.trusted_hosts.as_slice() {
+            [] => None,
+            hosts => Some((hosts.to_vec(), build_client(sources, context.offline, true)?)),
+        };
+        let cache_action = if context.offline { CacheAction::ForceCacheOnly } else { CacheAction::CacheOrFetch };
+        let gateway = Gateway::builder()
+            .with_client(client.clone())
+            .with_cache_dir(context.folders.cache.join("repodata"))
+            .with_channel_config(ChannelConfig {
+                default: SourceConfig { cache_action, ..Default::default() },
+                ..Default::default()
+            })
+            .with_max_concurrent_requests(32)
+            .finish();
+        Ok(Self { client, gateway, trusting, offline: context.offline })
+    }
+
+    pub fn request(&self, method: reqwest::Method, url: &Url) -> Result<reqwest_middleware::RequestBuilder> {
+        if self.offline {
+            return Err(offline(redact::url(url)));
+        }
+        let trusted = |hosts: &[String]| hosts.iter().any(|host| host.split(':').next() == url.host_str());
+        let client =
+            self.trusting.as_ref().filter(|(hosts, _)| trusted(hosts)).map_or(&self.client, |(_, client)| client);
+        Ok(client.request(method, url.clone()))
+    }
+}
+
+pub fn offline(what: impl std::fmt::Display) -> Error {
+    Error::failed("offline", format!("{what} is not in the cache")).hint("run the command again without --offline")
+}
+
+fn build_client(sources: &Sources, offline: bool, unverified: bool) -> Result<ClientWithMiddleware> {
+    let invalid = |error: reqwest::Error| {
+        Error::usage("invalid-setting", describe(&error))
+            .hint("check the proxy and certificate settings of conda and pip")
+    };
+    let mut builder = reqwest::Client::builder()
+        .user_agent(concat!("cuenv/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_LIMIT)
+        .read_timeout(STALL_LIMIT)
+        .danger_accept_invalid_certs(unverified);
+    let conda_bundle = match &sources.conda.verification {
+        Verification::Bundle(path) => Some(path),
+        _ => None,
+    };
+    for bundle in conda_bundle.into_iter().chain(&sources.pip.certificate).filter(|path| path.is_file()) {
+        builder =
+            builder.tls_certs_merge(reqwest::Certificate::from_pem_bundle(&fs_err::read(bundle)?).map_err(invalid)?);
+    }
+    for (scheme, proxy) in sources.proxies() {
+        let proxy = if scheme == "http" { reqwest::Proxy::http(proxy) } else { reqwest::Proxy::https(proxy) };
+        builder = builder.proxy(proxy.map_err(invalid)?.no_proxy(reqwest::NoProxy::from_env()));
+    }
+    let mut builder = ClientBuilder::new(builder.build().map_err(invalid)?);
+    if offline {
+        builder = builder.with(OfflineMiddleware);
+    }
+    if let Ok(authentication) = AuthenticationMiddleware::from_env_and_defaults() {
+        builder = builder.with_arc(Arc::new(authentication));
+    }
+    Ok(builder.with(RetryOverloaded).build())
+}
+
+fn is_overloaded(status: StatusCode) -> bool {
+    status == StatusCode::TOO_MANY_REQUESTS || (status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED)
+}
+
+fn pause(attempt: u32) -> Duration {
+    Duration::from_millis(250 << attempt.min(5))
+}
+
+/// Retries a 429 or 5xx. Refused connections are not retried, so that routes fail fast.
+struct RetryOverloaded;
+
+#[async_trait::async_trait]
+impl Middleware for RetryOverloaded {
+    async fn handle(
+        &self,
+        request: Request,
+        extensions: &mut http::Extensions,
+        next: Next<'_>,
+    ) -> reqwest_middleware::Result<Response> {
+        for attempt in 0..RETRIES {
+            let Some(copy) = request.try_clone() else { break };
+            let response = next.clone().run(copy, extensions).await?;
+            if !is_overloaded(response.status()) {
+                return Ok(response);
+            }
+            let asked =
+                response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
+            tokio::time::sleep(asked.map_or(pause(attempt), |seconds| Duration::from_secs(seconds.min(30)))).await;
+        }
+        next.run(request, extensions).await
+    }
+}
+
+pub fn status_error(source: &str, status: StatusCode) -> Error {
+    let message = format!("{source} answered {status}");
+    match status {
+        StatusCode::FORBIDDEN | StatusCode::NOT_FOUND | StatusCode::GONE => {
+            Error::failed("source-missing", message).hint("check the name, your mirror settings and your access")
+        }
+        StatusCode::UNAUTHORIZED => Error::failed("unauthorized", message).hint("put its credentials in ~/.netrc"),
+        _ => Error::failed("server-error", message).hint("the server is having trouble; try again later"),
+    }
+}
+
+/// Names a failed request by what the user should do about it.
+pub fn request_error(source: &str, error: &(dyn std::error::Error + 'static)) -> Error {
+    let text = describe(error);
+    // The libraries in between wrap errors opaquely, so their text is all there is to go by.
+    let status = crate::regex!(r"HTTP status (?:client|server) error \(([0-9]{3})")
+        .captures(&text)
+        .and_then(|found| found[1].parse().ok());
+    let root = causes(error).last().map(ToString::to_string).unwrap_or_default();
+    if let Some(status) = status {
+        status_error(source, status)
+    } else if text.contains("certificate") {
+        Error::failed("bad-certificate", format!("{source} has a certificate that cannot be trusted: {root}"))
+            .hint("if your network has its own authority, name its bundle in SSL_CERT_FILE or conda's ssl_verify")
+    } else if text.contains("error sending request") {
+        Error::failed("source-unreachable", format!("{source} cannot be reached: {root}"))
+            .hint("check the network, proxy and mirror settings")
+    } else {
+        Error::caused_by("download-failed", error).within(source)
+    }
+}

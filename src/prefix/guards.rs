@@ -1,0 +1,45 @@
+//! Files inside a prefix that protect it even when it is used without cuenv.
+
+use std::path::{Path, PathBuf};
+
+use crate::{error::Result, packages::distributions_in, support::files};
+
+/// The distributions whose versions pip may not change.
+pub const PINNED: [&str; 7] = ["torch", "torchvision", "torchaudio", "tensorflow", "tensorflow-gpu", "jax", "jaxlib"];
+
+/// `site` has added the user's folder, and what its `.pth` files name, just before this prefix's own.
+const NO_USER_SITE: &str = r#"import os, site, sys
+own = os.path.dirname(os.path.abspath(__file__))
+if os.environ.get("CUENV_ISOLATE") != "0" and site.USER_SITE in sys.path and own in sys.path:
+    asked_for = [os.path.abspath(p) for p in os.environ.get("PYTHONPATH", "").split(os.pathsep) if p]
+    if site.USER_SITE not in asked_for:
+        del sys.path[sys.path.index(site.USER_SITE):sys.path.index(own)]
+if os.environ.get("CUENV_ISOLATE") != "0":
+    site.ENABLE_USER_SITE = False
+"#;
+
+pub fn constraints_file(prefix: &Path) -> PathBuf {
+    prefix.join("etc/cuenv/constraints.txt")
+}
+
+/// The constraints file as pip and uv need it named: both split their setting at spaces.
+pub fn constraints_url(prefix: &Path) -> String {
+    url::Url::from_file_path(constraints_file(prefix)).map(String::from).unwrap_or_default()
+}
+
+pub fn write(prefix: &Path, site_packages: &Path, bounds: &[String]) -> Result<()> {
+    files::replace(&site_packages.join("_cuenv_no_user_site.py"), NO_USER_SITE, false)?;
+    // `.pth` files run in alphabetical order, and this one must come first.
+    files::replace(&site_packages.join("00-cuenv.pth"), "import _cuenv_no_user_site\n", false)?;
+
+    let pinned = distributions_in(site_packages).into_iter().filter(|found| PINNED.contains(&found.name.as_str()));
+    let pins =
+        pinned.filter_map(|found| Some(format!("{}=={}", found.name, found.metadata("Version").into_iter().next()?)));
+    let lines: String = pins.chain(bounds.iter().cloned()).map(|line| line + "\n").collect();
+    files::replace(
+        &constraints_file(prefix),
+        format!("# Written by cuenv: pip may not change these.\n{lines}"),
+        false,
+    )?;
+    files::replace(&prefix.join("pip.conf"), format!("[install]\nconstraint = {}\n", constraints_url(prefix)), false)
+}

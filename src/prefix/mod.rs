@@ -1,0 +1,93 @@
+//! Fills an empty folder with packages from the cache.
+
+mod conda;
+pub mod guards;
+pub mod patch;
+mod wheel;
+
+use std::path::Path;
+
+pub use conda::python_info;
+pub use wheel::shebang;
+
+use crate::{
+    cache::Artifact,
+    context::{Context, host_platform},
+    error::Result,
+    lock::Locked,
+    settings::LinkMode,
+    support::{files, os},
+};
+
+/// Every file that the cache must hold before `link` can run.
+pub fn artifacts(locked: &Locked, base: &Path) -> Result<Vec<Artifact>> {
+    let pypi = locked.pypi.iter().filter_map(|package| Artifact::pypi(package, base).transpose());
+    locked.conda.iter().map(Artifact::conda).chain(pypi).collect()
+}
+
+/// Links the conda packages and the wheels. Returns the packages whose link scripts were not run.
+pub fn link(context: &Context, locked: &Locked, base: &Path, path: &Path) -> Result<Vec<String>> {
+    let linker = Linker::probe(LinkMode::from_variables(&context.variables)?, &context.folders.cache, path)?;
+    let skipped = conda::link_conda(context, &locked.conda, path, linker)?;
+    if let Some(python) = python_info(&locked.conda, host_platform()?) {
+        // One at a time: wheels may share files, and the later one must win every time.
+        for package in locked.pypi.iter().filter(|package| package.is_wheel()) {
+            crate::support::interrupt::check()?;
+            if let Some(artifact) = Artifact::pypi(package, base)? {
+                wheel::install_wheel(&artifact.entry(context), path, &python, linker)?;
+            }
+        }
+    }
+    Ok(skipped)
+}
+
+/// What the two file systems allow, found out once by trying.
+#[derive(Debug, Clone, Copy)]
+pub struct Linker {
+    pub reflink: bool,
+    pub hardlink: bool,
+}
+
+impl Linker {
+    pub fn probe(mode: LinkMode, cache: &Path, destination: &Path) -> Result<Self> {
+        fs_err::create_dir_all(destination)?;
+        fs_err::create_dir_all(cache)?;
+        let Ok(source) = tempfile::NamedTempFile::new_in(cache) else {
+            return Ok(Self {
+                reflink: false,
+                hardlink: mode != LinkMode::Copy && os::same_file_system(cache, destination),
+            });
+        };
+        let trial = destination.join(format!(".link-trial-{}", std::process::id()));
+        let works = |link: fn(&Path, &Path) -> std::io::Result<()>| {
+            let linked = link(source.path(), &trial).is_ok();
+            let _ = std::fs::remove_file(&trial);
+            linked
+        };
+        Ok(Self {
+            reflink: matches!(mode, LinkMode::Auto | LinkMode::Reflink)
+                && works(|from, to| reflink_copy::reflink(from, to)),
+            hardlink: matches!(mode, LinkMode::Auto | LinkMode::Hardlink)
+                && works(|from, to| std::fs::hard_link(from, to)),
+        })
+    }
+
+    pub fn copies(self) -> bool {
+        !self.reflink && !self.hardlink
+    }
+
+    /// Puts `source` at `destination`, in place of any file there.
+    pub fn place(self, source: &Path, destination: &Path) -> Result<()> {
+        let link = || {
+            (self.reflink && reflink_copy::reflink(source, destination).is_ok())
+                || (self.hardlink && std::fs::hard_link(source, destination).is_ok())
+        };
+        if !link() {
+            files::make_room(destination)?;
+            if !link() {
+                fs_err::copy(source, destination)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,291 @@
+//! Gathers facts about an environment and its machine. Judging them is for `rules`.
+
+pub mod child;
+pub mod driver;
+pub mod host;
+pub mod inventory;
+pub mod nvml;
+mod subject;
+pub mod usage;
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use child::{Python, Run};
+use driver::DriverFacts;
+use host::{Compiler, Host};
+use inventory::Inventory;
+use serde::Deserialize;
+use serde_json::json;
+pub use subject::{Managed, Subject};
+
+use crate::{
+    binary::loader::{Loader, Lookup, Reason},
+    catalog::libraries,
+    error::Result,
+    findings::fit::Machine,
+    support::{files, variables::Variables, version::dotted},
+};
+
+pub const COMPANIONS: [&str; 2] = ["torchvision", "torchaudio"];
+const MODULES: [&str; 7] = ["torch", "torchvision", "torchaudio", "tensorflow", "jax", "numpy", "pip"];
+const VERSIONED: [&str; 11] =
+    ["cudart", "cublas", "cublasLt", "cudnn", "nccl", "nvrtc", "nvJitLink", "cufft", "curand", "cusolver", "cusparse"];
+
+#[derive(Debug, Clone, Default)]
+pub struct Facts {
+    pub subject: Subject,
+    pub layout: Run<Layout>,
+    pub inventory: Inventory,
+    /// Where the loader would find each library that the framework asks for.
+    pub lookups: BTreeMap<String, Lookup>,
+    /// `None` for a probe that was not run.
+    pub libraries: Option<Run<Loading>>,
+    pub import: Option<Run<Import>>,
+    pub compute: Option<Run<Compute>>,
+    pub host: Host,
+    pub compiler: Option<Compiler>,
+    pub driver: Run<DriverFacts>,
+    pub driver_copies: Vec<(PathBuf, Reason)>,
+    /// How many GPUs appear once `CUDA_VISIBLE_DEVICES` is unset, when it leaves none.
+    pub hidden_gpus: usize,
+    /// Where the paths above really lead, so that rules need not ask the disk.
+    real_paths: BTreeMap<PathBuf, PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Layout {
+    pub version: String,
+    pub prefix: PathBuf,
+    pub sites: Vec<PathBuf>,
+    pub user_site: Option<PathBuf>,
+    /// The folder that each module would be imported from.
+    pub modules: BTreeMap<String, PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Loaded {
+    pub path: PathBuf,
+    pub version: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Loading {
+    pub loaded: Vec<Loaded>,
+    pub nvrtc_refuses: Vec<u32>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Import {
+    /// Absent when the import failed.
+    pub version: Option<String>,
+    pub without_cuda: bool,
+    pub architectures: Vec<u32>,
+    pub cudnn: Option<String>,
+    pub nccl: Option<String>,
+    pub numpy: Option<String>,
+    pub companions: Vec<Companion>,
+    pub loaded: Vec<Loaded>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Companion {
+    pub name: String,
+    pub version: String,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Compute {
+    pub computed: Vec<Computed>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Computed {
+    pub device: String,
+    pub operation: String,
+}
+
+/// The GPUs and the driver that are here, for judging a build before it is downloaded.
+pub fn machine(variables: &Variables) -> Result<Machine> {
+    let facts = Facts {
+        host: Host::observe(variables),
+        driver: driver::observe(variables, driver::LIBRARY.as_ref(), false)?,
+        ..Facts::default()
+    };
+    let mut machine = facts.machine();
+    if facts.driver.facts.library.is_none() {
+        machine.gpus = facts.host.cards.iter().flatten().cloned().collect();
+    }
+    machine.gpus.dedup();
+    Ok(machine)
+}
+
+impl Facts {
+    /// Everything but `compute`, which only makes sense once the rules have passed the rest.
+    pub fn gather(subject: &Subject, launch: bool) -> Result<Self> {
+        let variables = &subject.variables;
+        let mut facts = Self { subject: subject.clone(), host: Host::observe(variables), ..Self::default() };
+        let python = subject.python.as_deref().map(|program| Python::new(program, variables)).transpose()?;
+        if let Some(python) = &python {
+            facts.layout = python.run("layout", json!({"modules": MODULES}), 30)?;
+            if facts.layout.failures.is_empty() && subject.managed.is_none() {
+                facts.subject.prefix = facts.layout.facts.prefix.clone();
+            }
+        }
+        let python = python.as_ref().filter(|_| facts.layout.failures.is_empty());
+        let preferred = subject.managed.as_ref().and_then(|managed| Some(managed.framework.as_ref()?.name.as_str()));
+        let framework = preferred
+            .into_iter()
+            .chain(["torch", "jax", "tensorflow"])
+            .find(|name| facts.layout.facts.modules.contains_key(*name));
+        let companions: Vec<_> =
+            COMPANIONS.into_iter().filter(|name| facts.layout.facts.modules.contains_key(*name)).collect();
+        // The import takes longest, so all the rest happens beside it.
+        std::thread::scope(|scope| {
+            let import = scope.spawn(|| {
+                python
+                    .zip(framework)
+                    .map(|(python, name)| {
+                        python.run(name, json!({"companions": companions, "libraries": VERSIONED}), 300)
+                    })
+                    .transpose()
+            });
+            facts.inventory = Inventory::take(&facts.subject.prefix, &facts.layout.facts, framework);
+            facts.look_up_libraries();
+            facts.observe_driver(launch)?;
+            facts.libraries = python.map(|python| facts.load_libraries(python)).transpose()?;
+            facts.compiler = Compiler::find(variables);
+            facts.import = import.join().unwrap_or(Ok(None))?;
+            Ok(facts)
+        })
+    }
+
+    /// Runs the framework's operations on every GPU.
+    pub fn run_compute(&mut self) -> Result<()> {
+        if let (Some(program), Some(framework)) = (&self.subject.python, &self.inventory.framework) {
+            self.compute = Some(Python::new(program, &self.subject.variables)?.run(
+                &framework.name,
+                json!({"devices": []}),
+                900,
+            )?);
+        }
+        Ok(())
+    }
+
+    pub fn machine(&self) -> Machine {
+        Machine {
+            gpus: self.driver.facts.gpus.iter().map(|device| device.gpu.clone()).collect(),
+            driver: self.driver.facts.driver(),
+            windows_driver: self.host.is_wsl,
+        }
+    }
+
+    /// The CUDA runtime: what was asked for, else what the framework was built with, else the prefix's.
+    pub fn runtime(&self) -> Option<String> {
+        let asked = self.subject.managed.as_ref().and_then(|managed| managed.cuda.first().cloned());
+        let packaged = || {
+            ["cuda-version", "cudatoolkit"]
+                .iter()
+                .find_map(|name| self.inventory.conda_package(name))
+                .map(|package| dotted(&package.version).series().to_string())
+        };
+        asked.or_else(|| self.inventory.framework.as_ref().map_or_else(packaged, |framework| framework.cuda.clone()))
+    }
+
+    pub fn real(&self, path: &Path) -> PathBuf {
+        self.real_paths.get(path).cloned().unwrap_or_else(|| path.into())
+    }
+
+    pub fn imported(&self) -> Option<&Import> {
+        self.import.as_ref().map(|run| &run.facts).filter(|import| import.version.is_some())
+    }
+
+    fn look_up_libraries(&mut self) {
+        let loader = Loader::new(&self.subject.variables, self.subject.python.as_deref().unwrap_or(Path::new("")));
+        let own = &self.inventory.framework_libraries;
+        let first =
+            ["libtorch_global_deps.so", "libtorch_python.so", "libcaffe2_nvrtc.so", "_pywrap_tensorflow_internal.so"];
+        let roots: Vec<_> = first
+            .iter()
+            .filter_map(|name| own.iter().find(|library| library.path.ends_with(name)))
+            .map(|library| library.path.clone())
+            .collect();
+        self.lookups = loader.walk(&roots);
+        if let Some(opener) = own.iter().find(|library| library.soname().starts_with("libtensorflow_framework")) {
+            for name in self
+                .inventory
+                .framework
+                .as_ref()
+                .and_then(|framework| framework.cuda.as_deref())
+                .map(tensorflow_opens)
+                .unwrap_or_default()
+            {
+                self.lookups.insert(
+                    name.clone(),
+                    Lookup { needed_by: opener.path.clone(), copies: loader.find(&name, &opener.path) },
+                );
+            }
+        }
+        self.driver_copies = loader.find(driver::LIBRARY, Path::new(""));
+        let copies = self
+            .lookups
+            .values()
+            .flat_map(|lookup| &lookup.copies)
+            .chain(&self.driver_copies)
+            .map(|(path, _)| path.clone());
+        let entries = ["LD_LIBRARY_PATH", "PYTHONPATH"].into_iter().flat_map(|name| self.subject.variables.paths(name));
+        let paths = copies.chain(entries).chain(self.layout.facts.sites.clone()).chain([self.subject.prefix.clone()]);
+        self.real_paths = paths.map(|path| (path.clone(), files::real(&path))).collect();
+    }
+
+    fn observe_driver(&mut self, launch: bool) -> Result<()> {
+        // Python's own RPATH can bring in a copy that cuenv's process would not find.
+        let by_rpath = self.driver_copies.first().filter(|(_, reason)| *reason == Reason::Rpath);
+        let library = by_rpath.map_or(driver::LIBRARY.as_ref(), |(path, _)| path.as_path());
+        self.driver = driver::observe(&self.subject.variables, library, launch)?;
+        let found = &self.driver.facts;
+        if found.library.is_some()
+            && found.gpus.is_empty()
+            && self.driver.failures.is_empty()
+            && self.subject.variables.get("CUDA_VISIBLE_DEVICES").is_some()
+        {
+            let mut unhidden = self.subject.variables.clone();
+            unhidden.unset("CUDA_VISIBLE_DEVICES");
+            self.hidden_gpus = driver::observe(&unhidden, library, false)?.facts.gpus.len();
+        }
+        Ok(())
+    }
+
+    fn load_libraries(&self, python: &Python) -> Result<Run<Loading>> {
+        let has_driver = self.driver.facts.cuda.is_some();
+        let loadable = self.inventory.cuda_libraries.iter().filter(|library| {
+            library.binary.is_ok()
+                && (has_driver || !library.needed().iter().any(|name| libraries::is_driver_library(name)))
+        });
+        let listed: Vec<_> = loadable
+            .map(|library| {
+                json!([libraries::cuda_name(&files::file_name(&library.path)), library.path.to_string_lossy()])
+            })
+            .collect();
+        let architectures: std::collections::BTreeSet<_> =
+            self.driver.facts.gpus.iter().map(|device| device.gpu.sm).collect();
+        python.run("libraries", json!({"libraries": listed, "architectures": architectures}), 300)
+    }
+}
+
+/// TensorFlow links to no CUDA library: it opens them by these names.
+fn tensorflow_opens(cuda: &str) -> Vec<String> {
+    let (cudart, cublas, cudnn) = match (dotted(cuda).major(), dotted(cuda).part(1)) {
+        (..=9, _) | (10, 0) => (cuda.to_string(), cuda.to_string(), 7),
+        (10, _) => (cuda.into(), "10".into(), 7),
+        (11, _) => ("11.0".into(), "11".into(), 8),
+        (major, minor) => (major.to_string(), major.to_string(), if (major, minor) < (12, 5) { 8 } else { 9 }),
+    };
+    vec![format!("libcudart.so.{cudart}"), format!("libcublas.so.{cublas}"), format!("libcudnn.so.{cudnn}")]
+}

@@ -1,0 +1,108 @@
+"""PyTorch: that it imports and computes, and that its GPU results match the CPU's."""
+
+import importlib
+import importlib.util
+import os
+from functools import partial
+from typing import Any, Callable, Dict, List
+
+from cuenv_libraries import packed_version, report_mapped
+from cuenv_report import Request, attempt, compare, emit, expect_close
+
+
+def flat(tensor: Any) -> List[float]:
+    return [float(value) for value in tensor.detach().cpu().contiguous().view(-1).tolist()]
+
+
+def operations(torch: Any) -> Dict[str, Callable[[str], List[float]]]:
+    torch.manual_seed(0)
+    left, right = torch.randn(64, 64), torch.randn(64, 64)
+    images, filters = torch.randn(2, 3, 16, 16), torch.randn(8, 3, 3, 3)
+
+    def backward(device: str) -> List[float]:
+        weights = filters.clone().to(device).requires_grad_()
+        torch.nn.functional.conv2d(images.to(device), weights).pow(2).sum().backward()
+        return flat(weights.grad)
+
+    def fused(values: Any) -> Any:
+        return (values * 2 + 1).sigmoid() * values
+
+    def compiled(device: str) -> List[float]:
+        values = left.to(device)
+        if device == "cpu" or not hasattr(torch.jit, "ScriptModule") or torch.__version__.startswith("0."):
+            return flat(fused(values)) + [1.0]
+        # Tracing fuses after a few calls; from 1.11 on, integer prod is compiled at run time too.
+        traced = torch.jit.trace(fused, (values,))
+        results = [traced(values) for _ in range(3)]
+        return flat(results[-1]) + [float(torch.tensor([2, 3, 4]).to(device).prod().item()) / 24]
+
+    return {
+        "matmul": lambda device: flat(left.to(device).mm(right.to(device))),
+        "convolution": lambda device: flat(torch.nn.functional.conv2d(images.to(device), filters.to(device))),
+        "backward pass": backward,
+        "JIT-compiled operation": compiled,
+    }
+
+
+def compute(torch: Any, devices: List[str]) -> None:
+    if not devices:
+        attempt("starting CUDA", torch.cuda.init)
+        devices = ["cuda:{}".format(index) for index in range(torch.cuda.device_count())]
+    for device in devices:
+        for name, operation in operations(torch).items():
+            compare(device, name, partial(operation, device), partial(operation, "cpu"))
+
+
+def mentions(torch: Any, file: str, text: str) -> bool:
+    path = os.path.join(os.path.dirname(torch.__file__), file)
+    if not os.path.isfile(path):
+        return False
+    with open(path, errors="replace") as source:
+        return text in source.read()
+
+
+def describe(torch: Any) -> None:
+    flags = getattr(torch._C, "_cuda_getArchFlags", str)() or ""
+    emit(architectures=[int(flag[3:].rstrip("af")) for flag in flags.split() if flag.startswith("sm_")])
+    nccl = getattr(torch._C, "_nccl_version", int)()
+    packed = nccl if nccl < 1 << 32 else (nccl >> 32) * 10000 + (nccl >> 16 & 0xFFFF) * 100 + (nccl & 0xFFFF)
+    emit(nccl=packed_version(packed))
+    # This also makes torch load cuDNN, and compare it with the one it was built for.
+    emit(cudnn=packed_version(torch.backends.cudnn.version()))
+
+
+def use_companion(torch: Any, name: str) -> None:
+    module = importlib.import_module(name)
+    if hasattr(getattr(module, "ops", None), "nms"):
+        boxes = torch.tensor([[0.0, 0.0, 2.0, 2.0], [0.0, 0.0, 2.0, 2.1]])
+        expect_close(flat(module.ops.nms(boxes, torch.tensor([0.5, 0.9]), 0.5)), [1.0])
+    emit(companions=[{"name": name, "version": str(getattr(module, "__version__", ""))}])
+
+
+def examine(torch: Any, request: Request) -> None:
+    square = torch.tensor([[1.0, 2.0], [3.0, 4.0]])
+    attempt("computing on the CPU", lambda: expect_close(flat(square.mm(square)), [7.0, 10.0, 15.0, 22.0]))
+    if getattr(torch.version, "cuda", None):
+        attempt("asking for cuDNN", lambda: describe(torch))
+    report_mapped(request["libraries"])
+    if importlib.util.find_spec("numpy"):
+        emit(numpy=attempt("import numpy", lambda: str(importlib.import_module("numpy").__version__)))
+        attempt("converting to NumPy", lambda: expect_close(flat(torch.from_numpy(square.numpy())), flat(square)))
+    for name in request["companions"]:
+        attempt("import " + name, partial(use_companion, torch, name))
+    # These two are slow to import, so only the releases that can fail are tried.
+    if importlib.util.find_spec("setuptools") and mentions(torch, "utils/cpp_extension.py", "pkg_resources"):
+        attempt("import torch.utils.cpp_extension", lambda: importlib.import_module("torch.utils.cpp_extension"))
+    if importlib.util.find_spec("tensorboard") and mentions(torch, "utils/tensorboard/__init__.py", "distutils.version"):
+        attempt("import torch.utils.tensorboard", lambda: importlib.import_module("torch.utils.tensorboard"))
+
+
+def run(request: Request) -> None:
+    torch = attempt("import torch", lambda: importlib.import_module("torch"))
+    if torch is None:
+        return
+    emit(version=str(torch.__version__), cuda=getattr(torch.version, "cuda", None))
+    if "devices" in request:
+        compute(torch, request["devices"])
+    else:
+        examine(torch, request)

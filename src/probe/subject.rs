@@ -1,0 +1,28 @@
+//! The environment under examination, whoever made it.
+
+use std::path::PathBuf;
+
+use crate::{catalog::Framework, support::variables::Variables};
+
+#[derive(Debug, Clone, Default)]
+pub struct Subject {
+    pub prefix: PathBuf,
+    /// Absent in a prefix that holds CUDA alone.
+    pub python: Option<PathBuf>,
+    /// What its programs run with.
+    pub variables: Variables,
+    /// Present for an environment that cuenv made.
+    pub managed: Option<Managed>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Managed {
+    /// Absent for a project's environment.
+    pub name: Option<String>,
+    pub framework: Option<Framework>,
+    /// The runtime, then what the framework was compiled with where that differs.
+    pub cuda: Vec<String>,
+    pub cpu_on_purpose: bool,
+    /// How to build it by the next route, if there is one.
+    pub next_route: Option<String>,
+}

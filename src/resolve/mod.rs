@@ -1,0 +1,177 @@
+//! From a spec to a lock: each platform by the first route that works.
+
+pub mod conda;
+mod local_index;
+mod nearest;
+pub mod own;
+pub mod pylock;
+mod pypi;
+mod route;
+pub mod uv;
+mod wheels;
+
+use rattler_conda_types::Subdir;
+use route::Attempt;
+use serde::Serialize;
+
+use crate::{
+    catalog::{self, Route, Template},
+    context::{Context, host_platform},
+    error::{Error, Result},
+    lock::{Lock, Locked},
+    settings::Sources,
+    spec::{Spec, pip::normalize_name},
+    support::{redact, text, version::dotted},
+};
+
+/// Which locked packages may move.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Update {
+    #[default]
+    Nothing,
+    Packages(Vec<String>),
+    Everything,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct PassedOver {
+    pub platform: Subdir,
+    pub route: Route,
+    pub reason: String,
+}
+
+pub struct Resolution {
+    pub lock: Lock,
+    /// Kept out of the lock, since it depends on this machine's network.
+    pub passed_over: Vec<PassedOver>,
+}
+
+/// The spec's template: as an earlier lock recorded it, where that was for the same name.
+pub fn template_of(context: &Context, spec: &Spec, previous: Option<&Lock>) -> Result<Option<Template>> {
+    let Some(name) = &spec.template else { return Ok(None) };
+    let naming =
+        |requests: &[String]| requests.iter().filter(|line| line.starts_with("template")).cloned().collect::<Vec<_>>();
+    let requests = spec.requests()?;
+    let recorded =
+        previous.filter(|lock| naming(&lock.requests) == naming(&requests)).and_then(|lock| lock.template.clone());
+    let template = recorded.map_or_else(|| catalog::find(name, &context.folders.config, &spec.base), Ok)?;
+    if let Some(cuda) = spec.cuda.as_ref().filter(|cuda| dotted(cuda).series() != dotted(&template.cuda).series()) {
+        return Err(Error::usage(
+            "invalid-file",
+            format!("`cuda: {cuda}` contradicts the template {}, which has CUDA {}", template.name, template.cuda),
+        )
+        .hint("keep one of the two"));
+    }
+    Ok(Some(template))
+}
+
+/// The platforms to lock. With none listed, a teammate's are kept beside this machine's.
+pub fn platforms_of(spec: &Spec, previous: Option<&Lock>) -> Result<Vec<Subdir>> {
+    if !spec.platforms.is_empty() {
+        return Ok(spec.platforms.clone());
+    }
+    let unlisted = previous.filter(|lock| !lock.requests.iter().any(|line| line.starts_with("platform:")));
+    let mut platforms: Vec<_> =
+        unlisted.iter().flat_map(|lock| lock.platforms.keys()).filter_map(|name| name.parse().ok()).collect();
+    let host = host_platform()?;
+    platforms.extend((!platforms.contains(&host)).then_some(host));
+    Ok(platforms)
+}
+
+pub fn resolve(context: &Context, spec: &Spec, previous: Option<&Lock>, update: &Update) -> Result<Resolution> {
+    let (sources, input) = (spec.sources(context)?, spec.pip_input()?);
+    let template = template_of(context, spec, previous.filter(|_| *update != Update::Everything))?;
+    let mut resolution = Resolution {
+        lock: Lock { requests: spec.requests()?, template, platforms: Default::default() },
+        passed_over: Vec::new(),
+    };
+    for platform in platforms_of(spec, previous)? {
+        let earlier = previous.and_then(|lock| lock.platforms.get(platform.as_str()));
+        let kept = earlier.map(|locked| without_updated(locked, update)).unwrap_or_default();
+        let attempt = |template, recipe| {
+            Attempt { context, sources: &sources, spec, input: &input, template, recipe, platform, previous: &kept }
+                .resolve()
+        };
+        let locked = match &resolution.lock.template {
+            None => {
+                context.reporter.step(&format!("Solving for {platform}"));
+                attempt(None, &own::recipe(spec, &input, platform)?)?
+            }
+            Some(template) => {
+                let is_same_template =
+                    previous.and_then(|lock| lock.template.as_ref()).is_some_and(|old| old.name == template.name);
+                let route = spec.route.or(earlier.and_then(|locked| locked.route).filter(|_| is_same_template));
+                by_first_route(context, &sources, template, platform, route, &mut resolution.passed_over, |recipe| {
+                    attempt(Some(template), recipe)
+                })?
+            }
+        };
+        resolution.lock.platforms.insert(platform.to_string(), locked);
+    }
+    Ok(resolution)
+}
+
+fn without_updated(locked: &Locked, update: &Update) -> Locked {
+    let stays = |name: &str| match update {
+        Update::Nothing => true,
+        Update::Packages(names) => !names.iter().any(|updated| normalize_name(updated) == normalize_name(name)),
+        Update::Everything => false,
+    };
+    let mut kept = locked.clone();
+    kept.conda.retain(|record| stays(record.package_record.name.as_normalized()));
+    kept.pypi.retain(|package| stays(&package.name));
+    kept
+}
+
+fn by_first_route<'a>(
+    context: &Context,
+    sources: &Sources,
+    template: &'a Template,
+    platform: Subdir,
+    only: Option<Route>,
+    passed_over: &mut Vec<PassedOver>,
+    attempt: impl Fn(&'a catalog::Recipe) -> Result<Locked>,
+) -> Result<Locked> {
+    let routes = || text::join(template.recipes(platform).map(|recipe| recipe.route), ", ");
+    let mut failures: Vec<(Route, Error)> = Vec::new();
+    for recipe in template.recipes(platform).filter(|recipe| only.is_none_or(|route| route == recipe.route)) {
+        context.reporter.step(&format!("Solving {} for {platform} by the {} route", template.name, recipe.route));
+        match attempt(recipe) {
+            Ok(locked) => {
+                passed_over.extend(failures.into_iter().map(|(route, error)| PassedOver {
+                    platform,
+                    route,
+                    reason: redact::text(&error.message),
+                }));
+                return Ok(locked);
+            }
+            Err(error) if error.passes_route_over() => failures.push((recipe.route, error)),
+            Err(error) => return Err(error),
+        }
+    }
+    match (failures.as_slice(), only) {
+        ([], Some(route)) if !routes().is_empty() => {
+            Err(Error::usage("no-route", format!("{} has no {route} route on {platform}", template.name))
+                .hint(format!("its routes are: {}", routes())))
+        }
+        ([], _) => Err(Error::failed("no-route", format!("{} has no build for {platform}", template.name))
+            .hint("`cuenv templates` lists the platforms of each")),
+        ([(_, error)], Some(_)) if error.code == "unsolvable" => Err(error.clone()),
+        ([(route, error)], Some(_)) => {
+            let others = text::join(
+                template.recipes(platform).map(|recipe| recipe.route).filter(|other| other != route),
+                " or ",
+            );
+            let others = if others.is_empty() {
+                others
+            } else {
+                format!("; or take another route, with --route or `route:`: {others}")
+            };
+            Err(error
+                .clone()
+                .within(format_args!("the {route} route failed"))
+                .hint(format!("{}{others}", error.hint.as_deref().unwrap_or_default())))
+        }
+        _ => Err(nearest::every_route_failed(context, sources, template, platform, failures)),
+    }
+}

@@ -1,0 +1,180 @@
+//! The private uv, and the Python that it resolves with. Both are installed on first use.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+    time::Duration,
+};
+
+use rattler_conda_types::RepoDataRecord;
+use url::Url;
+
+use super::conda;
+use crate::{
+    cache::{self, Scrutiny},
+    context::{Context, host_platform},
+    error::{Error, Result},
+    lock::Locked,
+    prefix,
+    settings::{Sources, Verification},
+    spec::pip::Input,
+    support::{
+        files::{self, FileLock},
+        os, process, redact,
+        variables::Variables,
+        version::Dotted,
+    },
+};
+
+const VERSION: &str = "0.12.21";
+/// Compiling a CUDA extension can take hours.
+const TIME_LIMIT: Duration = Duration::from_secs(12 * 3600);
+/// Written last, so that a tool's folder without it is an unfinished one.
+const READY: &str = ".cuenv-ready";
+
+fn tool(context: &Context, name: &str, spec: &str, preferred: &[RepoDataRecord]) -> Result<PathBuf> {
+    let folder = context.folders.cache.join("tools").join(name);
+    let program = folder.join("bin").join(crate::spec::conda::name_in(spec));
+    let is_ready = || folder.join(READY).exists() && program.exists();
+    if is_ready() {
+        return Ok(program);
+    }
+    let _lock = FileLock::acquire(&folder.with_added_extension("lock"), |holder| {
+        context.reporter.step(&format!("Waiting for {holder}, which is setting up {name}"))
+    })?;
+    if is_ready() {
+        return Ok(program);
+    }
+    context.reporter.step(&format!("Setting up {name} to resolve PyPI packages (once)"));
+    let (sources, platform) = (context.sources()?, host_platform()?);
+    let problem = conda::Problem {
+        platform,
+        channels: vec![sources.canonical_channel("conda-forge")?],
+        specs: vec![spec.into()],
+        constraints: Vec::new(),
+        virtual_packages: conda::virtual_packages(platform, "0", &os::glibc_version().unwrap_or_else(|| "2.17".into())),
+        preferred: preferred.to_vec(),
+        from_pip: Vec::new(),
+        allow_cpu: true,
+        as_of: None,
+    };
+    let locked = Locked { conda: conda::solve(context, sources, &problem)?, ..Default::default() };
+    files::remove(&folder)?;
+    install(context, sources, &locked, &folder, &folder)?;
+    fs_err::write(folder.join(READY), "")?;
+    Ok(program)
+}
+
+/// Downloads and links a prefix that only cuenv itself will use.
+pub(super) fn install(context: &Context, sources: &Sources, locked: &Locked, base: &Path, folder: &Path) -> Result<()> {
+    let artifacts = prefix::artifacts(locked, base)?;
+    let missing = cache::missing(context, &artifacts, Scrutiny::Stamps);
+    cache::estimate(context, sources, &missing, 0)?.require_room(context)?;
+    cache::fetch(context, sources, &missing, Scrutiny::Stamps)?;
+    prefix::link(context, locked, base, folder).map(drop)
+}
+
+/// A Python of this minor version; `preferred` lets it share the environment's own downloads.
+pub fn python(context: &Context, version: &Dotted, preferred: &[RepoDataRecord]) -> Result<PathBuf> {
+    tool(context, &format!("python-{}", version.series()), &format!("python {}.*", version.series()), preferred)
+}
+
+/// `variables` with cuenv's index, certificate and proxy settings in place of any `UV_*` ones.
+pub fn command(
+    context: &Context,
+    sources: &Sources,
+    variables: &Variables,
+    input: &Input,
+    first_index: Option<&Url>,
+) -> Result<Command> {
+    let mut variables = variables.clone();
+    variables.unset_starting_with("UV_");
+    for name in ["VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONHOME", "PYTHONPATH", "PIP_CONSTRAINT"] {
+        variables.unset(name);
+    }
+    // In variables rather than arguments, which other users of the machine can read.
+    let own = input.index.iter().chain(&input.extra_indexes).map(|url| context.variables.expand(url));
+    let extra: Vec<_> = first_index
+        .map(Url::to_string)
+        .into_iter()
+        .chain(own)
+        .chain(sources.pip.extra_index_urls.iter().cloned())
+        .collect();
+    variables.set("UV_DEFAULT_INDEX", sources.pypi().as_str());
+    variables.set("UV_INDEX", extra.join(" "));
+    variables.set("UV_INDEX_STRATEGY", "unsafe-first-match");
+    variables.set("UV_CACHE_DIR", context.folders.cache.join("uv"));
+    for name in ["UV_NO_CONFIG", "UV_SYSTEM_CERTS", "UV_NO_PROGRESS", "NO_COLOR", "PYTHONNOUSERSITE", "UV_NO_WRAP"] {
+        variables.set(name, "1");
+    }
+    variables.set("UV_PYTHON_DOWNLOADS", "never");
+    variables.set("GIT_TERMINAL_PROMPT", "0");
+    variables.set("UV_INSECURE_HOST", sources.pip.trusted_hosts.join(" "));
+    let conda_bundle = match &sources.conda.verification {
+        Verification::Bundle(path) => Some(path),
+        _ => None,
+    };
+    if let Some(bundle) = sources.pip.certificate.as_ref().or(conda_bundle).filter(|path| path.is_file()) {
+        variables.set("SSL_CERT_FILE", bundle);
+    }
+    for (scheme, proxy) in sources.proxies() {
+        variables.set(format!("{}_PROXY", scheme.to_uppercase()), proxy);
+    }
+    if context.offline {
+        variables.set("UV_OFFLINE", "1");
+    }
+    let mut command = variables.command(tool(context, &format!("uv-{VERSION}"), &format!("uv =={VERSION}"), &[])?);
+    for name in ["UV_INDEX", "UV_INSECURE_HOST"].into_iter().filter(|name| variables.text(name).is_none()) {
+        command.env_remove(name);
+    }
+    Ok(command)
+}
+
+/// Runs uv or pip; the inner error is what it printed on failure.
+pub fn run(context: &Context, command: &mut Command) -> Result<Result<(), String>> {
+    context
+        .reporter
+        .debug(&redact::text(&crate::support::text::join(command.get_args().map(|argument| argument.display()), " ")));
+    let captured = process::capture(command, TIME_LIMIT)?;
+    let printed = redact::text(&captured.stderr);
+    context.reporter.debug(&printed);
+    Ok(if captured.succeeded() { Ok(()) } else { Err(printed) })
+}
+
+fn torch_index_file(context: &Context) -> PathBuf {
+    context.folders.cache.join("tools").join(format!("uv-{VERSION}")).join("torch-index")
+}
+
+pub fn remembered_torch_index(context: &Context) -> Option<Url> {
+    std::fs::read_to_string(torch_index_file(context)).ok()?.parse().ok()
+}
+
+/// The PyTorch wheel index, as uv knows it: asked offline, it names the page that it would fetch.
+pub fn default_torch_index(context: &Context, python: &Path) -> Result<Url> {
+    if let Some(url) = remembered_torch_index(context) {
+        return Ok(url);
+    }
+    let scratch = context.folders.scratch()?;
+    fs_err::write(scratch.path().join("in.txt"), "torch")?;
+    let mut command = command(context, context.sources()?, &context.variables, &Input::default(), None)?;
+    command
+        .env_remove("UV_INDEX")
+        .env_remove("RUST_LOG")
+        .env("UV_CACHE_DIR", scratch.path())
+        .current_dir(scratch.path());
+    command.args(["pip", "compile", "in.txt", "--offline", "-v", "--torch-backend", "cu113", "--python"]).arg(python);
+    let printed = process::capture(&mut command, Duration::from_secs(60))?.stderr;
+    let found =
+        crate::regex!(r"(https://\S+/)cu113/torch/").captures(&printed).and_then(|found| found[1].parse::<Url>().ok());
+    let url = found.ok_or_else(|| {
+        Error::failed("source-missing", "uv did not name the PyTorch wheel index")
+            .hint("set CUENV_TORCH_INDEX to its address")
+    })?;
+    let _ = files::write_atomic(&torch_index_file(context), url.as_str());
+    Ok(url)
+}
+
+/// Whether a build failed because its script imports something that only the environment has.
+pub fn build_needs_environment(printed: &str) -> bool {
+    crate::regex!(r"No module named '?(torch|numpy|[cC]ython|tensorflow|pkg_resources|packaging|pip)\b|(?i:(pytorch|torch) (is required|must be installed))").is_match(printed)
+}

@@ -1,0 +1,116 @@
+//! The part of `.condarc` and the `CONDA_*` variables that says where packages come from.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use crate::{
+    error::Result,
+    support::{
+        files, text,
+        variables::Variables,
+        yaml::{self, Node},
+    },
+};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Verification {
+    #[default]
+    System,
+    Off,
+    Bundle(PathBuf),
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct CondaSettings {
+    pub channel_alias: Option<String>,
+    pub custom_channels: BTreeMap<String, String>,
+    pub default_channels: Vec<String>,
+    pub allowlist: Vec<String>,
+    pub denylist: Vec<String>,
+    pub verification: Verification,
+    pub proxies: BTreeMap<String, String>,
+}
+
+impl CondaSettings {
+    pub fn load(variables: &Variables) -> Result<Self> {
+        let mut settings = Self::default();
+        for path in search_path(variables).into_iter().filter(|path| path.is_file()) {
+            settings.merge(&yaml::parse(&path.display().to_string(), &text::read(&path, text::INPUT_LIMIT)?)?);
+        }
+        let list =
+            |name| variables.text(name).map(|value| value.split(',').map(|item| item.trim().to_string()).collect());
+        settings.allowlist =
+            list("CONDA_ALLOWLIST_CHANNELS").or(list("CONDA_WHITELIST_CHANNELS")).unwrap_or(settings.allowlist);
+        settings.denylist = list("CONDA_DENYLIST_CHANNELS").unwrap_or(settings.denylist);
+        settings.default_channels = list("CONDA_DEFAULT_CHANNELS").unwrap_or(settings.default_channels);
+        if let Some(alias) = variables.text("CONDA_CHANNEL_ALIAS") {
+            settings.channel_alias = Some(alias.into());
+        }
+        if let Some(value) = variables.text("CONDA_SSL_VERIFY") {
+            settings.verification = verification(value);
+        }
+        for value in settings
+            .custom_channels
+            .values_mut()
+            .chain(&mut settings.channel_alias)
+            .chain(settings.proxies.values_mut())
+        {
+            *value = variables.expand(value);
+        }
+        Ok(settings)
+    }
+
+    fn merge(&mut self, file: &Node) {
+        let text = |key| file.get(key).and_then(Node::text);
+        let list = |key| file.get(key).into_iter().flat_map(Node::items).filter_map(Node::text).map(String::from);
+        let map = |key| {
+            file.get(key)
+                .into_iter()
+                .flat_map(Node::pairs)
+                .filter_map(|(key, value)| Some((key.text()?.to_string(), value.text()?.to_string())))
+        };
+        if let Some(alias) = text("channel_alias") {
+            self.channel_alias = Some(alias.into());
+        }
+        if let Some(value) = text("ssl_verify").or(text("verify_ssl")) {
+            self.verification = verification(value);
+        }
+        self.custom_channels.extend(map("custom_channels"));
+        self.proxies.extend(map("proxy_servers"));
+        self.default_channels.extend(list("default_channels"));
+        self.allowlist.extend(list("allowlist_channels").chain(list("whitelist_channels")));
+        self.denylist.extend(list("denylist_channels"));
+    }
+}
+
+fn verification(value: &str) -> Verification {
+    match value.to_lowercase().as_str() {
+        "false" | "no" | "off" | "0" => Verification::Off,
+        "true" | "yes" | "on" | "1" | "truststore" => Verification::System,
+        _ => Verification::Bundle(value.into()),
+    }
+}
+
+/// conda's own order; a later file wins.
+fn search_path(variables: &Variables) -> Vec<PathBuf> {
+    let home = variables.path("HOME");
+    let folders = [
+        Some("/etc/conda".into()),
+        Some("/var/lib/conda".into()),
+        variables.path("CONDA_ROOT").or_else(|| Some(variables.path("CONDA_EXE")?.parent()?.parent()?.into())),
+        variables.path("XDG_CONFIG_HOME").map(|config| config.join("conda")),
+        home.as_ref().map(|home| home.join(".config/conda")),
+        home.as_ref().map(|home| home.join(".conda")),
+    ];
+    let mut paths = Vec::new();
+    for folder in folders.into_iter().flatten() {
+        paths.extend([folder.join(".condarc"), folder.join("condarc")]);
+        paths.extend(
+            files::entries(&folder.join("condarc.d"))
+                .into_iter()
+                .filter(|path| path.extension().is_some_and(|end| end == "yml" || end == "yaml")),
+        );
+    }
+    paths.extend(home.map(|home| home.join(".condarc")));
+    paths.extend(variables.path("CONDARC"));
+    paths
+}

@@ -1,0 +1,284 @@
+//! Environments on disk. Each is a folder of generations and a pointer to the current one:
+//!
+//! ```text
+//! environment.json   marks the folder as cuenv's
+//! current            the current generation's number, then the previous one's
+//! 3/                 a generation: a conda prefix
+//! history/3/         its spec, its lock and its record
+//! uses/3/            who has used it
+//! bin/python         a launcher whose path never changes
+//! ```
+
+mod generation;
+pub mod project;
+mod uses;
+
+use std::path::{Path, PathBuf};
+
+pub use generation::{Generation, Record};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    context::Context,
+    error::{Error, Result},
+    settings::Folders,
+    support::{
+        files::{self, FileLock},
+        text::{self, shell_word},
+    },
+};
+
+const FORMAT: u32 = 1;
+const MARKER: &str = "environment.json";
+const NAME_LIMIT: usize = 64;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Environment {
+    pub folder: PathBuf,
+    pub name: String,
+    /// The folder of the `cuenv.yaml` that it belongs to.
+    pub project: Option<PathBuf>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Marker {
+    format: u32,
+    name: String,
+    project: Option<PathBuf>,
+}
+
+fn is_name_character(c: char) -> bool {
+    c.is_alphanumeric() || "._-+".contains(c)
+}
+
+impl Environment {
+    /// The environment of this name, whether or not it exists yet.
+    pub fn named(folders: &Folders, name: &str) -> Result<Self> {
+        if name.is_empty()
+            || name.len() > NAME_LIMIT
+            || name.starts_with(['.', '-'])
+            || !name.chars().all(is_name_character)
+        {
+            return Err(Error::usage("invalid-name", format!("`{}` cannot be the name of an environment", name.escape_debug()))
+                .hint(format!("use up to {NAME_LIMIT} letters, digits, `.`, `_` and `-`, and no path; for a file, use `cuenv create NAME --file FILE`")));
+        }
+        Ok(Self { folder: folders.home.join("envs").join(name), name: name.into(), project: None })
+    }
+
+    pub fn of_project(folders: &Folders, project: &Path) -> Self {
+        let name: String =
+            files::file_name(project).chars().map(|c| if is_name_character(c) { c } else { '-' }).take(24).collect();
+        let slug: String = name.chars().filter(char::is_ascii_alphanumeric).take(12).collect();
+        let key = files::sha256_hex(project.as_os_str().as_encoded_bytes());
+        Self {
+            folder: folders.home.join("projects").join(format!("{slug}-{}", &key[..12])),
+            name,
+            project: Some(project.into()),
+        }
+    }
+
+    pub fn open(folder: &Path) -> Result<Self> {
+        let Marker { name, project, .. } = files::read_versioned_json(&folder.join(MARKER), FORMAT)?;
+        Ok(Self { folder: folder.into(), name, project })
+    }
+
+    /// An existing environment by name, or a project's by its path.
+    pub fn find(context: &Context, name: &str) -> Result<Self> {
+        let path = files::real(&context.directory.join(name));
+        if (name.contains('/') || name.starts_with('.'))
+            && (path.join(project::SPEC).is_file() || Self::of_project(&context.folders, &path).is_marked())
+        {
+            return Ok(Self::of_project(&context.folders, &path));
+        }
+        let environment = Self::named(&context.folders, name)?;
+        if environment.is_marked() && environment.pointer().is_some() {
+            return Self::open(&environment.folder);
+        }
+        let all = Self::all(&context.folders);
+        let hint = match text::nearest(
+            name,
+            all.iter().filter(|known| known.project.is_none()).map(|known| known.name.as_str()),
+        ) {
+            Some(nearest) => format!("did you mean `{nearest}`? `cuenv list` shows them all"),
+            None => "`cuenv list` shows them, and `cuenv create` makes one".into(),
+        };
+        Err(Error::usage("unknown-environment", format!("there is no environment `{name}`")).hint(hint))
+    }
+
+    /// The folders of all environments, including those that this version cannot read.
+    pub fn folders(folders: &Folders) -> Vec<PathBuf> {
+        ["envs", "projects"]
+            .iter()
+            .flat_map(|kind| files::entries(&folders.home.join(kind)))
+            .filter(|folder| folder.join(MARKER).exists() && folder.join("current").exists())
+            .collect()
+    }
+
+    pub fn all(folders: &Folders) -> Vec<Self> {
+        Self::folders(folders).iter().filter_map(|folder| Self::open(folder).ok()).collect()
+    }
+
+    pub fn is_marked(&self) -> bool {
+        self.folder.join(MARKER).exists()
+    }
+
+    /// The words that select it on a command line: ` -n NAME`, or nothing for a project.
+    pub fn selector(&self) -> String {
+        if self.project.is_some() { String::new() } else { format!(" -n {}", self.name) }
+    }
+
+    /// Held by every command that changes it. It lies outside the folder, which `remove` deletes.
+    pub fn lock(&self, context: &Context) -> Result<FileLock> {
+        let path = self.folder.with_file_name(format!(".{}.lock", files::file_name(&self.folder)));
+        let lock = FileLock::acquire(&path, |holder| {
+            context.reporter.step(&format!("Waiting for {holder}, which is changing {}", self.name))
+        })?;
+        project::finish_journal(self)?;
+        Ok(lock)
+    }
+
+    /// The current generation's number and the previous one's.
+    pub fn pointer(&self) -> Option<(u32, Option<u32>)> {
+        let text = std::fs::read_to_string(self.folder.join("current")).ok()?;
+        let mut numbers = text.split_whitespace().map_while(|number| number.parse().ok());
+        Some((numbers.next()?, numbers.next()))
+    }
+
+    pub fn current(&self) -> Result<Option<Generation>> {
+        self.pointer().map(|(number, _)| Generation::open(self, number)).transpose()
+    }
+
+    pub fn require_current(&self) -> Result<Generation> {
+        self.current()?.ok_or_else(|| {
+            Error::failed("not-synced", format!("{} has no environment yet", self.name)).hint("run `cuenv sync`")
+        })
+    }
+
+    fn numbers_in(folder: &Path) -> Vec<u32> {
+        let mut numbers: Vec<_> =
+            files::entries(folder).iter().filter_map(|path| files::file_name(path).parse().ok()).collect();
+        numbers.sort_unstable();
+        numbers
+    }
+
+    /// Every generation that was ever current, oldest first.
+    pub fn history(&self) -> Result<Vec<Generation>> {
+        Self::numbers_in(&self.folder.join("history"))
+            .into_iter()
+            .filter(|number| Generation::is_recorded(self, *number))
+            .map(|number| Generation::open(self, number))
+            .collect()
+    }
+
+    /// Claims the folder, and gives the number for a new generation.
+    pub fn begin(&self) -> Result<u32> {
+        if self.folder.as_os_str().as_encoded_bytes().contains(&b':') {
+            return Err(Error::usage(
+                "invalid-setting",
+                format!("{} holds a `:`, so it cannot go on PATH", self.folder.display()),
+            )
+            .hint("set CUENV_HOME to another folder"));
+        }
+        if !self.is_marked() {
+            if files::entries(&self.folder).iter().any(|path| !files::file_name(path).ends_with(".tmp")) {
+                return Err(Error::usage(
+                    "name-taken",
+                    format!("{} exists, and cuenv did not make it", self.folder.display()),
+                )
+                .hint("choose another name, or move that folder"));
+            }
+            files::write_json(
+                &self.folder.join(MARKER),
+                &Marker { format: FORMAT, name: self.name.clone(), project: self.project.clone() },
+            )?;
+        }
+        // What a killed command left half-made.
+        for number in Self::numbers_in(&self.folder)
+            .into_iter()
+            .filter(|number| self.prefix(*number).join(generation::UNFINISHED).exists())
+        {
+            self.abandon(number)?;
+        }
+        let number = [Self::numbers_in(&self.folder), Self::numbers_in(&self.folder.join("history"))]
+            .concat()
+            .into_iter()
+            .max()
+            .unwrap_or(0)
+            + 1;
+        files::replace(&self.prefix(number).join(generation::UNFINISHED), "", false)?;
+        Ok(number)
+    }
+
+    pub fn prefix(&self, number: u32) -> PathBuf {
+        self.folder.join(number.to_string())
+    }
+
+    /// Deletes a generation that never became current.
+    pub fn abandon(&self, number: u32) -> Result<()> {
+        if self.pointer().is_none_or(|(current, previous)| current != number && previous != Some(number)) {
+            files::remove(&self.folder.join("history").join(number.to_string()))?;
+            files::remove(&self.prefix(number))?;
+        }
+        Ok(())
+    }
+
+    /// The one commit point.
+    pub fn switch_to(&self, number: u32) -> Result<()> {
+        self.write_launcher()?;
+        let previous =
+            self.pointer().and_then(|(current, previous)| if current == number { previous } else { Some(current) });
+        files::write_atomic(
+            &self.folder.join("current"),
+            format!("{}\n", text::join([number].into_iter().chain(previous), " ")),
+        )?;
+        files::remove(&self.prefix(number).join(generation::UNFINISHED))
+    }
+
+    pub fn launcher(&self) -> PathBuf {
+        self.folder.join("bin/python")
+    }
+
+    fn write_launcher(&self) -> Result<()> {
+        let (cuenv, folder) = (shell_word(std::env::current_exe()?), shell_word(&self.folder));
+        files::write_atomic(
+            &self.launcher(),
+            format!(
+                "#!/bin/sh\ncuenv={cuenv}\n[ -x \"$cuenv\" ] || cuenv=cuenv\nexec \"$cuenv\" __launch {folder} python \"$@\"\n"
+            ),
+        )?;
+        Ok(crate::support::os::set_mode(&self.launcher(), true, true)?)
+    }
+
+    /// Deletes the prefixes of all generations but the current one, the previous one and any in use.
+    pub fn prune(&self) -> Result<()> {
+        let Some((current, previous)) = self.pointer() else { return Ok(()) };
+        let old =
+            Self::numbers_in(&self.folder).into_iter().filter(|number| *number != current && Some(*number) != previous);
+        old.filter_map(|number| Generation::open(self, number).ok())
+            .filter(|generation| generation.users().is_empty())
+            .try_for_each(|generation| generation.delete_prefix())
+    }
+
+    /// Deletes what cuenv made, and returns anything else that it found and left.
+    pub fn remove(&self) -> Result<Vec<PathBuf>> {
+        files::remove(&self.folder.join("current"))?;
+        for number in Self::numbers_in(&self.folder) {
+            match Generation::open(self, number) {
+                Ok(generation) => generation.delete_prefix()?,
+                Err(_)
+                    if ["conda-meta", generation::UNFINISHED]
+                        .iter()
+                        .any(|sign| self.prefix(number).join(sign).exists()) =>
+                {
+                    files::remove(&self.prefix(number))?
+                }
+                Err(_) => {}
+            }
+        }
+        ["history", "uses", "bin/python", project::JOURNAL, MARKER]
+            .iter()
+            .try_for_each(|name| files::remove(&self.folder.join(name)))?;
+        let _ = (std::fs::remove_dir(self.folder.join("bin")), std::fs::remove_dir(&self.folder));
+        Ok(files::entries(&self.folder))
+    }
+}

@@ -1,0 +1,52 @@
+//! Who is using a generation, so that it is not deleted under them.
+
+use std::{path::PathBuf, time::Duration};
+
+use super::Generation;
+use crate::support::{files, os};
+
+/// A job on another node cannot be seen from here; it is taken to last at most this long.
+const LONGEST_JOB: Duration = Duration::from_secs(30 * 24 * 3600);
+
+impl Generation {
+    pub(super) fn uses(&self) -> PathBuf {
+        self.environment.folder.join("uses").join(self.number.to_string())
+    }
+
+    /// `shell` is the process of a shell that activates it; other processes are found through /proc.
+    /// A read-only environment must still run, so failing to record is no error.
+    pub fn record_use(&self, shell: Option<u32>) {
+        let host = os::host_name();
+        let _ = std::fs::create_dir_all(self.uses());
+        let _ = std::fs::write(self.uses().join(shell.map_or(host.clone(), |pid| format!("{host}@{pid}"))), "");
+    }
+
+    pub fn end_use(&self, shell: u32) {
+        let _ = std::fs::remove_file(self.uses().join(format!("{}@{shell}", os::host_name())));
+    }
+
+    pub fn users(&self) -> Vec<String> {
+        let (here, prefix) = (os::host_name(), files::real(&self.prefix()));
+        let recorded = files::entries(&self.uses()).into_iter().filter_map(|path| {
+            let name = files::file_name(&path);
+            let (host, pid) =
+                name.split_once('@').map_or((name.as_str(), None), |(host, pid)| (host, pid.parse().ok()));
+            if host == here {
+                return pid.filter(|pid| os::is_alive(*pid)).map(|pid| format!("shell {pid}"));
+            }
+            (path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default() < LONGEST_JOB)
+                .then(|| format!("a job on {host}"))
+        });
+        let setting = format!("{}={}", crate::activation::PREFIX, self.prefix().display());
+        let running = os::processes().filter(|(pid, folder)| {
+            let started_in = || {
+                std::fs::read(folder.join("environ")).is_ok_and(|variables| {
+                    variables.split(|byte| *byte == 0).any(|variable| variable == setting.as_bytes())
+                })
+            };
+            *pid != std::process::id()
+                && (folder.join("exe").read_link().is_ok_and(|program| program.starts_with(&prefix)) || started_in())
+        });
+        recorded.chain(running.map(|(pid, _)| format!("process {pid}"))).collect()
+    }
+}

@@ -1,0 +1,109 @@
+//! A set of environment variables as a value, so that nothing depends on the process's own.
+
+use std::{
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
+    path::PathBuf,
+    process::Command,
+};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Variables(BTreeMap<OsString, OsString>);
+
+impl Variables {
+    pub fn of_this_process() -> Self {
+        std::env::vars_os().collect()
+    }
+
+    pub fn get(&self, name: impl AsRef<OsStr>) -> Option<&OsStr> {
+        self.0.get(name.as_ref()).map(OsString::as_os_str)
+    }
+
+    /// The value as text; an empty value counts as unset, as it does for most settings.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.get(name)?.to_str().filter(|value| !value.is_empty())
+    }
+
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.get(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+    }
+
+    /// The entries of a list such as `PATH`.
+    pub fn paths(&self, name: &str) -> Vec<PathBuf> {
+        self.get(name)
+            .filter(|value| !value.is_empty())
+            .map(|value| std::env::split_paths(value).collect())
+            .unwrap_or_default()
+    }
+
+    pub fn set(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) {
+        self.0.insert(name.into(), value.into());
+    }
+
+    /// Sets a list, or unsets it when empty: an empty search path means the current folder.
+    pub fn set_paths(&mut self, name: &str, paths: &[PathBuf]) {
+        match std::env::join_paths(paths) {
+            Ok(value) if !paths.is_empty() => self.set(name, value),
+            Ok(_) => self.unset(name),
+            Err(_) => {}
+        }
+    }
+
+    pub fn unset(&mut self, name: impl AsRef<OsStr>) {
+        self.0.remove(name.as_ref());
+    }
+
+    /// Sets or, with no value, unsets.
+    pub fn put(&mut self, name: OsString, value: Option<OsString>) {
+        match value {
+            Some(value) => self.set(name, value),
+            None => self.unset(name),
+        }
+    }
+
+    /// What `put` must be given to turn these into `other`.
+    pub fn changes_to(&self, other: &Self) -> Vec<(OsString, Option<OsString>)> {
+        let gone = self.iter().filter(|(name, _)| other.get(name).is_none()).map(|(name, _)| (name.into(), None));
+        gone.chain(
+            other
+                .iter()
+                .filter(|(name, value)| self.get(name) != Some(value))
+                .map(|(name, value)| (name.into(), Some(value.into()))),
+        )
+        .collect()
+    }
+
+    pub fn unset_starting_with(&mut self, start: &str) {
+        self.0.retain(|name, _| !name.to_string_lossy().starts_with(start));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+        self.0.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()))
+    }
+
+    /// Fills in `$NAME` and `${NAME}`, as conda and pip do in URLs to keep tokens out of files.
+    pub fn expand(&self, text: &str) -> String {
+        let value = |found: &regex::Captures| {
+            self.text(found[0].trim_matches(['$', '{', '}'])).unwrap_or(&found[0]).to_string()
+        };
+        crate::regex!(r"\$\{[A-Za-z0-9_]+\}|\$[A-Za-z0-9_]+").replace_all(text, value).into_owned()
+    }
+
+    /// A command that sees exactly these variables.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(self.iter());
+        command
+    }
+
+    /// The first executable of that name on `PATH`.
+    pub fn which(&self, program: &str) -> Option<PathBuf> {
+        self.paths("PATH").into_iter().map(|folder| folder.join(program)).find(|path| super::os::is_executable(path))
+    }
+}
+
+impl<K: Into<OsString>, V: Into<OsString>> FromIterator<(K, V)> for Variables {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        Self(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+    }
+}

@@ -1,0 +1,30 @@
+//! Columns that line up.
+
+use console::{Alignment, measure_text_width, pad_str, style};
+
+/// An empty header draws none.
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let header = (!header.is_empty()).then(|| header.iter().map(|title| style(title).bold().to_string()).collect());
+    let rows: Vec<Vec<String>> = header.into_iter().chain(rows).collect();
+    let widths: Vec<_> = (0..rows.iter().map(Vec::len).max().unwrap_or(0))
+        .map(|column| {
+            rows.iter().filter_map(|row| row.get(column)).map(|cell| measure_text_width(cell)).max().unwrap_or(0)
+        })
+        .collect();
+    let line = |row: &Vec<String>| {
+        row.iter()
+            .zip(&widths)
+            .map(|(cell, width)| pad_str(cell, *width, Alignment::Left, None))
+            .collect::<Vec<_>>()
+            .join("  ")
+            .trim_end()
+            .to_string()
+            + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+/// A cell for a value that may be unknown.
+pub fn cell(value: Option<impl ToString>) -> String {
+    value.map_or("-".into(), |value| value.to_string())
+}
