@@ -19,6 +19,7 @@ pub mod packages;
 pub mod prefix;
 pub mod probe;
 pub mod resolve;
+pub mod revive;
 pub mod rules;
 pub mod settings;
 pub mod spec;

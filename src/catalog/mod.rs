@@ -3,6 +3,7 @@
 pub mod cuda;
 pub mod gpus;
 pub mod libraries;
+mod others;
 mod template;
 mod torch;
 
@@ -17,7 +18,7 @@ use crate::{
 
 /// Oldest first within each framework.
 pub fn built_in() -> &'static [Template] {
-    static TEMPLATES: LazyLock<Vec<Template>> = LazyLock::new(torch::templates);
+    static TEMPLATES: LazyLock<Vec<Template>> = LazyLock::new(|| [torch::templates(), others::templates()].concat());
     &TEMPLATES
 }
 
@@ -32,6 +33,16 @@ pub fn verified(template: &str) -> Vec<Route> {
     static VERIFIED: LazyLock<Vec<(String, Route)>> =
         LazyLock::new(|| cuda::table(include_str!("../../data/verified.tsv")));
     VERIFIED.iter().filter(|(name, _)| name == template).map(|(_, route)| *route).collect()
+}
+
+/// Whether this is the CUDA that its release's short alias picks.
+pub fn is_default_cuda(template: &Template) -> bool {
+    let series = |template: &Template| {
+        template.framework.as_ref().map(|framework| (framework.name.clone(), dotted(&framework.version).series()))
+    };
+    built_in()
+        .iter()
+        .any(|other| other.aliases.len() > 1 && other.cuda == template.cuda && series(other) == series(template))
 }
 
 pub fn is_template_file(path: &Path) -> bool {

@@ -24,6 +24,8 @@ pub struct Template {
     pub aliases: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub framework: Option<Framework>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub released: Option<jiff::civil::Date>,
     pub cuda: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cudnn: Option<String>,

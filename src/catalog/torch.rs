@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rattler_conda_types::Subdir;
 use serde::Deserialize;
 
-use super::{Bounds, Framework, GpuCode, Recipe, Route, Template, WheelPin, cuda, template::FORMAT};
+use super::{Bounds, Framework, GpuCode, Recipe, Route, Template, WheelPin, template::FORMAT};
 use crate::support::version::dotted;
 
 #[derive(Deserialize)]
@@ -30,6 +30,7 @@ struct Bound {
 #[derive(Deserialize)]
 struct Release {
     version: String,
+    date: jiff::civil::Date,
     torchvision: String,
     torchaudio: Option<String>,
     python: String,
@@ -100,6 +101,7 @@ impl Catalogue {
             name,
             aliases,
             framework: Some(Framework { name: "torch".into(), version: release.version.clone() }),
+            released: Some(release.date),
             cuda: build.cuda.clone(),
             cudnn: build.cudnn.clone(),
             python: release.python.clone(),
@@ -217,12 +219,6 @@ fn conda_forge(release: &Release, build: &Build, platform: Subdir) -> Option<Rec
     let same_major = BUILT_FOR.into_iter().map(dotted).rfind(|built| built.major() == cuda.major() && *built <= cuda);
     let built = same_major.unwrap_or_else(|| dotted(&format!("{}.0", cuda.major())));
     let runtime = if cuda.major() < 12 { "cudatoolkit" } else { "cuda-version" };
-    // Its recipe asks for most architectures that the compiler knows.
-    let compiler = cuda::release(&built.to_string())?;
-    let native: Vec<_> = [35, 50, 60, 61, 70, 75, 80, 86, 89, 90, 100, 120]
-        .into_iter()
-        .filter(|sm| (compiler.min_sm..=compiler.max_sm).contains(sm))
-        .collect();
     Some(Recipe {
         route: Route::CondaForge,
         conda: vec![
@@ -232,7 +228,7 @@ fn conda_forge(release: &Release, build: &Build, platform: Subdir) -> Option<Rec
         ],
         companions: release.conda_companions("conda-forge"),
         built_with: (built != cuda).then(|| built.to_string()),
-        code: Some(GpuCode { ptx: native.last().copied(), native, assumed: true }),
+        code: super::others::usual_code(&built.to_string()),
         ..Default::default()
     })
 }

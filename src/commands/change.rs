@@ -11,6 +11,7 @@ use crate::{
     install::{self, unmanaged::Unmanaged},
     lock::{self, Location, Lock, Note},
     resolve::{self, PassedOver, Resolution, Update},
+    revive::Repairs,
     spec::{
         Spec,
         edit::{Document, List},
@@ -40,6 +41,7 @@ pub struct Change<'a> {
     pub parent: Option<u32>,
     /// Already resolved for `document`.
     pub resolution: Option<Resolution>,
+    pub repairs: Repairs,
     _lock: FileLock,
 }
 
@@ -99,6 +101,7 @@ impl<'a> Change<'a> {
             frozen: false,
             rebuild: false,
             resolution: None,
+            repairs: Repairs::default(),
             _lock,
         })
     }
@@ -165,7 +168,7 @@ impl<'a> Change<'a> {
             let _ = self.environment.pointer().is_none().then(|| self.environment.remove());
         }
         let changes = old.map(|old| lock::differences(&old.packages(), &locked.packages())).unwrap_or_default();
-        Ok(Report { passed_over, changes, ..built? })
+        Ok(Report { passed_over, changes, repairs: self.repairs, ..built? })
     }
 
     /// A project's file is left byte for byte as it is unless it was edited.

@@ -241,6 +241,11 @@ pub struct Create {
     /// A template's name or file; `torch` is the newest that fits this GPU
     #[arg(long, short, value_name = "T")]
     pub template: Option<String>,
+    /// An environment.yml, requirements.txt or the like; `-` reads standard input
+    #[arg(long, short, value_name = "F")]
+    pub file: Option<PathBuf>,
+    #[command(flatten)]
+    pub revival: Revival,
     /// A package from PyPI
     #[arg(long, value_name = "REQ", allow_hyphen_values = true)]
     pub pip: Vec<String>,
@@ -283,6 +288,9 @@ pub struct Plan {
     /// A template [default: this project]
     #[arg(value_name = "T")]
     pub template: Option<String>,
+    /// An environment.yml, requirements.txt or the like
+    #[arg(long, short, value_name = "F", conflicts_with = "template")]
+    pub file: Option<PathBuf>,
     /// Such as "RTX 3090" or sm_86 [default: the spec's `gpus:`, else those present]
     #[arg(long, value_name = "G")]
     pub gpu: Vec<String>,
@@ -311,7 +319,19 @@ pub struct Run {
 }
 
 #[derive(Args)]
+pub struct Revival {
+    /// Take unpinned packages as they were on this day [default: a file's last commit]
+    #[arg(long, value_name = "DAY")]
+    pub as_of: Option<jiff::civil::Date>,
+}
+
+#[derive(Args)]
 pub struct Init {
+    /// An environment.yml, conda list, requirements.txt, pyproject.toml or pixi.toml; `-` reads a pasted install command
+    #[arg(long, value_name = "FILE")]
+    pub from: Option<PathBuf>,
+    #[command(flatten)]
+    pub revival: Revival,
     /// [default: the newest torch that fits this GPU]
     #[arg(long, short, value_name = "T")]
     pub template: Option<String>,

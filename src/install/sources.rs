@@ -123,7 +123,14 @@ impl Builder<'_> {
             .current_dir(&self.spec.base)
             .args(["pip", "install", "--no-deps", "--link-mode=copy", "--python"])
             .arg(self.generation.prefix().join("bin/python"));
-        if !isolated {
+        let scratch = self.context.folders.scratch()?;
+        if isolated {
+            fs_err::write(scratch.path().join("build.txt"), uv::NO_TORCH)?;
+            command.env(
+                "UV_BUILD_CONSTRAINT",
+                url::Url::from_file_path(scratch.path().join("build.txt")).map(String::from).unwrap_or_default(),
+            );
+        } else {
             // A wheel that was built against one torch must never be reused under another.
             let record = &self.generation.record;
             let key = files::sha256_hex(format!(

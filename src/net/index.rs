@@ -18,6 +18,7 @@ pub struct IndexFile {
     pub sha256: Option<String>,
     /// Whether the index serves the wheel's metadata on its own (PEP 658).
     pub has_metadata: bool,
+    pub requires_python: Option<String>,
 }
 
 pub fn file_name_in(url: &Url) -> String {
@@ -53,26 +54,42 @@ pub async fn list_files(context: &Context, page: &Url, source: &str) -> Result<V
 }
 
 fn parse(base: &Url, body: &str) -> Vec<IndexFile> {
-    let file = |link: &str, sha256: Option<&str>, has_metadata| {
+    let file = |link: &str, sha256: Option<&str>, has_metadata, requires_python: Option<&str>| {
         let mut url = base.join(link).ok()?;
         let sha256 =
             sha256.or(url.fragment().and_then(|fragment| fragment.strip_prefix("sha256="))).map(str::to_lowercase);
         url.set_fragment(None);
-        Some(IndexFile { name: file_name_in(&url), url, sha256, has_metadata })
+        Some(IndexFile {
+            name: file_name_in(&url),
+            url,
+            sha256,
+            has_metadata,
+            requires_python: requires_python.map(|range| range.replace("&gt;", ">").replace("&lt;", "<")),
+        })
     };
     if let Ok(page) = serde_json::from_str::<serde_json::Value>(body) {
         let listed = page["files"].as_array().into_iter().flatten();
         let offered = |value: &serde_json::Value| value.is_object() || value == true;
         return listed
             .filter_map(|entry| {
-                file(entry["url"].as_str()?, entry["hashes"]["sha256"].as_str(), offered(&entry["core-metadata"]))
+                file(
+                    entry["url"].as_str()?,
+                    entry["hashes"]["sha256"].as_str(),
+                    offered(&entry["core-metadata"]),
+                    entry["requires-python"].as_str(),
+                )
             })
             .collect();
     }
     let links = regex!(r#"(?i)<a\s[^>]*?href\s*=\s*["']([^"']*)["'][^>]*"#).captures_iter(body);
     links
         .filter_map(|link| {
-            file(&link[1].replace("&amp;", "&").replace("&#43;", "+"), None, link[0].contains("-metadata"))
+            file(
+                &link[1].replace("&amp;", "&").replace("&#43;", "+"),
+                None,
+                link[0].contains("-metadata"),
+                link[0].split_once("requires-python=\"").and_then(|(_, rest)| rest.split('"').next()),
+            )
         })
         .collect()
 }

@@ -195,7 +195,17 @@ impl Facts {
                 .find_map(|name| self.inventory.conda_package(name))
                 .map(|package| dotted(&package.version).series().to_string())
         };
-        asked.or_else(|| self.inventory.framework.as_ref().map_or_else(packaged, |framework| framework.cuda.clone()))
+        // TensorFlow and JAX take any of NVIDIA's wheels for their major version.
+        let takes_any = self.inventory.framework.as_ref().is_some_and(|framework| framework.name != "torch");
+        let wheel = self
+            .inventory
+            .distributions
+            .iter()
+            .find(|found| takes_any && found.name.starts_with("nvidia-cuda-runtime"));
+        wheel
+            .map(|wheel| dotted(&wheel.version).series().to_string())
+            .or(asked)
+            .or_else(|| self.inventory.framework.as_ref().map_or_else(packaged, |framework| framework.cuda.clone()))
     }
 
     pub fn real(&self, path: &Path) -> PathBuf {

@@ -240,6 +240,7 @@ fn require_candidate(
         channel.as_ref().map_or(&problem.channels[..], std::slice::from_ref).iter().map(channel_label),
         " and ",
     );
+    let verb = if searched.contains(" and ") { "have" } else { "has" };
     let hint = if named.is_empty() {
         "check the name; a PyPI package goes after --pip, or under `pip:`"
     } else {
@@ -247,7 +248,7 @@ fn require_candidate(
     };
     Err(Error::failed(
         "unsolvable",
-        format!("`{text}` cannot be had for {}: on {searched} there is {detail}", problem.platform),
+        format!("`{text}` cannot be had for {}: {searched} {verb} {detail}", problem.platform),
     )
     .hint(hint)
     .data(serde_json::json!({"conda": [name]})))

@@ -36,6 +36,10 @@ pub fn add_stub(folder: &Path, name: &str, version: &str) -> Result<()> {
     let options = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
     wheel.start_file(format!("{stem}.dist-info/METADATA"), options).map_err(failed)?;
     write!(wheel, "Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")?;
+    wheel.start_file(format!("{stem}.dist-info/WHEEL"), options).map_err(failed)?;
+    write!(wheel, "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")?;
+    wheel.start_file(format!("{stem}.dist-info/RECORD"), options).map_err(failed)?;
+    ["METADATA", "WHEEL", "RECORD"].iter().try_for_each(|file| writeln!(wheel, "{stem}.dist-info/{file},,"))?;
     wheel.finish().map(drop).map_err(failed)
 }
 

@@ -111,6 +111,26 @@ pub fn resolve(context: &Context, spec: &Spec, previous: Option<&Lock>, update: 
     Ok(resolution)
 }
 
+/// Whether a spec's conda packages can be had together, by the route that it names.
+pub fn solve_conda(context: &Context, spec: &Spec, platform: Subdir) -> Result<()> {
+    let (template, input) = (template_of(context, spec, None)?, spec.pip_input()?);
+    let known = template.as_ref().and_then(|template| {
+        template.recipes(platform).find(|recipe| spec.route.is_none_or(|route| route == recipe.route))
+    });
+    let recipe = known.cloned().map_or_else(|| own::recipe(spec, &input, platform), Ok)?;
+    Attempt {
+        context,
+        sources: &spec.sources(context)?,
+        spec,
+        input: &input,
+        template: template.as_ref(),
+        recipe: &recipe,
+        platform,
+        previous: &Locked::default(),
+    }
+    .try_conda()
+}
+
 fn without_updated(locked: &Locked, update: &Update) -> Locked {
     let stays = |name: &str| match update {
         Update::Nothing => true,

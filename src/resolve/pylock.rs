@@ -159,5 +159,5 @@ pub fn preferences(packages: &[PypiPackage], requirements: &str) -> String {
             );
         }
     }
-    text
+    if text.contains("[[packages]]") { text } else { text + "packages = []\n" }
 }

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::{local_index, pylock, uv, wheels::Picked};
 use crate::{
-    context::{Context, host_platform},
+    context::Context,
     error::{Error, Result},
     lock::{Location, PypiPackage},
     net::{self, Checksum},
@@ -26,6 +26,13 @@ pub struct Provided {
     pub version: String,
     /// Whether uv may choose another version, to learn what conda should leave to pip.
     pub negotiable: bool,
+}
+
+impl Provided {
+    /// Tells the stub from PyPI's real package, which is what a build needs.
+    fn stub_version(&self) -> String {
+        format!("{}+conda", self.version.split('+').next().unwrap_or_default())
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -49,6 +56,9 @@ pub fn solve(context: &Context, sources: &Sources, problem: &Problem) -> Result<
     let (requirements, constraints) = write_inputs(context, problem, &index)?;
     fs_err::write(scratch.path().join("requirements.txt"), &requirements)?;
     fs_err::write(scratch.path().join("constraints.txt"), constraints)?;
+    let not_for_builds =
+        problem.provided.iter().map(|provided| format!("{}!={}\n", provided.name, provided.stub_version()));
+    fs_err::write(scratch.path().join("build.txt"), not_for_builds.chain([uv::NO_TORCH.into()]).collect::<String>())?;
     fs_err::write(&answer, pylock::preferences(problem.preferred, &requirements))?;
 
     let mut command =
@@ -59,6 +69,8 @@ pub fn solve(context: &Context, sources: &Sources, problem: &Problem) -> Result<
         "requirements.txt",
         "-c",
         "constraints.txt",
+        "-b",
+        "build.txt",
         "-o",
         "pylock.toml",
         "--no-header",
@@ -138,8 +150,8 @@ fn write_inputs(context: &Context, problem: &Problem, index: &Path) -> Result<(S
     let mut constraints: Vec<_> = problem.input.constraints.iter().map(|constraint| constraint.text.clone()).collect();
     constraints.extend(problem.bounds.iter().cloned());
     for provided in &problem.provided {
-        local_index::add_stub(index, &provided.name, &provided.version)?;
-        constraints.extend((!provided.negotiable).then(|| format!("{}=={}", provided.name, provided.version)));
+        local_index::add_stub(index, &provided.name, &provided.stub_version())?;
+        constraints.extend((!provided.negotiable).then(|| format!("{}=={}", provided.name, provided.stub_version())));
     }
     problem.wheels.iter().try_for_each(|picked| local_index::add_file(index, &picked.pin.name, &picked.file))?;
     Ok((requirements.join("\n"), constraints.join("\n")))
@@ -274,7 +286,10 @@ fn failure(context: &Context, problem: &Problem, printed: &str) -> Error {
         .map(|found| normalize_name(&found[1]));
     let data = serde_json::json!({"pip": asked, "building": built});
     let details = text::indent(&text::last_lines(report.split("\nhint:").next().unwrap_or(report), 25), 2);
-    if report.contains("No solution found") && !(context.offline && report.contains("network")) {
+    if report.contains("No solution found")
+        && !report.contains("build-system.requires")
+        && !(context.offline && report.contains("network"))
+    {
         let reason =
             report.split_once("cause: ").map_or(report, |(_, reason)| reason).split("\n\n").next().unwrap_or_default();
         let fixed = problem
@@ -296,7 +311,7 @@ fn failure(context: &Context, problem: &Problem, printed: &str) -> Error {
         } else {
             format!("the environment has {}; ask for versions that go with that", fixed.join(", "))
         };
-        let reason = text::indent(&text::join(reason.lines().take(25).map(str::trim), "\n"), 2);
+        let reason = text::indent(&text::join(reason.lines().take(25).map(str::trim), "\n"), 2).replace("+conda", "");
         return Error::failed(
             "unsolvable",
             format!("these PyPI requirements cannot be met on Python {}:\n{reason}", problem.target.python.series()),
@@ -304,7 +319,7 @@ fn failure(context: &Context, problem: &Problem, printed: &str) -> Error {
         .hint(hint)
         .data(data);
     }
-    let (code, hint) = if uv::build_needs_environment(report) && host_platform().is_ok() {
+    let (code, hint) = if uv::build_needs_environment(report) {
         ("build-needs-torch", "add what its build script imports to the dependencies")
     } else if report.contains("build backend")
         || report.contains("Failed to build")

@@ -74,6 +74,12 @@ impl Attempt<'_> {
             .hint("take those packages from one of the two"))
     }
 
+    /// Whether the conda half alone has a solution.
+    pub fn try_conda(&self) -> Result<()> {
+        let problem = self.conda_problem(&self.pip_input()?, &mut Vec::new())?;
+        self.solve_conda(&problem, &mut Vec::new()).map(drop)
+    }
+
     fn glibc(&self) -> String {
         self.spec
             .glibc

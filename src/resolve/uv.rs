@@ -29,6 +29,8 @@ use crate::{
 const VERSION: &str = "0.12.21";
 /// Compiling a CUDA extension can take hours.
 const TIME_LIMIT: Duration = Duration::from_secs(12 * 3600);
+/// A build constraint that no torch meets: an isolated build would fetch its own, and link to the wrong one.
+pub const NO_TORCH: &str = "torch==0";
 /// Written last, so that a tool's folder without it is an unfinished one.
 const READY: &str = ".cuenv-ready";
 
@@ -176,5 +178,5 @@ pub fn default_torch_index(context: &Context, python: &Path) -> Result<Url> {
 
 /// Whether a build failed because its script imports something that only the environment has.
 pub fn build_needs_environment(printed: &str) -> bool {
-    crate::regex!(r"No module named '?(torch|numpy|[cC]ython|tensorflow|pkg_resources|packaging|pip)\b|(?i:(pytorch|torch) (is required|must be installed))").is_match(printed)
+    crate::regex!(r"torch==0\b|No module named '?(torch|numpy|[cC]ython|tensorflow|pkg_resources|packaging|pip)\b|(?i:(pytorch|torch) (is required|must be installed))").is_match(printed)
 }

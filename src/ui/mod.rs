@@ -4,7 +4,10 @@ pub mod markdown;
 pub mod report;
 pub mod table;
 
-use std::io::Write;
+use std::{
+    io::Write,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -23,6 +26,7 @@ pub struct Ui {
     pub json: bool,
     pub quiet: bool,
     pub verbose: bool,
+    hushed: AtomicBool,
     bars: std::sync::OnceLock<MultiProgress>,
 }
 
@@ -72,6 +76,14 @@ impl Ui {
         hint.iter().for_each(|hint| self.aside(&format!("{} {hint}", style("hint:").for_stderr().cyan().bold())));
     }
 
+    /// Shows no steps during work that would repeat the same ones many times.
+    pub fn hushed<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.hushed.store(!self.verbose, Ordering::Relaxed);
+        let result = work();
+        self.hushed.store(false, Ordering::Relaxed);
+        result
+    }
+
     /// A line on stderr, above any bars.
     pub fn aside(&self, line: &str) {
         let write = || drop(writeln!(std::io::stderr(), "{line}"));
@@ -81,7 +93,7 @@ impl Ui {
 
 impl Reporter for Ui {
     fn step(&self, text: &str) {
-        if !self.quiet {
+        if !self.quiet && !self.hushed.load(Ordering::Relaxed) {
             self.aside(&style(redact::text(text)).for_stderr().dim().to_string());
         }
     }

@@ -68,6 +68,7 @@ pub struct Report {
     pub architectures: Vec<u32>,
     pub passed_over: Vec<PassedOver>,
     pub changes: Vec<String>,
+    pub repairs: crate::revive::Repairs,
 }
 
 impl Report {
