@@ -61,8 +61,9 @@ fn isolate(context: &Context, generation: &Generation, variables: &mut Variables
     variables.unset("VIRTUAL_ENV");
     if generation.record.python.is_some() {
         let own = guards::constraints_url(&generation.prefix());
-        // pip finds its constraints in the prefix, unless this variable overrides them.
-        for name in ["UV_CONSTRAINT"].into_iter().chain(variables.text("PIP_CONSTRAINT").map(|_| "PIP_CONSTRAINT")) {
+        // pip finds its constraints in the prefix's pip.conf, unless one of these overrides that.
+        let is_overridden = ["PIP_CONSTRAINT", "PIP_CONFIG_FILE"].iter().any(|name| variables.text(name).is_some());
+        for name in ["UV_CONSTRAINT"].into_iter().chain(is_overridden.then_some("PIP_CONSTRAINT")) {
             variables.set(name, text::join(variables.text(name).into_iter().chain([own.as_str()]), " "));
         }
     }

@@ -149,9 +149,8 @@ pub fn fill(context: &Context, generation: &mut Generation, spec: &Spec, lock: &
     generation.record.top_level = files::entries(&prefix).iter().map(|path| files::file_name(path)).collect();
     // The script of cudatoolkit and cudnn only prints where NVIDIA's licence is.
     let does_more = |name: &String| {
-        std::fs::read_to_string(prefix.join(format!("bin/.{name}-post-link.sh"))).is_ok_and(|script| {
-            script.lines().any(|line| !line.trim().is_empty() && !line.starts_with('#') && !line.starts_with("echo"))
-        })
+        std::fs::read_to_string(prefix.join(format!("bin/.{name}-post-link.sh")))
+            .is_ok_and(|script| !crate::regex!(r#"^(\s*(#[^\n]*|echo +"[^"]*"[^\n;&|]*))*\s*$"#).is_match(&script))
     };
     Ok(skipped
         .iter()

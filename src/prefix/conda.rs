@@ -22,6 +22,7 @@ pub fn python_info(records: &[RepoDataRecord], platform: Subdir) -> Option<Pytho
 /// Links cached packages into an empty prefix. Returns those whose link scripts were not run.
 pub fn link_conda(context: &Context, records: &[RepoDataRecord], path: &Path, linker: Linker) -> Result<Vec<String>> {
     let (prefix, platform) = (Prefix::create(path)?, host_platform()?);
+    fs_err::create_dir_all(path.join("conda-meta"))?;
     let options = InstallOptions {
         platform: Some(platform),
         python_info: python_info(records, platform),

@@ -118,6 +118,9 @@ fn channel_error(context: &Context, channel: &Url, error: &GatewayError) -> Erro
 }
 
 pub fn solve(context: &Context, sources: &Sources, problem: &Problem) -> Result<Vec<RepoDataRecord>> {
+    if problem.specs.is_empty() {
+        return Ok(Vec::new());
+    }
     let requirements = problem.specs.iter().map(|text| conda::parse(text)).collect::<Result<Vec<_>>>()?;
     let is_from_pip = |name: &str| problem.from_pip.iter().any(|(provided, _)| provided == name);
     let mut specs = Vec::new();

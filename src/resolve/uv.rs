@@ -26,7 +26,7 @@ use crate::{
     },
 };
 
-const VERSION: &str = "0.12.21";
+pub const VERSION: &str = "0.12.21";
 /// Compiling a CUDA extension can take hours.
 const TIME_LIMIT: Duration = Duration::from_secs(12 * 3600);
 /// A build constraint that no torch meets: an isolated build would fetch its own, and link to the wrong one.
@@ -162,7 +162,7 @@ pub fn default_torch_index(context: &Context, python: &Path) -> Result<Url> {
     command
         .env_remove("UV_INDEX")
         .env_remove("RUST_LOG")
-        .env("UV_CACHE_DIR", scratch.path())
+        .env("UV_CACHE_DIR", scratch.path().join("cache"))
         .current_dir(scratch.path());
     command.args(["pip", "compile", "in.txt", "--offline", "-v", "--torch-backend", "cu113", "--python"]).arg(python);
     let printed = process::capture(&mut command, Duration::from_secs(60))?.stderr;

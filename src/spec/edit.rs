@@ -174,6 +174,10 @@ impl Document {
             if holder.text().is_some() {
                 self.splice(start..end, "");
             } else if self.is_flow(&holder) {
+                // The parser refuses an empty list whose bracket closes in the first column.
+                if holder.items().len() == 1 && holder.end.column == 1 {
+                    self.splice(holder.end.offset..holder.end.offset, " ");
+                }
                 let following = end + self.0[end..].iter().take_while(|c| matches!(c, ' ' | ',')).count();
                 let leading = if self.0[end..following].contains(&',') {
                     0
@@ -245,10 +249,10 @@ mod tests {
                 let (kind, name) = (random.usize(..3), random.choice(["a", "b", "c"]).unwrap());
                 let list = [List::Conda, List::Pip, List::Channels][kind];
                 if random.bool() {
-                    document.add(list, name).unwrap();
+                    document.add(list, name).unwrap_or_else(|_| panic!("{}", document.text()));
                     expected[kind].insert(name.into());
                 } else {
-                    assert_eq!(document.remove(list, name).unwrap(), expected[kind].remove(name));
+                    assert_eq!(document.remove(list, name).unwrap_or_else(|_| panic!("{}", document.text())), expected[kind].remove(name));
                 }
                 assert_eq!(lists(&document.text()), expected, "{layout}\n{}", document.text());
             }

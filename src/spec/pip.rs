@@ -239,6 +239,10 @@ pub fn parse_requirement(text: &str, editable: bool) -> Result<Requirement> {
             ..unnamed
         });
     }
+    // pep508_rs panics on a name or an extra that ends in punctuation.
+    if regex!(r"^[A-Za-z0-9._-]*[._-]($|[^A-Za-z0-9._-])|^[^;@]*\[[^\]]*[._-]($|[^A-Za-z0-9._-])").is_match(text) {
+        return Err(invalid(text, "a name must end with a letter or a digit"));
+    }
     let parsed = pep508_rs::Requirement::<url::Url>::from_str(text).map_err(|error| invalid(text, error.message))?;
     let versions = match parsed.version_or_url {
         Some(pep508_rs::VersionOrUrl::VersionSpecifier(versions)) => Some(versions),
@@ -460,7 +464,7 @@ mod tests {
             ">",
             "extra",
         ];
-        for _ in 0..5000 {
+        for _ in 0..50_000 {
             let line: String = (0..random.usize(..7)).map(|_| pieces[random.usize(..pieces.len())]).collect();
             for parsed in parse_line(&line).unwrap_or_default() {
                 if let Line::Requirement(requirement) = parsed {

@@ -1,0 +1,2 @@
+# The tools of .ci/run. Their lock names download addresses, so it is not committed.
+dependencies: [python=3.12, ruff, mypy, powershell, micromamba]

@@ -1,0 +1,16 @@
+//! The real binary, driven as a user would, against loopback sources and a simulated driver.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod catalogue;
+mod create;
+mod doctor;
+mod host;
+mod ladder;
+mod packages;
+mod project;
+mod revive;
+mod run;
+mod shells;
+mod world;

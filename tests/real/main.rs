@@ -1,0 +1,58 @@
+//! Real packages from conda-forge and PyPI: about 12 GB of downloads, so these run only with `--ignored`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod breakage;
+mod records;
+mod templates;
+
+use std::{
+    path::PathBuf,
+    sync::{LazyLock, Mutex},
+};
+
+use serde_json::Value;
+use support::{sandbox::*, scratch};
+
+/// One user for all tests, who may reach conda-forge and PyPI and nothing else.
+static USER: LazyLock<Sandbox> = LazyLock::new(|| {
+    cuenv::support::files::remove(&scratch().join("real")).unwrap();
+    let mut user = Sandbox::new(&scratch().join("real"))
+        .with("CUENV_CACHE_DIR", scratch().join("real-cache"))
+        .with("MAMBA_ROOT_PREFIX", scratch().join("real-mamba"));
+    let is_about_network = |name: &str| {
+        ["PROXY", "CERT", "CA_BUNDLE", "INDEX_URL", "CHANNEL_ALIAS"]
+            .iter()
+            .any(|part| name.to_uppercase().contains(part))
+    };
+    std::env::vars()
+        .filter(|(name, _)| is_about_network(name))
+        .for_each(|(name, value)| user.variables.set(name, value));
+    user.with("CONDA_ALLOWLIST_CHANNELS", "conda-forge").with("CUENV_TORCH_INDEX", "off").with("PIP_NO_CACHE_DIR", "1")
+});
+
+/// The report of `cuenv create TEMPLATE`, which runs once however many tests ask.
+fn created(template: &str) -> Value {
+    static REPORTS: Mutex<Vec<Value>> = Mutex::new(Vec::new());
+    let mut reports = REPORTS.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+    if !reports.iter().any(|report| report["name"] == template) {
+        reports.push(USER.json(&format!("create {template}"), 0));
+    }
+    reports.iter().find(|report| report["name"] == template).unwrap().clone()
+}
+
+fn prefix(template: &str) -> PathBuf {
+    text(&created(template)["prefix"]).into()
+}
+
+/// An environment made by micromamba, from conda-forge alone.
+fn micromamba(name: &str, arguments: &str) -> Option<PathBuf> {
+    let prefix = USER.path(name);
+    USER.exec(
+        support::tool("micromamba")?,
+        &format!("create -y -p {} --override-channels -c conda-forge {arguments}", prefix.display()),
+    )
+    .exits(0);
+    Some(prefix)
+}

@@ -1,0 +1,100 @@
+//! Solves on the real records of the pytorch and nvidia channels, served on loopback, over the real conda-forge.
+
+use std::io::{Read, Write};
+
+use cuenv::support::files;
+
+use crate::{
+    USER,
+    support::{repository, sandbox::*, server::Server, shared, write},
+};
+
+/// A user who may also reach those two channels, and a wheel index with the Windows example's torch.
+fn with_channels(name: &str) -> Option<Sandbox> {
+    let (channels, served) = (shared("facts/channels")?, USER.path(name));
+    let mut records = Vec::new();
+    flate2::read::GzDecoder::new(std::fs::File::open(channels.join("pytorch/linux-64/repodata.json.gz")).unwrap())
+        .read_to_end(&mut records)
+        .unwrap();
+    write(served.join("pytorch/linux-64/repodata.json"), records);
+
+    let mut wheel = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    wheel.start_file("torch-1.8.1+cu111.dist-info/METADATA", zip::write::SimpleFileOptions::default()).unwrap();
+    wheel
+        .write_all(b"Metadata-Version: 2.1\nName: torch\nVersion: 1.8.1+cu111\nRequires-Dist: typing-extensions\n")
+        .unwrap();
+    write(served.join("cu111/torch/torch-1.8.1+cu111-cp37-cp37m-win_amd64.whl"), wheel.finish().unwrap().into_inner());
+    write(served.join("cu111/torch/index.html"), "<a href='torch-1.8.1%2Bcu111-cp37-cp37m-win_amd64.whl'>torch</a>");
+
+    let url = Server::start(vec![served.clone(), channels]).url;
+    let condarc = write(served.join("condarc"), format!("custom_channels:\n  pytorch: {url}\n  nvidia: {url}\n"));
+    Some(
+        USER.with("CONDARC", condarc)
+            .with("CONDA_ALLOWLIST_CHANNELS", "conda-forge,pytorch,nvidia")
+            .with("CUENV_TORCH_INDEX", url),
+    )
+}
+
+#[test]
+#[ignore = "needs conda-forge"]
+fn the_official_cuda_builds_win() {
+    let Some(user) = with_channels("official") else { return };
+    let solved = |template: &str, names: &[&str]| {
+        let planned = user.json(&format!("create {template} --dry-run"), 0);
+        assert_eq!(planned["route"], "channels", "{}", planned["passed_over"]);
+        cuenv::support::text::join(
+            names.iter().map(|name| {
+                ["name", "version", "build", "source"]
+                    .map(|field| text(&named(&planned["packages"], name)[field]))
+                    .join(" ")
+            }),
+            "\n",
+        )
+    };
+    let packages = solved("torch112", &["pytorch", "torchvision", "torchaudio", "cudatoolkit", "mkl"]);
+    contains(
+        &packages,
+        &[
+            "pytorch 1.12.1 py3.7_cuda11.3_cudnn8.3.2_0 pytorch",
+            "torchvision 0.13.1 py37_cu113",
+            "torchaudio 0.12.1 py37_cu113",
+            "cudatoolkit 11.3.",
+        ],
+    );
+    assert!(
+        cuenv::support::version::dotted(packages.split("mkl ").last().unwrap())
+            < cuenv::support::version::dotted("2024.1")
+    );
+    contains(
+        solved("torch-2.0-cu118", &["pytorch", "pytorch-cuda", "torchaudio"]),
+        &["pytorch 2.0.1 py3.10_cuda11.8", "pytorch-cuda 11.8", "py310_cu118"],
+    );
+    assert!(
+        solved("torch-2.0-cu118", &["libcublas", "cuda-cudart", "libcusparse"])
+            .lines()
+            .all(|line| line.ends_with(" nvidia"))
+    );
+    contains(
+        solved("torch-1.13-cu117", &["pytorch"])
+            + &solved("torch-1.11-cu113", &["pytorch"])
+            + &solved("torch-1.12-cu102", &["pytorch"]),
+        &["cuda11.7", "cuda11.3", "cuda10.2"],
+    );
+}
+
+#[test]
+#[ignore = "needs conda-forge and PyPI"]
+fn every_example_locks_with_a_cuda_build() {
+    let Some(user) = with_channels("examples") else { return };
+    let examples = files::entries(&repository().join("environments"));
+    assert!(examples.len() >= 7);
+    for example in examples {
+        let project = user.at(&files::file_name(&example));
+        project.write("cuenv.yaml", crate::support::read(example.join("cuenv.yaml")));
+        for locked in project.json("lock", 0)["platforms"].as_object().unwrap().values() {
+            let torch = named(&locked["packages"], if locked["route"] == "wheels" { "torch" } else { "pytorch" });
+            assert!(!torch.to_string().contains("cpu"), "{torch}");
+        }
+        project.cuenv("plan").exits(0);
+    }
+}

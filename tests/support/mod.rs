@@ -1,0 +1,72 @@
+//! What both test programs use: a sandboxed user, a loopback server, and small C libraries.
+
+#![allow(dead_code, reason = "each test program uses a part")]
+
+pub mod native;
+pub mod sandbox;
+pub mod server;
+
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// Kept between runs.
+pub fn scratch() -> &'static Path {
+    Path::new(env!("CARGO_TARGET_TMPDIR"))
+}
+
+pub fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
+    cuenv::support::files::replace(path.as_ref(), contents, false).unwrap();
+    path.as_ref().into()
+}
+
+pub fn script(path: impl AsRef<Path>, contents: &str) -> PathBuf {
+    cuenv::support::files::replace(path.as_ref(), contents, true).unwrap();
+    path.as_ref().into()
+}
+
+pub fn read(path: impl AsRef<Path>) -> String {
+    fs_err::read_to_string(path.as_ref()).unwrap()
+}
+
+/// Says so past the test runner's capture.
+pub fn skip(why: &str) {
+    let _ = writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap_or_default());
+}
+
+/// A file or folder of the public data beside the repository, if that is there.
+pub fn shared(path: &str) -> Option<PathBuf> {
+    let found = Some(repository().join("../shared").join(path)).filter(|path| path.exists());
+    found.or_else(|| {
+        skip(&format!("../shared/{path} is absent"));
+        None
+    })
+}
+
+/// A program on PATH. CI installs them all, and sets `CUENV_TEST_TOOLS` so that a missing one fails.
+pub fn tool(name: &str) -> Option<PathBuf> {
+    let found = cuenv::support::variables::Variables::of_this_process().which(name);
+    assert!(found.is_some() || std::env::var_os("CUENV_TEST_TOOLS").is_none(), "{name} is not installed");
+    found.or_else(|| {
+        skip(&format!("{name} is not installed"));
+        None
+    })
+}
+
+/// The rows of a tab-separated file with a header.
+pub fn rows(path: &Path) -> Vec<std::collections::HashMap<String, String>> {
+    csv::ReaderBuilder::new()
+        .delimiter(b'\t')
+        .quoting(false)
+        .comment(Some(b'#'))
+        .from_path(path)
+        .unwrap()
+        .deserialize()
+        .map(Result::unwrap)
+        .collect()
+}

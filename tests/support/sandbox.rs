@@ -1,0 +1,193 @@
+//! A user with a home of their own, who runs the real binary.
+
+use std::{
+    ffi::OsStr,
+    io::Write,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    sync::Arc,
+};
+
+use cuenv::support::variables::Variables;
+use serde_json::Value;
+
+pub const CUENV: &str = env!("CARGO_BIN_EXE_cuenv");
+
+/// A clone shares the folders, so `with` and `at` vary one command.
+#[derive(Clone)]
+pub struct Sandbox {
+    root: Arc<tempfile::TempDir>,
+    pub variables: Variables,
+    pub directory: PathBuf,
+    input: Vec<u8>,
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    /// Nothing of the real user's is inherited. The machine is an empty one, with a simulated driver and no GPU.
+    pub fn new(parent: &Path) -> Self {
+        std::fs::create_dir_all(parent).unwrap();
+        let root = Arc::new(tempfile::Builder::new().prefix("t").tempdir_in(parent).unwrap());
+        let folder = |name: &str| {
+            std::fs::create_dir(root.path().join(name)).unwrap();
+            root.path().join(name)
+        };
+        let mut variables = Variables::from_iter([
+            ("HOME", folder("user")),
+            ("CUENV_HOST_ROOT", folder("host")),
+            ("LD_LIBRARY_PATH", super::native::driver().into()),
+        ]);
+        variables.set("CUENV_HOME", root.path().join("home"));
+        variables.set("PATH", format!("{}:/usr/bin:/bin", Path::new(CUENV).parent().unwrap().display()));
+        variables.set("LANG", "C.UTF-8");
+        ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"]
+            .iter()
+            .for_each(|name| variables.set(name, "test"));
+        Self { directory: folder("work"), root, variables, input: Vec::new() }
+    }
+
+    pub fn path(&self, inside: &str) -> PathBuf {
+        self.root.path().join(inside)
+    }
+
+    pub fn with(&self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        let mut changed = self.clone();
+        changed.variables.set(name, value.as_ref());
+        changed
+    }
+
+    pub fn without(&self, name: &str) -> Self {
+        let mut changed = self.clone();
+        changed.variables.unset(name);
+        changed
+    }
+
+    /// With `folder` on the library path, ahead of the simulated driver.
+    pub fn searching(&self, folder: &Path) -> Self {
+        self.with("LD_LIBRARY_PATH", format!("{}:{}", folder.display(), super::native::driver().display()))
+    }
+
+    pub fn at(&self, folder: &str) -> Self {
+        std::fs::create_dir_all(self.directory.join(folder)).unwrap();
+        Self { directory: self.directory.join(folder), ..self.clone() }
+    }
+
+    pub fn feeding(&self, input: impl AsRef<[u8]>) -> Self {
+        Self { input: input.as_ref().into(), ..self.clone() }
+    }
+
+    pub fn write(&self, file: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        super::write(self.directory.join(file), contents)
+    }
+
+    pub fn read(&self, file: &str) -> String {
+        super::read(self.directory.join(file))
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>, line: &str) -> Command {
+        let mut command = self.variables.command(program);
+        command
+            .current_dir(&self.directory)
+            .args(shlex::split(line).unwrap())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+    }
+
+    pub fn exec(&self, program: impl AsRef<OsStr>, line: &str) -> Ran {
+        let mut child = self.command(program, line).spawn().unwrap();
+        let _ = child.stdin.take().unwrap().write_all(&self.input);
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Ran { status: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    pub fn cuenv(&self, line: &str) -> Ran {
+        self.exec(CUENV, line)
+    }
+
+    /// Runs with `--json`, and expects this exit status.
+    #[track_caller]
+    pub fn json(&self, line: &str, status: i32) -> Value {
+        let ran = self.cuenv(&format!("--json {line}")).exits(status);
+        let answer: Value = serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{ran:?}"));
+        assert_eq!(answer["schema"], 1);
+        answer
+    }
+
+    /// Expects an error with this code and a hint, and gives its message and hint.
+    #[track_caller]
+    pub fn refused(&self, line: &str, status: i32, code: &str) -> String {
+        let error = &self.json(line, status)["error"];
+        assert_eq!(error["code"], code, "{error:#}");
+        format!("{}\n{}", error["message"].as_str().unwrap(), error["hint"].as_str().unwrap())
+    }
+
+    /// What Python code prints under `cuenv run`.
+    #[track_caller]
+    pub fn python(&self, selector: &str, code: &str) -> String {
+        self.cuenv(&format!("run {selector} -- python -c {}", shlex::try_quote(code).unwrap()))
+            .exits(0)
+            .stdout
+            .trim()
+            .into()
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, status, "\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+}
+
+#[track_caller]
+pub fn contains(text: impl AsRef<str>, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.as_ref().contains(part), "`{part}` is not in:\n{}", text.as_ref()));
+}
+
+/// One letter for each rung: `p`ass, `f`ail or `n`ot checked.
+pub fn ladder(report: &Value) -> String {
+    report["checks"].as_array().unwrap().iter().map(|check| &check["status"].as_str().unwrap()[..1]).collect()
+}
+
+/// The entry of a JSON list that has this `name`.
+#[track_caller]
+pub fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
+    list.as_array()
+        .unwrap()
+        .iter()
+        .find(|entry| entry["name"] == name)
+        .unwrap_or_else(|| panic!("no {name} in {list:#}"))
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// Expects this code first, with a fix, and gives the finding.
+#[track_caller]
+pub fn first<'a>(report: &'a Value, code: &str) -> &'a Value {
+    let finding = &report["findings"][0];
+    assert!(finding["code"] == code && !text(&finding["fix"]).is_empty(), "wanted {code}: {:#}", report["findings"]);
+    finding
+}
+
+#[track_caller]
+pub fn is_healthy(report: &Value) {
+    assert!(
+        ladder(report).starts_with("ppp")
+            && report["findings"].as_array().unwrap().iter().all(|finding| finding["severity"] == "note"),
+        "{:#}\n{:#}",
+        report["checks"],
+        report["findings"]
+    );
+}

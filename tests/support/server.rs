@@ -1,0 +1,101 @@
+//! A file server on loopback, with ranges and scripted faults.
+
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::{TcpListener, TcpStream},
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Fault {
+    Status(u16),
+    /// Sends half of what it promised, then closes.
+    Cut,
+    /// Sends half, then nothing.
+    Stall,
+    Corrupt,
+}
+
+#[derive(Default)]
+struct Script {
+    /// A part of the path, what to do, and how many more times.
+    faults: Vec<(String, Fault, usize)>,
+    requests: Vec<String>,
+}
+
+pub struct Server {
+    pub url: String,
+    script: Arc<Mutex<Script>>,
+}
+
+impl Server {
+    /// Serves each path from the first root that has it.
+    pub fn start(roots: Vec<PathBuf>) -> Self {
+        let (listener, script) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Script>>::default());
+        let server = Self { url: format!("http://{}", listener.local_addr().unwrap()), script: script.clone() };
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let (roots, script) = (roots.clone(), script.clone());
+                std::thread::spawn(move || answer(stream, &roots, &script));
+            }
+        });
+        server
+    }
+
+    pub fn fail(&self, part: &str, fault: Fault, times: usize) {
+        self.script.lock().unwrap().faults.push((part.into(), fault, times));
+    }
+
+    pub fn heal(&self) {
+        self.script.lock().unwrap().faults.clear();
+    }
+
+    /// The request lines and headers since the last call.
+    pub fn requests(&self) -> Vec<String> {
+        std::mem::take(&mut self.script.lock().unwrap().requests)
+    }
+}
+
+fn answer(mut stream: TcpStream, roots: &[PathBuf], script: &Mutex<Script>) -> Option<()> {
+    let head: Vec<_> =
+        BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let path = percent_encoding::percent_decode_str(head.first()?.split(' ').nth(1)?).decode_utf8_lossy().into_owned();
+    let is_get = head[0].starts_with("GET");
+    let fault = {
+        let mut script = script.lock().unwrap();
+        script.requests.push(head.join("\n"));
+        let planned = script.faults.iter_mut().find(|(part, fault, times)| {
+            path.contains(part) && *times > 0 && (is_get || matches!(fault, Fault::Status(_)))
+        });
+        planned.map(|(_, fault, times)| (*fault, *times -= 1).0)
+    };
+    let file = format!("{}{}", &path[1..], if path.ends_with('/') { "index.html" } else { "" });
+    let (mut status, mut body) = match (fault, roots.iter().find_map(|root| std::fs::read(root.join(&file)).ok())) {
+        (Some(Fault::Status(status)), _) => (status, Vec::new()),
+        (_, None) => (404, Vec::new()),
+        (_, Some(body)) => (200, body),
+    };
+    let mut headers =
+        format!("Content-Type: {}\r\n", if file.ends_with(".html") { "text/html" } else { "application/octet-stream" });
+    if let Some(start) = head
+        .iter()
+        .find_map(|line| line.to_lowercase().strip_prefix("range: bytes=")?.strip_suffix('-')?.parse::<usize>().ok())
+        .filter(|start| *start < body.len())
+    {
+        headers += &format!("Content-Range: bytes {start}-{}/{}\r\n", body.len() - 1, body.len());
+        (status, body) = (206, body.split_off(start));
+    }
+    write!(stream, "HTTP/1.1 {status} X\r\n{headers}Content-Length: {}\r\nConnection: close\r\n\r\n", body.len())
+        .ok()?;
+    match fault {
+        Some(Fault::Cut | Fault::Stall) => body.truncate(body.len() / 2),
+        Some(Fault::Corrupt) => body.iter_mut().take(1).for_each(|byte| *byte ^= 1),
+        _ => {}
+    }
+    stream.write_all(if is_get { &body } else { &[] }).ok()?;
+    if fault == Some(Fault::Stall) {
+        std::thread::sleep(std::time::Duration::from_secs(600));
+    }
+    Some(())
+}
