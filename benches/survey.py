@@ -107,7 +107,17 @@ def with_peers(file: Path, row: dict[str, str], result: Result) -> None:
         minor = re.search(r"3\.\d+", row["python"] or result["python"] or "3.11")
         python = WORK / "pythons" / (minor[0] if minor else "3.11")
         if not python.exists():
-            run(WORK, "micromamba", "create", "-yp", python, "--override-channels", "-c", "conda-forge", f"python={python.name}")
+            run(
+                WORK,
+                "micromamba",
+                "create",
+                "-yp",
+                python,
+                "--override-channels",
+                "-c",
+                "conda-forge",
+                f"python={python.name}",
+            )
         source = "peer.txt" if pip else file.name
         solved, _ = run(file.parent, "uv", "pip", "compile", source, "--no-sources", "--no-config", "-p", python)
     result["peer"] = "locked" if solved else "failed"

@@ -269,6 +269,30 @@ Compiling:
     symptom: "`unsupported GNU version`"
     cause: Each nvcc accepts gcc only up to some version.
     fix: Install an older gcc, and set `CC` and `CXX`.
+  - code: nvcc-arch-unknown
+    symptom: "`nvcc fatal: Unsupported gpu architecture`"
+    cause: The GPU is newer than this nvcc.
+    fix: Compile PTX for the newest architecture that it knows, or take a newer CUDA.
+  - code: cuda-home-elsewhere
+    symptom: A build uses the wrong nvcc, or finds none.
+    cause: "`CUDA_HOME` names another toolkit than the environment's, or a folder without one."
+    fix: Point it at the environment, or unset it.
+  - code: compile-failed
+    symptom: A small CUDA program or extension does not build or run.
+    cause: The finding quotes the compiler's first error.
+    fix: "Set `toolchain: true`, or run `cuenv repair`."
+  - code: extension-load-failed
+    symptom: "`libcudart.so.11.0: cannot open shared object file`, on importing an extension."
+    cause: It was built for another CUDA, or needs a library that is not installed.
+    fix: Install its build for this torch, or compile it again.
+  - code: extension-gpu-mismatch
+    symptom: "`no kernel image is available`, in an extension's operations only."
+    cause: It was compiled for other GPUs.
+    fix: Compile it again, with this GPU in `gpus:` or `TORCH_CUDA_ARCH_LIST`.
+  - code: editable-stale
+    symptom: "`undefined symbol`, on importing your own extension."
+    cause: Its source tree was last compiled by another environment or generation.
+    fix: "`cuenv sync`"
   - code: build-needs-torch
     symptom: "`No module named 'torch'` while installing, with torch installed."
     cause: The package's build script imports torch, and builds run in an empty environment.
@@ -294,3 +318,15 @@ Choices made while locking:
     symptom: A conda package misses a step of its setup.
     cause: cuenv does not run packages' post-link scripts.
     fix: Read the script, and run it by hand if it is needed.
+  - code: toolchain-other-minor
+    symptom: torch warns of a minor version mismatch when it compiles.
+    cause: The channels have no nvcc of the framework's exact CUDA, so another of its major version was locked.
+    fix: None is needed.
+  - code: toolchain-system
+    symptom: nvcc is not in the lock.
+    cause: The channels have no nvcc for this CUDA, so each machine's own toolkit is used.
+    fix: Install that toolkit on every machine that builds.
+  - code: no-prebuilt-wheel
+    symptom: An extension is compiled, which takes long.
+    cause: Its maker has no wheel for this torch, CUDA and Python, or the site could not be reached.
+    fix: "Set `toolchain: true`, or choose a torch that the maker builds for."

@@ -25,4 +25,5 @@ pub mod settings;
 pub mod spec;
 pub mod store;
 pub mod support;
+pub mod toolchain;
 pub mod ui;

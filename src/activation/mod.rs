@@ -41,6 +41,16 @@ pub fn activate(context: &Context, generation: &Generation, by_name: bool, purpo
         variables.set("CONDA_PREFIX", conda);
         variables.set("UV_PYTHON", prefix.join("bin/python"));
     }
+    if let Some(toolchain) = &record.toolchain {
+        // conda's script for nvcc lists every architecture that it knows.
+        ["TORCH_CUDA_ARCH_LIST", "CUDAARCHS"]
+            .iter()
+            .for_each(|name| variables.put(name.into(), before.get(name).map(OsString::from)));
+        toolchain.apply(&prefix, &mut variables);
+    }
+    if record.python.is_some() && variables.text("TORCH_EXTENSIONS_DIR").is_none() {
+        variables.set("TORCH_EXTENSIONS_DIR", generation.environment.folder.join("extensions").join(&record.build_key));
+    }
     record.variables.iter().for_each(|(name, value)| variables.set(name, value));
     if variables.text("CUENV_ISOLATE") != Some("0") {
         isolate(context, generation, &mut variables);
@@ -120,7 +130,7 @@ fn run_scripts(context: &Context, prefix: &Path, variables: &mut Variables) -> R
 }
 
 /// A generation as the probes should see it, running under `variables`.
-pub fn subject(generation: &Generation, variables: Variables) -> Subject {
+pub fn subject(context: &Context, generation: &Generation, variables: Variables) -> Subject {
     let (record, environment) = (&generation.record, &generation.environment);
     let next_route =
         record.next_route.zip(record.template.as_ref()).map(|(route, template)| match environment.project {
@@ -134,6 +144,14 @@ pub fn subject(generation: &Generation, variables: Variables) -> Subject {
         cuda: record.cuda.clone(),
         cpu_on_purpose: record.cpu_on_purpose,
         next_route,
+        toolchain: record.toolchain.clone(),
+        stale_editables: crate::install::built::stale_editables(context, record),
     };
-    Subject { prefix: generation.prefix(), python: generation.python(), variables, managed: Some(managed) }
+    Subject {
+        prefix: generation.prefix(),
+        python: generation.python(),
+        variables,
+        managed: Some(managed),
+        builds_extension: false,
+    }
 }

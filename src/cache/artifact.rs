@@ -95,6 +95,9 @@ impl Artifact {
         let Source::Index { index, project } = &self.source else {
             return sources.effective_conda_url(&self.url);
         };
+        if index.as_deref() == Some("prebuilt") {
+            return Ok(crate::catalog::makers::on_mirror(&self.url, sources.prebuilt_mirror()?));
+        }
         // Mirrors lay their files out as they like, so the file is looked up on the project's page.
         let mirror = match index.as_deref().map(|index| index.split_once('/')) {
             Some(Some((_, folder))) => {

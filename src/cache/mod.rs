@@ -14,7 +14,8 @@ pub use artifact::Artifact;
 use futures::{StreamExt, TryStreamExt};
 pub use space::{Estimate, estimate};
 use tokio::sync::Semaphore;
-pub use verify::{Scrutiny, files_of};
+pub use unpack::unpack;
+pub use verify::{Scrutiny, files_of, is_whole, reseal};
 
 use crate::{
     context::{Context, blocking},

@@ -45,6 +45,13 @@ pub fn seal(entry: &Path) -> Result<()> {
     Ok(fs_err::write(entry.join(MANIFEST), manifest)?)
 }
 
+/// Lets `change` replace files of an entry that no one uses yet, and seals it again.
+pub fn reseal(entry: &Path, change: impl Fn(&Path) -> Result<()>) -> Result<()> {
+    files_of(entry)?.iter().try_for_each(|file| change(file))?;
+    fs_err::remove_file(entry.join(MANIFEST))?;
+    seal(entry)
+}
+
 /// The regular files of a sealed entry, relative to it.
 pub fn files_of(entry: &Path) -> Result<Vec<PathBuf>> {
     Ok(fs_err::read_to_string(entry.join(MANIFEST))?

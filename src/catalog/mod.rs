@@ -3,6 +3,7 @@
 pub mod cuda;
 pub mod gpus;
 pub mod libraries;
+pub mod makers;
 mod others;
 mod template;
 mod torch;

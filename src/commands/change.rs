@@ -141,11 +141,17 @@ impl<'a> Change<'a> {
         let old_lock = self.current.as_ref().map(Generation::lock).transpose()?;
         let old = old_lock.as_ref().map(|lock| lock.platform(platform)).transpose()?;
         let drops_unmanaged = (self.options.adopt || self.options.discard) && !unmanaged.names().is_empty();
-        // A local tree's entry points and extensions can change while its place in the lock does not.
-        let has_tree = locked.pypi.iter().any(|package| matches!(package.location, Location::Path(_)));
+        // What gets compiled depends on `gpus:` and on a local tree's own files, though the packages stay the same.
+        let has_tree =
+            spec.toolchain || locked.pypi.iter().any(|package| matches!(package.location, Location::Path(_)));
         let is_same = old.is_some_and(|old| old.pypi == locked.pypi && old.packages() == locked.packages())
             && (!has_tree || old_lock.as_ref().is_some_and(|old| old.requests == lock.requests));
-        if let Some(current) = living.clone().filter(|_| is_same && !self.rebuild && !drops_unmanaged) {
+        if let Some(current) = living.clone().filter(|living| {
+            is_same
+                && install::built::stale_editables(&self.session.context, &living.record).is_empty()
+                && !self.rebuild
+                && !drops_unmanaged
+        }) {
             return self.keep(current, &spec, &lock, &files);
         }
         let carried = match &living {
@@ -155,6 +161,7 @@ impl<'a> Change<'a> {
         if !self.options.checks.allow_misfit && old_lock.as_ref().is_none_or(|old| old.template != lock.template) {
             plan::require_fit(self.session, &spec, &lock)?;
         }
+        let toolchain = install::toolchain(&self.session.context, &spec, &lock)?;
         install::download(
             &self.session.context,
             &spec,
@@ -162,7 +169,12 @@ impl<'a> Change<'a> {
             if self.rebuild { Scrutiny::Hashes } else { Scrutiny::Stamps },
         )?;
         let number = self.environment.begin()?;
-        let built = self.build(number, &spec, &lock, &files, &carried);
+        let generation = Generation {
+            environment: self.environment.clone(),
+            number,
+            record: Record { toolchain, ..self.new_record() },
+        };
+        let built = self.build(generation, &spec, &lock, &files, &carried);
         if !built.as_ref().is_ok_and(|report| report.switched) {
             let _ = self.environment.abandon(number);
             let _ = self.environment.pointer().is_none().then(|| self.environment.remove());
@@ -224,7 +236,7 @@ impl<'a> Change<'a> {
         current.save(files)?;
         self.commit(&mut current, spec)?;
         if self.options.checks.require_gpu {
-            return Ok(Report::of(&diagnose(self.session, &current, Depth::Ladder)?, Some(&current)));
+            return Ok(Report::of(&diagnose(self.session, &current)?, Some(&current)));
         }
         Ok(Report::unchecked(&current, UNCHANGED))
     }
@@ -248,11 +260,20 @@ impl<'a> Change<'a> {
         })
     }
 
-    fn build(&self, number: u32, spec: &Spec, lock: &Lock, files: &Files, carried: &Unmanaged) -> Result<Report> {
-        let context = &self.session.context;
+    fn new_record(&self) -> Record {
         let command = redact::text(&text::join(std::env::args_os().skip(1).map(text::shell_word), " "));
-        let record = Record { created: jiff::Timestamp::now(), command, parent: self.parent, ..Record::default() };
-        let mut generation = Generation { environment: self.environment.clone(), number, record };
+        Record { created: jiff::Timestamp::now(), command, parent: self.parent, ..Record::default() }
+    }
+
+    fn build(
+        &self,
+        mut generation: Generation,
+        spec: &Spec,
+        lock: &Lock,
+        files: &Files,
+        carried: &Unmanaged,
+    ) -> Result<Report> {
+        let context = &self.session.context;
         let spec_before = self
             .environment
             .project
@@ -297,12 +318,12 @@ impl<'a> Change<'a> {
             return Ok((Report::unchecked(generation, "--no-check was given"), false));
         }
         self.session.context.reporter.step("Checking");
-        let diagnosis = diagnose(self.session, generation, Depth::Ladder)?;
+        let diagnosis = diagnose(self.session, generation)?;
         let current = self
             .current
             .as_ref()
             .filter(|current| current.has_prefix() && diagnosis.failed().next().is_some() && !self.options.keep_failed);
-        let before = current.map(|current| diagnose(self.session, current, Depth::Ladder)).transpose()?;
+        let before = current.map(|current| diagnose(self.session, current)).transpose()?;
         let regressed = before.is_some_and(|before| {
             diagnosis.failed().any(|rung| {
                 before.checks.iter().any(|check| check.id == rung && check.status == crate::rules::ladder::Status::Pass)
@@ -314,9 +335,16 @@ impl<'a> Change<'a> {
 
 const UNCHANGED: &str = "nothing changed";
 
-pub fn diagnose(session: &Session, generation: &Generation, depth: Depth) -> Result<Diagnosis> {
-    let variables = activation::activate(&session.context, generation, false, Purpose::Command)?;
-    Diagnosis::of(&activation::subject(generation, variables), depth)
+pub fn subject(session: &Session, generation: &Generation) -> Result<crate::probe::Subject> {
+    Ok(activation::subject(
+        &session.context,
+        generation,
+        activation::activate(&session.context, generation, false, Purpose::Command)?,
+    ))
+}
+
+fn diagnose(session: &Session, generation: &Generation) -> Result<Diagnosis> {
+    Diagnosis::of(&subject(session, generation)?, Depth::Ladder)
 }
 
 fn noted(lock: &Lock, generation: &Generation, more: Vec<Note>) -> Result<Vec<Finding>> {

@@ -61,6 +61,9 @@ pub enum Command {
         /// Fail unless the GPU checks pass
         #[arg(long)]
         require_gpu: bool,
+        /// Also build and import a small torch extension
+        #[arg(long)]
+        extension: bool,
     },
     /// Name the cause and the fix, in any environment
     Doctor {
@@ -72,6 +75,9 @@ pub enum Command {
         /// Fail unless the GPU checks pass
         #[arg(long)]
         require_gpu: bool,
+        /// Also build and import a small torch extension
+        #[arg(long)]
+        extension: bool,
     },
     /// Show which CUDA libraries an environment really loads, and why
     Which(AnyTarget),
@@ -255,6 +261,9 @@ pub struct Create {
     /// channels, wheels or conda-forge [default: the first that works]
     #[arg(long)]
     pub route: Option<Route>,
+    /// Also install nvcc, headers and a host compiler that match
+    #[arg(long)]
+    pub toolchain: bool,
     /// Show what would be installed
     #[arg(long)]
     pub dry_run: bool,
@@ -339,8 +348,11 @@ pub struct Init {
 
 #[derive(Args)]
 pub struct Edit {
-    #[arg(value_name = "SPEC", required_unless_present_any = ["adopt", "discard"])]
+    #[arg(value_name = "SPEC", required_unless_present_any = ["adopt", "discard", "toolchain"])]
     pub specs: Vec<String>,
+    /// nvcc, headers and a host compiler that match
+    #[arg(long)]
+    pub toolchain: bool,
     /// They are PyPI packages
     #[arg(long)]
     pub pip: bool,

@@ -79,6 +79,7 @@ fn spec_of(session: &Session, arguments: &Create) -> Result<(Spec, Repairs)> {
 
 /// Applies the command line, and refuses a build that cannot fit this machine.
 fn adjust(session: &Session, arguments: &Create, spec: &mut Spec) -> Result<()> {
+    spec.toolchain |= arguments.toolchain;
     spec.route = arguments.route.or(spec.route);
     spec.channels.splice(..0, arguments.channel.iter().cloned());
     for text in &arguments.specs {

@@ -9,7 +9,7 @@ use super::{
     cli::{AnyTarget, Target},
 };
 use crate::{
-    activation::{self, Purpose},
+    activation,
     diagnosis::{Depth, Diagnosis},
     error::{Error, Result},
     findings::codes,
@@ -23,9 +23,10 @@ use crate::{
     },
 };
 
-pub fn check(session: &Session, target: &Target, require_gpu: bool) -> Outcome {
+pub fn check(session: &Session, target: &Target, require_gpu: bool, builds_extension: bool) -> Outcome {
     let generation = session.environment(target.name())?.require_current()?;
-    let report = Report::of(&change::diagnose(session, &generation, Depth::Ladder)?, Some(&generation));
+    let subject = Subject { builds_extension, ..change::subject(session, &generation)? };
+    let report = Report::of(&Diagnosis::of(&subject, Depth::Ladder)?, Some(&generation));
     session.ui.answer(report.data(), || format!("{}\n\n{}", report.heading(), report.body(require_gpu)));
     Ok(report.exit_status(require_gpu))
 }
@@ -48,10 +49,7 @@ pub fn subject(session: &Session, any: &AnyTarget) -> Result<(Subject, Option<Ge
     };
     if let Some(environment) = own {
         let generation = environment.require_current()?;
-        return Ok((
-            activation::subject(&generation, activation::activate(context, &generation, false, Purpose::Command)?),
-            Some(generation),
-        ));
+        return Ok((change::subject(session, &generation)?, Some(generation)));
     }
     let on_path = || ["python", "python3"].iter().find_map(|name| variables.which(name));
     match (
@@ -107,13 +105,20 @@ fn foreign(session: &Session, prefix: PathBuf, python: Option<PathBuf>) -> (Subj
     let mut variables = session.context.variables.clone();
     variables.set("PYTHONDONTWRITEBYTECODE", "1");
     match Generation::at(&prefix) {
-        Some(generation) => (activation::subject(&generation, variables), Some(generation)),
-        None => (Subject { prefix, python, variables, managed: None }, None),
+        Some(generation) => (activation::subject(&session.context, &generation, variables), Some(generation)),
+        None => (Subject { prefix, python, variables, ..Subject::default() }, None),
     }
 }
 
-pub fn doctor(session: &Session, any: &AnyTarget, as_markdown: bool, require_gpu: bool) -> Outcome {
-    let (subject, generation) = subject(session, any)?;
+pub fn doctor(
+    session: &Session,
+    any: &AnyTarget,
+    as_markdown: bool,
+    require_gpu: bool,
+    builds_extension: bool,
+) -> Outcome {
+    let (mut subject, generation) = subject(session, any)?;
+    subject.builds_extension = builds_extension;
     let report = Report::of(&Diagnosis::of(&subject, Depth::Prove)?, generation.as_ref());
     let (page, mut data) = (as_markdown.then(|| markdown::render(&report, &subject.variables)), report.data());
     page.iter().for_each(|page| data["markdown"] = json!(page));

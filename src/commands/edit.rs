@@ -59,6 +59,9 @@ pub fn add(session: &Session, arguments: &Edit) -> Outcome {
         (session.environment(arguments.named.name.as_deref())?, additions(session, arguments)?);
     let pip = pip_lines(session, &additions.pip, environment.project.as_deref())?;
     let mut change = Change::open(session, environment, arguments.options)?;
+    if arguments.toolchain {
+        change.document.set("toolchain", "true")?;
+    }
     for (list, entries) in [(List::Channels, &additions.channels), (List::Conda, &additions.conda), (List::Pip, &pip)] {
         entries.iter().try_for_each(|entry| change.document.add(list, entry))?;
     }
@@ -68,6 +71,9 @@ pub fn add(session: &Session, arguments: &Edit) -> Outcome {
 pub fn drop(session: &Session, arguments: &Edit) -> Outcome {
     let mut change = Change::open(session, session.environment(arguments.named.name.as_deref())?, arguments.options)?;
     let spec = change.spec()?;
+    if arguments.toolchain {
+        change.document.set("toolchain", "false")?;
+    }
     for name in &arguments.specs {
         let was_conda = !arguments.pip && change.document.remove(List::Conda, name)?;
         if !was_conda && !change.document.remove(List::Pip, name)? {

@@ -172,8 +172,10 @@ fn dispatch(session: &Session, command: Command) -> Outcome {
         Command::Remove(target) => environments::remove(session, &target),
         Command::Run(arguments) => run::run(session, &arguments),
         Command::Shell(target) => shell::shell(session, &target),
-        Command::Check { target, require_gpu } => doctor::check(session, &target, require_gpu),
-        Command::Doctor { any, report, require_gpu } => doctor::doctor(session, &any, report, require_gpu),
+        Command::Check { target, require_gpu, extension } => doctor::check(session, &target, require_gpu, extension),
+        Command::Doctor { any, report, require_gpu, extension } => {
+            doctor::doctor(session, &any, report, require_gpu, extension)
+        }
         Command::Which(any) => doctor::which(session, &any),
         Command::Bench(any) => bench::bench(session, &any),
         Command::Explain { code, .. } => doctor::explain(session, code.as_deref()),

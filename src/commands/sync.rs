@@ -71,10 +71,13 @@ fn platforms(lock: &Lock, previous: Option<&Lock>) -> serde_json::Value {
 }
 
 /// The current generation, where it is known without parsing anything that there is nothing to do.
-fn up_to_date(environment: &Environment) -> Result<Option<Generation>> {
-    Ok(environment
-        .current()?
-        .filter(|current| current.has_prefix() && !project::has_journal(environment) && current.record.stamp.holds()))
+fn up_to_date(session: &Session, environment: &Environment) -> Result<Option<Generation>> {
+    Ok(environment.current()?.filter(|current| {
+        current.has_prefix()
+            && !project::has_journal(environment)
+            && current.record.stamp.holds()
+            && crate::install::built::stale_editables(&session.context, &current.record).is_empty()
+    }))
 }
 
 pub fn sync(session: &Session, name: Option<&str>, locked: bool, options: ChangeOptions) -> Outcome {
@@ -85,7 +88,7 @@ pub fn sync(session: &Session, name: Option<&str>, locked: bool, options: Change
     };
     let trust = || environment.project.iter().try_for_each(|folder| project::trust(&session.context.folders, folder));
     if let Some(current) =
-        up_to_date(&environment)?.filter(|_| !(options.adopt || options.discard || options.checks.require_gpu))
+        up_to_date(session, &environment)?.filter(|_| !(options.adopt || options.discard || options.checks.require_gpu))
     {
         trust()?;
         let report = Report::unchecked(&current, "nothing changed");
@@ -101,7 +104,7 @@ pub fn sync(session: &Session, name: Option<&str>, locked: bool, options: Change
 /// The generation to run in: for a project, after any sync that is due.
 pub fn ready(session: &Session, environment: Environment, no_sync: bool) -> Result<Generation> {
     let Some(folder) = &environment.project else { return environment.require_current() };
-    if let Some(current) = up_to_date(&environment)? {
+    if let Some(current) = up_to_date(session, &environment)? {
         return Ok(current);
     }
     // Many tasks of one job would all sync at once, often on nodes with no network.

@@ -25,6 +25,8 @@ pub enum Rung {
     Arch,
     Kernel,
     Compute,
+    /// Only where something is compiled, so it is not in `ALL`.
+    Toolchain,
 }
 
 impl Rung {
@@ -32,7 +34,7 @@ impl Rung {
         [Self::Build, Self::Libraries, Self::Import, Self::Driver, Self::Arch, Self::Kernel, Self::Compute];
 
     pub fn needs_gpu(self) -> bool {
-        self >= Self::Driver
+        (Self::Driver..=Self::Compute).contains(&self)
     }
 }
 

@@ -1,23 +1,24 @@
 //! From a lock to a generation that is ready to be checked. Nothing is resolved here.
 
+pub mod built;
 mod sources;
 pub mod unmanaged;
 
-use std::path::{Path, PathBuf};
-
 use crate::{
     cache::{self, Estimate, Scrutiny},
-    catalog::{Framework, libraries},
+    catalog::{Framework, gpus, libraries},
     context::{Context, host_platform},
     error::{Error, Result},
     lock::{Lock, Locked, Note},
     packages::{self, names},
     prefix::{self, Linker, guards, patch},
+    probe,
     resolve::own,
     settings::LinkMode,
     spec::Spec,
     store::{Generation, Record},
     support::{files, os, version::dotted},
+    toolchain::Toolchain,
 };
 
 /// Links to the CUDA libraries alone: the whole of `lib` on the library path would break ssh.
@@ -110,6 +111,32 @@ pub fn describe(record: &mut Record, spec: &Spec, lock: &Lock) -> Result<()> {
     Ok(())
 }
 
+/// The compiler of a spec that asks for one, aimed at its `gpus:`, else those present, else all that the framework serves.
+pub fn toolchain(context: &Context, spec: &Spec, lock: &Lock) -> Result<Option<Toolchain>> {
+    let (platform, variables) = (host_platform()?, crate::activation::state::undone(&context.variables));
+    let locked = lock.platform(platform)?;
+    if !spec.toolchain {
+        return Ok(None);
+    }
+    let gpus = if spec.gpus.is_empty() {
+        probe::machine(&variables)?.gpus
+    } else {
+        spec.gpus.iter().map(|name| gpus::find(name)).collect::<Result<_>>()?
+    };
+    let served = lock
+        .template
+        .as_ref()
+        .zip(locked.route)
+        .and_then(|(template, route)| template.recipe(platform, route)?.code.clone())
+        .map(|code| code.native);
+    let targets = if gpus.is_empty() {
+        served.unwrap_or_else(|| vec![75, 80, 86, 90])
+    } else {
+        gpus.iter().map(|gpu| gpu.sm).collect()
+    };
+    Ok(Some(Toolchain::of(locked, &variables)?.aimed_at(&targets, !spec.gpus.is_empty())))
+}
+
 /// Fills the generation's empty prefix from the cache, and completes its record.
 pub fn fill(context: &Context, generation: &mut Generation, spec: &Spec, lock: &Lock) -> Result<Vec<Note>> {
     let (platform, prefix) = (host_platform()?, generation.prefix());
@@ -122,7 +149,7 @@ pub fn fill(context: &Context, generation: &mut Generation, spec: &Spec, lock: &
     generation.record.site_packages =
         prefix::python_info(&locked.conda, platform).map(|python| python.site_packages_path);
     let site = generation.record.site_packages.as_ref().map(|site| prefix.join(site));
-    let guarded = guarded_libraries(&prefix, site.as_deref());
+    let guarded = prefix::guarded_libraries(&prefix, locked)?;
     patch::clear_executable_stacks(&guarded)?;
     let families: std::collections::BTreeSet<_> =
         guarded.iter().map(|path| libraries::family(&files::file_name(path)).to_string()).collect();
@@ -142,7 +169,8 @@ pub fn fill(context: &Context, generation: &mut Generation, spec: &Spec, lock: &
             site,
             &recipe.map(|recipe| spec.unpinned(&recipe.bounds.pip)).transpose()?.unwrap_or_default(),
         )?;
-        sources::build_all(context, generation, spec, locked)?;
+        generation.record.build_key = built::key(locked, &generation.record);
+        generation.record.compiled_editables = sources::build_all(context, generation, spec, locked)?;
         generation.record.distributions =
             packages::distributions_in(site).iter().map(|found| files::file_name(&found.path)).collect();
     }
@@ -162,18 +190,4 @@ pub fn fill(context: &Context, generation: &mut Generation, spec: &Spec, lock: &
             )
         })
         .collect())
-}
-
-/// The environment's CUDA and torch libraries.
-fn guarded_libraries(prefix: &Path, site: Option<&Path>) -> Vec<PathBuf> {
-    let packages = site.into_iter().flat_map(|site| {
-        files::entries(&site.join("nvidia")).into_iter().chain([site.join("torch"), site.join("cusparselt")])
-    });
-    let paths = packages.chain([prefix.into()]).flat_map(|folder| files::entries(&folder.join("lib")));
-    paths
-        .filter(|path| {
-            libraries::cuda_name(&files::file_name(path)).is_some()
-                || libraries::is_torch_library(&files::file_name(path))
-        })
-        .collect()
 }

@@ -1,68 +1,167 @@
 //! Builds what has no wheel: source archives, git repositories and local trees, in the lock's order.
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
+use super::built;
 use crate::{
     activation::{self, Purpose},
-    cache::Artifact,
-    context::Context,
+    cache::{self, Artifact, Scrutiny},
+    context::{Context, host_platform},
     error::{Error, Result},
     lock::{Location, Locked, PypiPackage},
+    prefix::{self, Linker, patch},
+    probe::extensions,
     resolve::{self, pylock, uv},
-    settings::Sources,
+    settings::{LinkMode, Sources},
     spec::{Spec, pip::Input},
     store::Generation,
     support::{files, text, variables::Variables},
+    toolchain::{self, Toolchain},
 };
 
 struct Builder<'a> {
     context: &'a Context,
     generation: &'a Generation,
     spec: &'a Spec,
+    locked: &'a Locked,
     sources: Sources,
     input: Input,
     variables: Variables,
 }
 
-pub fn build_all(context: &Context, generation: &Generation, spec: &Spec, locked: &Locked) -> Result<()> {
+/// Returns the editable trees that now hold compiled files.
+pub fn build_all(context: &Context, generation: &Generation, spec: &Spec, locked: &Locked) -> Result<Vec<PathBuf>> {
     let packages: Vec<_> = locked.pypi.iter().filter(|package| !package.is_wheel()).collect();
     if packages.is_empty() {
-        return Ok(());
+        return Ok(Vec::new());
     }
-    let variables = activation::activate(context, generation, false, Purpose::Command)?;
+    let scratch = context.folders.scratch()?;
+    let variables = build_variables(context, generation, scratch.path())?;
     let builder = Builder {
         context,
         generation,
         spec,
+        locked,
         sources: spec.sources(context)?,
         input: resolve::own::without_torch_index(spec.pip_input()?),
         variables,
     };
-    packages.into_iter().try_for_each(|package| builder.build(package))
+    packages.into_iter().filter_map(|package| builder.build(package).transpose()).collect()
+}
+
+fn build_variables(context: &Context, generation: &Generation, scratch: &Path) -> Result<Variables> {
+    let (mut variables, record) =
+        (activation::activate(context, generation, false, Purpose::Command)?, &generation.record);
+    // The wheel is cached under the recorded architectures, so the user's shell may not change them.
+    if let Some(toolchain) = record.toolchain.clone().filter(|_| !record.variables.contains_key("TORCH_CUDA_ARCH_LIST"))
+    {
+        Toolchain { is_listed: true, ..toolchain }.apply(&generation.prefix(), &mut variables);
+    }
+    let wants_cuda = record.toolchain.as_ref().map(|_| ("FORCE_CUDA", "1".into()));
+    for (name, value) in ["MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"]
+        .map(|name| (name, toolchain::jobs().to_string()))
+        .into_iter()
+        .chain(wants_cuda)
+    {
+        if variables.text(name).is_none() {
+            variables.set(name, value);
+        }
+    }
+    // Objects in a tree's `build` folder may be from another torch.
+    fs_err::write(scratch.join("setup.cfg"), "[build_ext]\nforce = 1\n")?;
+    variables.set("DIST_EXTRA_CONFIG", scratch.join("setup.cfg"));
+    Ok(variables)
 }
 
 impl Builder<'_> {
-    fn build(&self, package: &PypiPackage) -> Result<()> {
-        self.context.reporter.step(&format!(
-            "Building {} {}",
-            package.name,
-            package.version.as_deref().unwrap_or(package.location.as_str())
-        ));
-        let target = self.target(package)?;
+    /// Returns the tree, for an editable one that was compiled.
+    fn build(&self, package: &PypiPackage) -> Result<Option<PathBuf>> {
+        let (target, key) = (self.target(package)?, &self.generation.record.build_key);
+        let label = format!("{} {}", package.name, package.version.as_deref().unwrap_or(package.location.as_str()));
+        let cached = (!package.editable)
+            .then(|| built::wheel_folder(self.context, package, target.as_ref(), key))
+            .transpose()?;
+        if let Some(cached) = cached.as_ref().filter(|cached| cache::is_whole(cached, Scrutiny::Stamps)) {
+            self.context.reporter.step(&format!("Reusing the wheel of {label} that was built for this torch"));
+            return self.link_built(cached).map(|()| None);
+        }
+        self.context.reporter.step(&format!("Building {label}"));
         let mut outcome = self.install(package, &target, true)?;
         if outcome.as_ref().is_err_and(|printed| uv::build_needs_environment(printed)) {
-            outcome = self.install(package, &target, false)?;
+            outcome = match &cached {
+                Some(cached) => self.build_against_environment(package, &target, cached)?,
+                None => self.install(package, &target, false)?,
+            };
         }
         // The last setuptools for Python 3.6 cannot make an editable wheel, but pip can drive it the old way.
         if outcome.as_ref().is_err_and(|printed| printed.contains("build_editable")) {
-            let mut pip = self.variables.command(self.generation.prefix().join("bin/python"));
+            let mut pip = self.variables.command(self.python());
             outcome = uv::run(
                 self.context,
                 pip.args(["-m", "pip", "install", "--no-deps", "--no-index", "--no-build-isolation", "--editable"])
                     .arg(&target),
             )?;
         }
-        outcome.map_err(|printed| self.failure(package, &printed))
+        outcome.map_err(|printed| self.failure(package, &printed))?;
+        let compiled =
+            Some(PathBuf::from(target)).filter(|tree| package.editable && !extensions::compiled_in(tree).is_empty());
+        compiled.iter().try_for_each(|tree| built::mark_editable(self.context, tree, key))?;
+        Ok(compiled)
+    }
+
+    fn python(&self) -> PathBuf {
+        self.generation.prefix().join("bin/python")
+    }
+
+    /// uv's own cache does not know which torch a wheel was built against, so the wheel goes into cuenv's.
+    fn build_against_environment(
+        &self,
+        package: &PypiPackage,
+        target: &OsString,
+        cached: &Path,
+    ) -> Result<Result<(), String>> {
+        let source = match &package.location {
+            Location::Git(url) => self.check_out(package, url)?,
+            _ => target.into(),
+        };
+        let scratch = self.context.folders.scratch()?;
+        let mut command = uv::command(self.context, &self.sources, &self.variables, &self.input, None)?;
+        command
+            .args(["build", "--wheel", "--no-build-isolation", "--python"])
+            .arg(self.python())
+            .arg("--out-dir")
+            .arg(scratch.path())
+            .arg(source);
+        if let Err(printed) = uv::run(self.context, &mut command)? {
+            return Ok(Err(printed));
+        }
+        let Some(wheel) =
+            files::entries(scratch.path()).into_iter().find(|path| path.extension().is_some_and(|end| end == "whl"))
+        else {
+            return Ok(Err("the build made no wheel".into()));
+        };
+        let unpacked = scratch.path().join("unpacked");
+        cache::unpack(&wheel, &files::file_name(&wheel), &unpacked)?;
+        let site = self.generation.prefix().join(self.generation.record.site_packages.clone().unwrap_or_default());
+        cache::reseal(&unpacked, |file| {
+            patch::make_search_paths_relative(&unpacked.join(file), &site.join(file), &self.generation.prefix())
+        })?;
+        files::remove(cached)?;
+        files::make_room(cached)?;
+        fs_err::rename(&unpacked, cached)?;
+        self.link_built(cached).map(Ok)
+    }
+
+    fn link_built(&self, entry: &Path) -> Result<()> {
+        let prefix = self.generation.prefix();
+        let linker =
+            Linker::probe(LinkMode::from_variables(&self.context.variables)?, &self.context.folders.cache, &prefix)?;
+        prefix::python_info(&self.locked.conda, host_platform()?)
+            .iter()
+            .try_for_each(|python| prefix::install_wheel(entry, &prefix, python, linker))
     }
 
     fn target(&self, package: &PypiPackage) -> Result<OsString> {
@@ -122,7 +221,7 @@ impl Builder<'_> {
         command
             .current_dir(&self.spec.base)
             .args(["pip", "install", "--no-deps", "--link-mode=copy", "--python"])
-            .arg(self.generation.prefix().join("bin/python"));
+            .arg(self.python());
         let scratch = self.context.folders.scratch()?;
         if isolated {
             fs_err::write(scratch.path().join("build.txt"), uv::NO_TORCH)?;
@@ -131,15 +230,7 @@ impl Builder<'_> {
                 url::Url::from_file_path(scratch.path().join("build.txt")).map(String::from).unwrap_or_default(),
             );
         } else {
-            // A wheel that was built against one torch must never be reused under another.
-            let record = &self.generation.record;
-            let key = files::sha256_hex(format!(
-                "{:?}",
-                (&record.framework, &record.cuda, record.route, self.variables.text("TORCH_CUDA_ARCH_LIST"))
-            ));
-            command
-                .arg("--no-build-isolation")
-                .env("UV_CACHE_DIR", self.context.folders.cache.join("uv-builds").join(&key[..16]));
+            command.args(["--no-build-isolation", "--no-cache"]);
         }
         if matches!(package.location, Location::Path(_)) || package.editable {
             command.args(["--reinstall-package", &package.name]);
@@ -156,18 +247,10 @@ impl Builder<'_> {
         let kept = files::replace(&log, printed, false)
             .map(|()| format!("; the whole log is {}", log.display()))
             .unwrap_or_default();
-        let first = printed
-            .lines()
-            .find(|line| crate::regex!(r"[0-9)]: (fatal )?error|nvcc fatal").is_match(line))
-            .map(|line| format!("{}\n…\n", line.trim()))
-            .unwrap_or_default();
-        let shown = text::indent(
-            &format!("{first}{}", text::last_lines(printed.split("\nhint:").next().unwrap_or(printed), 8)),
-            2,
-        );
+        let shown = text::indent(&text::first_error(printed), 2);
         let code = if uv::build_needs_environment(printed) { "build-needs-torch" } else { "build-failed" };
         Error::failed(code, format!("{} could not be built:\n{shown}", package.name))
-            .hint(format!("ask for a version that has a wheel, or add what the build needs{kept}"))
+            .hint(format!("{}{kept}", uv::build_advice(printed)))
             .data(serde_json::json!({"building": package.name}))
     }
 }

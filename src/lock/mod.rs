@@ -57,7 +57,7 @@ pub struct PypiPackage {
     pub location: Location,
     pub sha256: Option<String>,
     pub size: Option<u64>,
-    /// `pypi`, or `torch/` and a folder of that index: whose mirror setting applies.
+    /// `pypi`, `prebuilt`, or `torch/` and a folder of that index: whose mirror setting applies.
     pub index: Option<String>,
     pub editable: bool,
 }

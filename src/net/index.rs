@@ -53,6 +53,15 @@ pub async fn list_files(context: &Context, page: &Url, source: &str) -> Result<V
     Ok(parse(&base, &body))
 }
 
+pub async fn exists(context: &Context, url: &Url, source: &str) -> Result<bool> {
+    let response =
+        context.network()?.request(Method::HEAD, url)?.send().await.map_err(|error| request_error(source, &error))?;
+    match (!response.status().is_success()).then(|| status_error(source, response.status())) {
+        Some(error) if error.code != "source-missing" => Err(error),
+        missing => Ok(missing.is_none()),
+    }
+}
+
 fn parse(base: &Url, body: &str) -> Vec<IndexFile> {
     let file = |link: &str, sha256: Option<&str>, has_metadata, requires_python: Option<&str>| {
         let mut url = base.join(link).ok()?;

@@ -6,7 +6,7 @@ mod index;
 use std::{sync::Arc, time::Duration};
 
 pub use download::{Checksum, download};
-pub use index::{IndexFile, file_name_in, list_files};
+pub use index::{IndexFile, exists, file_name_in, list_files};
 use rattler_networking::{AuthenticationMiddleware, OfflineMiddleware};
 use rattler_repodata_gateway::{ChannelConfig, Gateway, SourceConfig, fetch::CacheAction};
 use reqwest::{Request, Response, StatusCode};

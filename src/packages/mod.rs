@@ -59,6 +59,21 @@ impl Distribution {
         headers.filter_map(|line| Some(line.strip_prefix(header)?.strip_prefix(':')?.trim().to_string())).collect()
     }
 
+    /// The source tree that it points at, if it is installed as editable.
+    pub fn editable_tree(&self) -> Option<PathBuf> {
+        if self.path.extension().is_some_and(|end| end == "egg-link") {
+            return Some(std::fs::read_to_string(&self.path).ok()?.lines().next()?.into());
+        }
+        let origin: serde_json::Value = serde_json::from_str(&self.read("direct_url.json")?).ok()?;
+        origin["url"]
+            .as_str()
+            .filter(|_| origin["dir_info"]["editable"] == true)?
+            .parse::<url::Url>()
+            .ok()?
+            .to_file_path()
+            .ok()
+    }
+
     /// Its files, with absolute paths; none where its installer kept no list.
     pub fn recorded_files(&self) -> Vec<RecordedFile> {
         if let Some(list) = self.read("installed-files.txt") {

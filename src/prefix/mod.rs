@@ -8,10 +8,11 @@ mod wheel;
 use std::path::Path;
 
 pub use conda::python_info;
-pub use wheel::shebang;
+pub use wheel::install_wheel;
 
 use crate::{
     cache::Artifact,
+    catalog::libraries,
     context::{Context, host_platform},
     error::Result,
     lock::Locked,
@@ -39,6 +40,21 @@ pub fn link(context: &Context, locked: &Locked, base: &Path, path: &Path) -> Res
         }
     }
     Ok(skipped)
+}
+
+/// The CUDA and torch libraries of a prefix.
+pub fn guarded_libraries(prefix: &Path, locked: &Locked) -> Result<Vec<std::path::PathBuf>> {
+    let site = python_info(&locked.conda, host_platform()?).map(|python| prefix.join(python.site_packages_path));
+    let packages = site.iter().flat_map(|site| {
+        files::entries(&site.join("nvidia")).into_iter().chain([site.join("torch"), site.join("cusparselt")])
+    });
+    let paths = packages.chain([prefix.into()]).flat_map(|folder| files::entries(&folder.join("lib")));
+    Ok(paths
+        .filter(|path| {
+            libraries::cuda_name(&files::file_name(path)).is_some()
+                || libraries::is_torch_library(&files::file_name(path))
+        })
+        .collect())
 }
 
 /// What the two file systems allow, found out once by trying.

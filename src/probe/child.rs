@@ -15,7 +15,7 @@ pub const MARK: &str = "@cuenv ";
 macro_rules! scripts {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("python/", $name)))),*] };
 }
-const SCRIPTS: [(&str, &str); 8] = scripts![
+const SCRIPTS: [(&str, &str); 9] = scripts![
     "cuenv_probe.py",
     "cuenv_report.py",
     "cuenv_layout.py",
@@ -23,7 +23,8 @@ const SCRIPTS: [(&str, &str); 8] = scripts![
     "cuenv_torch.py",
     "cuenv_tensorflow.py",
     "cuenv_jax.py",
-    "cuenv_bench.py"
+    "cuenv_bench.py",
+    "cuenv_extensions.py"
 ];
 
 /// A step of a probe that did not end well.

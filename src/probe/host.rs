@@ -140,6 +140,10 @@ impl Compiler {
         let (path, found_by) = by_variable
             .or_else(|| Some((variables.which("nvcc")?, "PATH")))
             .unwrap_or_else(|| (root(variables).join("usr/local/cuda/bin/nvcc"), "default"));
+        Self::at(path, found_by, variables)
+    }
+
+    pub fn at(path: PathBuf, found_by: &'static str, variables: &Variables) -> Option<Self> {
         let printed =
             os::is_executable(&path).then(|| process::output_of(variables.command(&path).arg("--version")))??;
         let home = files::real(&path).parent()?.parent()?.to_path_buf();

@@ -1,13 +1,14 @@
 //! What is on disk: the framework's build, its libraries and who installed them. Nothing is run.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::HashSet,
     path::{Path, PathBuf},
 };
 
 use rayon::prelude::*;
 
 use super::Layout;
+pub use super::extensions::Extension;
 use crate::{
     binary::{
         elf::{self, Binary},
@@ -37,8 +38,7 @@ pub struct Inventory {
     pub hollow: Vec<String>,
     pub code: fatbin::Code,
     pub code_errors: Vec<(PathBuf, String)>,
-    /// Extensions with a torch symbol that this torch lacks.
-    pub unbound_extensions: Vec<(PathBuf, Owner, String)>,
+    pub extensions: Vec<Extension>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -99,7 +99,7 @@ impl Inventory {
         inventory.read_records(prefix);
         inventory.find_libraries(prefix, &sites.into_iter().collect::<Vec<_>>());
         inventory.read_gpu_code();
-        inventory.bind_extensions();
+        inventory.extensions = super::extensions::find(&inventory);
         inventory
     }
 
@@ -325,53 +325,5 @@ impl Inventory {
                 Err(error) => self.code_errors.push((path, error)),
             }
         }
-    }
-
-    fn bind_extensions(&mut self) {
-        if self.framework_libraries.iter().any(|library| library.binary.is_err()) || !self.missing.is_empty() {
-            return;
-        }
-        let Some(site) = self
-            .framework
-            .as_ref()
-            .filter(|framework| framework.name == "torch")
-            .and_then(|framework| framework.folder.parent())
-        else {
-            return;
-        };
-        // The companions are imported instead, which also covers their optional parts.
-        let is_other = |owner: &Owner| {
-            !["torch", "pytorch", "libtorch", "torchvision", "torchaudio"].contains(&owner.name.as_str())
-        };
-        let links_torch = |path: &Path| {
-            elf::read(path).is_ok_and(|binary| binary.needed.iter().any(|name| libraries::is_torch_library(name)))
-        };
-        let extensions: Vec<_> = self
-            .recorded
-            .par_iter()
-            .filter(|(path, owner)| path.starts_with(site) && is_other(owner) && links_torch(path))
-            .collect();
-        if extensions.is_empty() {
-            return;
-        }
-        let is_torch_symbol = |name: &[u8]| {
-            ["_ZN", "_ZNK"]
-                .iter()
-                .filter_map(|start| name.strip_prefix(start.as_bytes()))
-                .any(|rest| ["3c10", "2at", "5torch", "6caffe2"].iter().any(|space| rest.starts_with(space.as_bytes())))
-        };
-        let paths =
-            self.framework_libraries.iter().map(|library| &library.path).chain(extensions.iter().map(|(path, _)| path));
-        let symbols: BTreeMap<_, _> =
-            paths.par_bridge().map(|path| (path, elf::symbols(path, is_torch_symbol))).collect();
-        let defined: HashSet<_> = symbols.values().flat_map(|symbols| &symbols.defined).collect();
-        let unbound = |(path, owner): &&(PathBuf, Owner)| {
-            Some((
-                path.clone(),
-                owner.clone(),
-                symbols.get(path)?.required.iter().find(|name| !defined.contains(name))?.clone(),
-            ))
-        };
-        self.unbound_extensions = extensions.iter().filter_map(unbound).collect();
     }
 }

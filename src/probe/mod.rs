@@ -1,7 +1,9 @@
 //! Gathers facts about an environment and its machine. Judging them is for `rules`.
 
 pub mod child;
+pub mod compile;
 pub mod driver;
+pub mod extensions;
 pub mod host;
 pub mod inventory;
 pub mod nvml;
@@ -45,6 +47,9 @@ pub struct Facts {
     pub libraries: Option<Run<Loading>>,
     pub import: Option<Run<Import>>,
     pub compute: Option<Run<Compute>>,
+    pub extensions: Option<Run<Loading>>,
+    pub compiled: Option<compile::Compiled>,
+    pub built_extension: Option<Run<Compute>>,
     pub host: Host,
     pub compiler: Option<Compiler>,
     pub driver: Run<DriverFacts>,
@@ -161,7 +166,21 @@ impl Facts {
             facts.observe_driver(launch)?;
             facts.libraries = python.map(|python| facts.load_libraries(python)).transpose()?;
             facts.compiler = Compiler::find(variables);
+            let toolchain = subject.managed.as_ref().and_then(|managed| managed.toolchain.as_ref()).filter(|_| launch);
+            facts.compiled = toolchain
+                .map(|toolchain| compile::compile(toolchain, variables, !facts.driver.facts.gpus.is_empty()))
+                .transpose()?;
+            let paths: Vec<_> =
+                facts.inventory.extensions.iter().map(|extension| extension.path.to_string_lossy()).collect();
+            facts.extensions = python
+                .filter(|_| !paths.is_empty())
+                .map(|python| python.run("extensions", json!({"paths": paths}), 300))
+                .transpose()?;
             facts.import = import.join().unwrap_or(Ok(None))?;
+            facts.built_extension = python
+                .filter(|_| subject.builds_extension)
+                .map(|python| python.run("extensions", json!({}), 1200))
+                .transpose()?;
             Ok(facts)
         })
     }

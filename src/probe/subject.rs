@@ -13,6 +13,8 @@ pub struct Subject {
     pub variables: Variables,
     /// Present for an environment that cuenv made.
     pub managed: Option<Managed>,
+    /// Whether to build a small torch extension too, which takes about a minute.
+    pub builds_extension: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -25,4 +27,6 @@ pub struct Managed {
     pub cpu_on_purpose: bool,
     /// How to build it by the next route, if there is one.
     pub next_route: Option<String>,
+    pub toolchain: Option<crate::toolchain::Toolchain>,
+    pub stale_editables: Vec<PathBuf>,
 }

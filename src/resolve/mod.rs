@@ -4,9 +4,11 @@ pub mod conda;
 mod local_index;
 mod nearest;
 pub mod own;
+mod prebuilt;
 pub mod pylock;
 mod pypi;
 mod route;
+mod toolchain;
 pub mod uv;
 mod wheels;
 

@@ -16,7 +16,7 @@ use crate::{
     regex,
     settings::Sources,
     spec::pip::{Input, Requirement, normalize_name, rebase},
-    support::{files, redact, text},
+    support::{files, redact, text, variables::Variables},
 };
 
 /// A Python package that conda installs.
@@ -41,6 +41,8 @@ pub struct Problem<'a> {
     pub input: Input,
     pub target: WheelTarget,
     pub python: PathBuf,
+    /// What build scripts run with.
+    pub variables: Variables,
     pub wheels: &'a [Picked],
     pub provided: Vec<Provided>,
     pub bounds: &'a [String],
@@ -62,7 +64,7 @@ pub fn solve(context: &Context, sources: &Sources, problem: &Problem) -> Result<
     fs_err::write(&answer, pylock::preferences(problem.preferred, &requirements))?;
 
     let mut command =
-        uv::command(context, sources, &context.variables, &problem.input, Some(&local_index::url(&index)?))?;
+        uv::command(context, sources, &problem.variables, &problem.input, Some(&local_index::url(&index)?))?;
     command.current_dir(scratch.path()).args([
         "pip",
         "compile",
@@ -99,17 +101,7 @@ pub fn solve(context: &Context, sources: &Sources, problem: &Problem) -> Result<
     }));
     uv::run(context, &mut command)?.map_err(|printed| failure(context, problem, &printed))?;
 
-    let sources_only: Vec<_> = problem
-        .input
-        .options
-        .iter()
-        .filter(|option| option[0] == "--no-binary")
-        .flat_map(|option| option[1].split(','))
-        .map(normalize_name)
-        .collect();
-    let mut packages = pylock::read(&answer, problem.base, &problem.target, |name| {
-        sources_only.iter().any(|listed| listed == name || listed == ":all:")
-    })?;
+    let mut packages = pylock::read(&answer, problem.base, &problem.target, |name| problem.input.is_from_source(name))?;
     packages.retain(|package| !matches!(&package.location, Location::Path(path) if files::normalize(&problem.base.join(path)).starts_with(&index)));
     packages.iter_mut().try_for_each(|package| finish(context, sources, problem, package))?;
     // Wheels first, then what has to be built, in the order that it was asked for.
@@ -227,7 +219,7 @@ fn index_of(
     url: &Url,
 ) -> Option<String> {
     if let Some(picked) = problem.wheels.iter().find(|picked| picked.pin.name == package.name) {
-        return Some(picked.pin.index.as_ref().map_or("pypi".into(), |folder| format!("torch/{folder}")));
+        return Some(picked.index.clone());
     }
     let input = &problem.input;
     let has_others = input.index.is_some()
@@ -248,6 +240,9 @@ fn canonical_url(
     package: &PypiPackage,
     url: &Url,
 ) -> Result<Url> {
+    if package.index.as_deref() == Some(super::prebuilt::INDEX) {
+        return Ok(crate::catalog::makers::canonical(&redact::url(url), sources.prebuilt_mirror()?));
+    }
     let folder = match package.index.as_deref().map(|index| index.split_once('/')) {
         Some(Some((_, folder))) if sources.torch_mirror()?.is_some() => {
             format!("{}{folder}", uv::default_torch_index(context, &problem.python)?)
@@ -325,7 +320,7 @@ fn failure(context: &Context, problem: &Problem, printed: &str) -> Error {
         || report.contains("Failed to build")
         || report.contains("does not appear to be a Python project")
     {
-        ("build-failed", "ask for a version that has a wheel, or take the package from conda-forge")
+        ("build-failed", uv::build_advice(report))
     } else if context.offline {
         ("offline", "run the command again without --offline")
     } else if report.contains("certificate") {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rattler_conda_types::{RepoDataRecord, Subdir};
 use url::Url;
 
-use super::{conda, own, pypi, uv, wheels};
+use super::{conda, own, prebuilt, pypi, toolchain, uv, wheels};
 use crate::{
     catalog::{Recipe, Template},
     context::{Context, host_platform},
@@ -15,6 +15,7 @@ use crate::{
     settings::{Sources, channel_label},
     spec::{self, Spec, conda::name_in, pip::Input},
     support::version::dotted,
+    toolchain::Toolchain,
 };
 
 /// How often conda is solved again to make room for a version that pip needs.
@@ -39,6 +40,9 @@ impl Attempt<'_> {
         }
         let (mut notes, input) = (Vec::new(), self.pip_input()?);
         let mut problem = self.conda_problem(&input, &mut notes)?;
+        if self.spec.toolchain {
+            problem = self.with_toolchain(problem, &mut notes)?;
+        }
         for _ in 0..NEGOTIATIONS {
             let mut notes = notes.clone();
             let records = self.solve_conda(&problem, &mut notes)?;
@@ -80,6 +84,83 @@ impl Attempt<'_> {
         self.solve_conda(&problem, &mut Vec::new()).map(drop)
     }
 
+    fn cuda(&self) -> Option<String> {
+        self.template.map(|template| template.cuda.clone()).or_else(|| own::cuda_of(self.spec, self.input))
+    }
+
+    /// The problem with the first toolchain that can be had beside its packages.
+    fn with_toolchain(&self, problem: conda::Problem, notes: &mut Vec<Note>) -> Result<conda::Problem> {
+        let cuda = self.cuda().ok_or_else(|| {
+            Error::usage("invalid-file", "a toolchain needs a CUDA version")
+                .hint("add `template:` or `cuda:` to the spec")
+        })?;
+        let mut outcome = Ok(problem.clone());
+        for choice in toolchain::choices(&cuda, self.platform, &self.glibc()) {
+            let channel = choice.channel.as_ref().map(|name| self.sources.canonical_channel(name)).transpose()?;
+            let trial = conda::Problem {
+                channels: channel.into_iter().chain(problem.channels.clone()).collect(),
+                specs: [&problem.specs[..], &choice.specs].concat(),
+                ..problem.clone()
+            };
+            outcome = conda::solve(self.context, self.sources, &conda::Problem { as_of: None, ..trial.clone() })
+                .map(|_| trial);
+            if !outcome.as_ref().is_err_and(Error::passes_route_over) {
+                notes.extend(choice.note);
+                break;
+            }
+        }
+        outcome
+    }
+
+    /// The makers' wheels for the extensions that are asked for by name.
+    fn prebuilt(&self, input: &Input, target: &WheelTarget, locked: &mut Locked) -> Result<Vec<wheels::Picked>> {
+        let in_conda = locked
+            .conda_package("pytorch")
+            .filter(|torch| channel_label(&torch.url) != "conda-forge")
+            .map(|torch| torch.package_record.version.to_string());
+        let version =
+            self.recipe.wheels.iter().find(|pin| pin.name == "torch").map(|pin| pin.version.clone()).or(in_conda);
+        let Some((version, cuda)) = version.zip(self.cuda()) else { return Ok(Vec::new()) };
+        let finder = prebuilt::Finder {
+            context: self.context,
+            sources: self.sources,
+            torch: prebuilt::Torch { version, cuda },
+            target,
+        };
+        let mut picked = Vec::new();
+        for requirement in input
+            .requirements
+            .iter()
+            .filter(|asked| !input.is_from_source(asked.name.as_deref().unwrap_or_default()))
+            .cloned()
+        {
+            let name = requirement.name.clone().unwrap_or_default();
+            // A locked version stays for as long as the requirement allows it.
+            let kept = self
+                .previous
+                .pypi
+                .iter()
+                .find(|old| old.name == name)
+                .and_then(|old| old.version.as_ref()?.parse::<pep440_rs::Version>().ok());
+            let kept = kept
+                .filter(|version| requirement.versions.as_ref().is_some_and(|range| range.contains(version)))
+                .and_then(|version| format!("=={}", version.without_local()).parse().ok());
+            let first_try = kept
+                .map(|range| finder.find(&spec::pip::Requirement { versions: Some(range), ..requirement.clone() }))
+                .transpose()?
+                .flatten()
+                .filter(Result::is_ok);
+            match first_try.map_or_else(|| finder.find(&requirement), |found| Ok(Some(found)))? {
+                Some(Ok(wheel)) => picked.push(wheel),
+                Some(Err(reason)) => {
+                    locked.notes.push(Note::new("no-prebuilt-wheel", format!("{name} is taken from PyPI: {reason}")))
+                }
+                None => {}
+            }
+        }
+        Ok(picked)
+    }
+
     fn glibc(&self) -> String {
         self.spec
             .glibc
@@ -97,7 +178,7 @@ impl Attempt<'_> {
         let mut input = own::without_torch_index(self.input.clone());
         input.requirements.retain(|requirement| requirement.applies_on(self.platform));
         // Only that index writes the CUDA into a version; the same build from elsewhere does not.
-        let cuda = self.template.map(|template| template.cuda.clone()).or_else(|| own::cuda_of(self.spec, self.input));
+        let cuda = self.cuda();
         for requirement in &mut input.requirements {
             let is_family = requirement.versions.is_some()
                 && requirement.name.as_deref().is_some_and(|name| own::TORCH_FAMILY.contains(&name));
@@ -162,11 +243,7 @@ impl Attempt<'_> {
                 from_pip.push((names::conda_name(name).into(), version.to_string()));
             }
         }
-        let cuda = self
-            .template
-            .map(|template| template.cuda.clone())
-            .or_else(|| own::cuda_of(self.spec, self.input))
-            .unwrap_or_else(own::newest_cuda);
+        let cuda = self.cuda().unwrap_or_else(own::newest_cuda);
         Ok(conda::Problem {
             platform: self.platform,
             channels: self.channels(&specs, notes)?,
@@ -219,8 +296,8 @@ impl Attempt<'_> {
             Error::failed("unsolvable", "PyPI packages need Python").hint("add `python` to the dependencies")
         })?;
         let target = WheelTarget { python: dotted(&version), platform: self.platform, glibc: dotted(&self.glibc()) };
+        let mut picked = self.prebuilt(input, &target, locked)?;
         let python = || uv::python(self.context, &target.python, &locked.conda);
-        let mut picked = Vec::new();
         for pin in &self.recipe.wheels {
             match wheels::pick(self.context, self.sources, pin, &target, || {
                 uv::default_torch_index(self.context, &python()?)
@@ -245,6 +322,7 @@ impl Attempt<'_> {
             base: &self.spec.base,
             input,
             python: python()?,
+            variables: self.context.variables.clone(),
             target,
             wheels: &picked,
             provided: self.provided(&locked.conda, false),
@@ -253,14 +331,14 @@ impl Attempt<'_> {
             as_of: self.as_of(),
             unisolated: Vec::new(),
         };
-        let scratch = self.context.folders.scratch()?;
-        let mut solved = self.solve_building(&mut problem, locked, scratch.path());
+
+        let mut solved = self.solve_building(&mut problem, locked);
         let is_unsolvable = |result: &Result<_>| result.as_ref().is_err_and(|error| error.code == "unsolvable");
         for (negotiable, dated) in [(true, true), (false, false), (true, false)] {
             if is_unsolvable(&solved) && (dated || self.as_of().is_some()) {
                 (problem.provided, problem.as_of) =
                     (self.provided(&locked.conda, negotiable), self.as_of().filter(|_| dated));
-                solved = self.solve_building(&mut problem, locked, scratch.path());
+                solved = self.solve_building(&mut problem, locked);
             }
         }
         if problem.as_of != self.as_of() {
@@ -274,12 +352,7 @@ impl Attempt<'_> {
     }
 
     /// Resolves; a build script that imports torch gets an environment that has it, and another try.
-    fn solve_building(
-        &self,
-        problem: &mut pypi::Problem,
-        locked: &Locked,
-        folder: &std::path::Path,
-    ) -> Result<Vec<PypiPackage>> {
+    fn solve_building(&self, problem: &mut pypi::Problem, locked: &Locked) -> Result<Vec<PypiPackage>> {
         loop {
             let error = match pypi::solve(self.context, self.sources, problem) {
                 Err(error) if error.code == "build-needs-torch" => error,
@@ -315,7 +388,15 @@ impl Attempt<'_> {
                     ..*self
                 }
                 .resolve()?;
-                uv::install(self.context, self.sources, &base, &self.spec.base, folder)?;
+                let folder = uv::build_environment(self.context, self.sources, &base, &self.spec.base)?;
+                problem
+                    .variables
+                    .set_paths("PATH", &[vec![folder.join("bin")], problem.variables.paths("PATH")].concat());
+                if self.spec.toolchain {
+                    Toolchain::of(&base, &self.context.variables)?
+                        .aimed_at(&[75], false)
+                        .apply(&folder, &mut problem.variables);
+                }
                 problem.python = folder.join("bin/python");
             }
             problem.unisolated.push(name);

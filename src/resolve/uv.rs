@@ -34,46 +34,66 @@ pub const NO_TORCH: &str = "torch==0";
 /// Written last, so that a tool's folder without it is an unfinished one.
 const READY: &str = ".cuenv-ready";
 
-fn tool(context: &Context, name: &str, spec: &str, preferred: &[RepoDataRecord]) -> Result<PathBuf> {
+/// A prefix that only cuenv itself uses, made on first use.
+fn private_prefix(
+    context: &Context,
+    sources: &Sources,
+    name: &str,
+    base: &Path,
+    packages: impl FnOnce() -> Result<Locked>,
+) -> Result<PathBuf> {
     let folder = context.folders.cache.join("tools").join(name);
-    let program = folder.join("bin").join(crate::spec::conda::name_in(spec));
-    let is_ready = || folder.join(READY).exists() && program.exists();
+    let is_ready = || folder.join(READY).exists() && folder.join("bin").exists();
     if is_ready() {
-        return Ok(program);
+        return Ok(folder);
     }
     let _lock = FileLock::acquire(&folder.with_added_extension("lock"), |holder| {
         context.reporter.step(&format!("Waiting for {holder}, which is setting up {name}"))
     })?;
-    if is_ready() {
-        return Ok(program);
+    if !is_ready() {
+        let locked = packages()?;
+        let artifacts = prefix::artifacts(&locked, base)?;
+        let missing = cache::missing(context, &artifacts, Scrutiny::Stamps);
+        cache::estimate(context, sources, &missing, 0)?.require_room(context)?;
+        cache::fetch(context, sources, &missing, Scrutiny::Stamps)?;
+        files::remove(&folder)?;
+        prefix::link(context, &locked, base, &folder)?;
+        prefix::patch::clear_executable_stacks(&prefix::guarded_libraries(&folder, &locked)?)?;
+        fs_err::write(folder.join(READY), "")?;
     }
-    context.reporter.step(&format!("Setting up {name} to resolve PyPI packages (once)"));
-    let (sources, platform) = (context.sources()?, host_platform()?);
-    let problem = conda::Problem {
-        platform,
-        channels: vec![sources.canonical_channel("conda-forge")?],
-        specs: vec![spec.into()],
-        constraints: Vec::new(),
-        virtual_packages: conda::virtual_packages(platform, "0", &os::glibc_version().unwrap_or_else(|| "2.17".into())),
-        preferred: preferred.to_vec(),
-        from_pip: Vec::new(),
-        allow_cpu: true,
-        as_of: None,
-    };
-    let locked = Locked { conda: conda::solve(context, sources, &problem)?, ..Default::default() };
-    files::remove(&folder)?;
-    install(context, sources, &locked, &folder, &folder)?;
-    fs_err::write(folder.join(READY), "")?;
-    Ok(program)
+    Ok(folder)
 }
 
-/// Downloads and links a prefix that only cuenv itself will use.
-pub(super) fn install(context: &Context, sources: &Sources, locked: &Locked, base: &Path, folder: &Path) -> Result<()> {
-    let artifacts = prefix::artifacts(locked, base)?;
-    let missing = cache::missing(context, &artifacts, Scrutiny::Stamps);
-    cache::estimate(context, sources, &missing, 0)?.require_room(context)?;
-    cache::fetch(context, sources, &missing, Scrutiny::Stamps)?;
-    prefix::link(context, locked, base, folder).map(drop)
+fn tool(context: &Context, name: &str, spec: &str, preferred: &[RepoDataRecord]) -> Result<PathBuf> {
+    let (sources, platform) = (context.sources()?, host_platform()?);
+    let packages = || {
+        context.reporter.step(&format!("Setting up {name} to resolve PyPI packages (once)"));
+        let problem = conda::Problem {
+            platform,
+            channels: vec![sources.canonical_channel("conda-forge")?],
+            specs: vec![spec.into()],
+            constraints: Vec::new(),
+            virtual_packages: conda::virtual_packages(
+                platform,
+                "0",
+                &os::glibc_version().unwrap_or_else(|| "2.17".into()),
+            ),
+            preferred: preferred.to_vec(),
+            from_pip: Vec::new(),
+            allow_cpu: true,
+            as_of: None,
+        };
+        Ok(Locked { conda: conda::solve(context, sources, &problem)?, ..Default::default() })
+    };
+    Ok(private_prefix(context, sources, name, "/".as_ref(), packages)?
+        .join("bin")
+        .join(crate::spec::conda::name_in(spec)))
+}
+
+/// An environment with torch in it, for a build script that cannot even tell its requirements without one.
+pub fn build_environment(context: &Context, sources: &Sources, locked: &Locked, base: &Path) -> Result<PathBuf> {
+    let digest = files::sha256_hex(serde_json::json!(locked.packages()).to_string());
+    private_prefix(context, sources, &format!("build-{}", &digest[..16]), base, || Ok(locked.clone()))
 }
 
 /// A Python of this minor version; `preferred` lets it share the environment's own downloads.
@@ -174,6 +194,17 @@ pub fn default_torch_index(context: &Context, python: &Path) -> Result<Url> {
     })?;
     let _ = files::write_atomic(&torch_index_file(context), url.as_str());
     Ok(url)
+}
+
+pub fn build_advice(printed: &str) -> &'static str {
+    match crate::regex!(
+        r"CUDA_HOME|nvcc.*(not found|No such file)|No such file.*nvcc|detected CUDA version|unsupported GNU version"
+    )
+    .is_match(printed)
+    {
+        true => "it needs a CUDA compiler that matches torch: set `toolchain: true`, or pass --toolchain",
+        false => "ask for a version that has a wheel, or take the package from conda-forge",
+    }
 }
 
 /// Whether a build failed because its script imports something that only the environment has.

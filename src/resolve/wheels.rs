@@ -16,6 +16,8 @@ pub struct Picked {
     pub pin: WheelPin,
     pub version: String,
     pub file: IndexFile,
+    /// As the lock names its source.
+    pub index: String,
 }
 
 /// Where the PyTorch wheel index is on this machine. Learning the default costs a download, hence the closure.
@@ -70,5 +72,10 @@ pub fn pick(
         )
         .hint("choose another Python version")
     })?;
-    Ok(Picked { pin: pin.clone(), version, file: file.clone() })
+    Ok(Picked {
+        pin: pin.clone(),
+        version,
+        file: file.clone(),
+        index: pin.index.as_ref().map_or("pypi".into(), |folder| format!("torch/{folder}")),
+    })
 }

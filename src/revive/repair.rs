@@ -184,6 +184,21 @@ impl Repairer<'_> {
         let (mut kept, mut stripped) = (indexmap::IndexSet::new(), 0);
         for text in std::mem::take(&mut self.declared.spec.conda) {
             let Ok(asked) = conda::parse(&text) else { continue };
+            let is_compiler =
+                ["cuda", "cuda-toolkit", "cuda-nvcc", "cuda-compiler", "cudatoolkit-dev", "nvcc_linux-64"]
+                    .contains(&asked.name.as_str());
+            // Before CUDA 12 there may be no nvcc to be had, and the author's list is the better guess.
+            if is_compiler
+                && !self.declared.is_export
+                && self.template.is_some_and(|template| dotted(&template.cuda).major() >= 12)
+            {
+                self.repairs.add(
+                    format!("{text} -> toolchain: true"),
+                    "that brings an nvcc and a host compiler that match the framework",
+                );
+                self.declared.spec.toolchain = true;
+                continue;
+            }
             if let Some(reason) = self.is_needless(&asked.name, asked.pin()) {
                 self.repairs.add(format!("dropped {text}"), reason);
                 continue;

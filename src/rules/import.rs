@@ -9,7 +9,6 @@ use crate::{
     probe::{
         COMPANIONS, Facts,
         child::{Failure, How},
-        inventory::Owner,
     },
     regex,
     support::{files::file_name, text::shell_word, version::dotted},
@@ -25,11 +24,6 @@ pub fn findings(facts: &Facts) -> Vec<Finding> {
             .iter()
             .any(|earlier| earlier.is_error() && (earlier.code == finding.code || earlier.code == "numpy2-abi"));
         findings.push(if is_repeat { finding.symptom() } else { finding });
-    }
-    for extensions in facts.inventory.unbound_extensions.chunk_by(|a, b| a.1 == b.1) {
-        let (path, owner, symbol) = &extensions[0];
-        findings
-            .push(abi_mismatch(facts, Some(owner)).evidence(format!("{}: undefined symbol {symbol}", path.display())));
     }
     // Whatever else is wrong with a torch that is not the environment's own follows from that.
     let is_foreign = super::build::findings(facts).iter().any(|finding| {
@@ -69,29 +63,6 @@ fn missing_module(facts: &Facts, failure: &Failure) -> Option<String> {
             .map_or(name, |(_, package)| package),
         "",
     ))
-}
-
-fn abi_mismatch(facts: &Facts, owner: Option<&Owner>) -> Finding {
-    let (name, torch) = (
-        owner.map_or("an extension", |owner| &owner.name),
-        facts.inventory.framework.as_ref().map_or("", |framework| &framework.version),
-    );
-    let finding = Finding::error(
-        Rung::Import,
-        "extension-abi-mismatch",
-        format!("{name} was compiled for another torch or C++ ABI than this torch {torch}"),
-    );
-    match owner.filter(|owner| !owner.is_conda) {
-        Some(Owner { name, version, .. }) if facts.subject.managed.is_none() => finding.fix(fixes::pip(
-            facts,
-            "install",
-            &format!(
-                "--force-reinstall --no-deps --no-cache-dir --no-build-isolation --no-binary {name} {}",
-                shell_word(format!("{name}=={}", version.split('+').next().unwrap_or(version)))
-            ),
-        )),
-        _ => finding.fix(format!("# install the build of {name} that was made for torch {torch}")),
-    }
 }
 
 /// The causes that an error's text gives away.

@@ -32,7 +32,9 @@ pub use gpu::architectures;
 pub fn checks(facts: &Facts, findings: &[Finding]) -> Vec<Check> {
     let all: Vec<_> = findings.iter().chain(findings.iter().flat_map(|finding| &finding.consequences)).collect();
     let mut checks: Vec<Check> = Vec::new();
-    for id in Rung::ALL {
+    let compiles = facts.built_extension.is_some()
+        || facts.subject.managed.as_ref().is_some_and(|managed| managed.toolchain.is_some());
+    for id in Rung::ALL.into_iter().chain(compiles.then_some(Rung::Toolchain)) {
         let (status, detail) = match all.iter().find(|finding| finding.rung == id && finding.is_error()) {
             Some(finding) => (Status::Fail, finding.message.clone()),
             None => shown(facts, id, &all, &checks)
@@ -80,6 +82,7 @@ fn shown(facts: &Facts, rung: Rung, findings: &[&Finding], earlier: &[Check]) ->
             ))
         }
         Rung::Libraries => libraries(facts),
+        Rung::Toolchain => super::compiler::shown(facts),
         Rung::Import => {
             let (name, import) = (&framework()?.name, facts.imported().ok_or("the import was not tried")?);
             let companions = text::join(
@@ -93,7 +96,12 @@ fn shown(facts: &Facts, rung: Rung, findings: &[&Finding], earlier: &[Check]) ->
                 .numpy
                 .as_ref()
                 .map_or("NumPy is not installed".into(), |numpy| format!("NumPy {numpy} round-trips"));
-            Ok(format!("{name}{companions}; computes on the CPU; {numpy}"))
+            let extensions = facts
+                .extensions
+                .as_ref()
+                .map(|run| format!("; {} loaded", text::count(run.facts.loaded.len(), "extension")))
+                .unwrap_or_default();
+            Ok(format!("{name}{companions}; computes on the CPU; {numpy}{extensions}"))
         }
         Rung::Driver => Ok(machine.driver.map_or("the driver starts".into(), |driver| driver.to_string())),
         Rung::Arch if facts.inventory.code.containers() == 0 => Err("no GPU code was found to read".into()),

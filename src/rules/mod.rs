@@ -3,6 +3,7 @@
 mod build;
 mod compiler;
 mod driver;
+mod extensions;
 mod fixes;
 mod gpu;
 mod import;
@@ -21,6 +22,7 @@ pub fn findings(facts: &Facts) -> Vec<Finding> {
         build::findings(facts),
         libraries::findings(facts),
         import::findings(facts),
+        extensions::findings(facts),
         driver::findings(facts),
         gpu::findings(facts),
         compiler::findings(facts),
@@ -29,8 +31,9 @@ pub fn findings(facts: &Facts) -> Vec<Finding> {
     offer_alternatives(facts, &mut all);
     let (symptoms, mut causes): (Vec<_>, Vec<_>) = all.into_iter().partition(|finding| finding.is_symptom);
     for symptom in symptoms {
-        // Nothing about the GPU explains a broken import, nor the reverse.
-        match causes.iter_mut().find(|cause| cause.is_error() && cause.rung.needs_gpu() == symptom.rung.needs_gpu()) {
+        // Nothing about the GPU explains a broken import or compiler, nor the reverse.
+        let subject = |rung: Rung| (rung.needs_gpu(), rung == Rung::Toolchain);
+        match causes.iter_mut().find(|cause| cause.is_error() && subject(cause.rung) == subject(symptom.rung)) {
             Some(cause) => cause.consequences.push(symptom),
             None => causes.push(symptom),
         }
@@ -40,7 +43,13 @@ pub fn findings(facts: &Facts) -> Vec<Finding> {
     });
     let next_route = facts.subject.managed.as_ref().and_then(|managed| managed.next_route.as_ref());
     if let (Some(first), Some(next_route)) = (
-        causes.first_mut().filter(|first| first.is_error() && first.rung <= Rung::Import && first.suspect.is_none()),
+        causes.first_mut().filter(|first| {
+            first.is_error()
+                && first.rung <= Rung::Import
+                && first.suspect.is_none()
+                && !first.code.starts_with("extension-")
+                && first.code != "editable-stale"
+        }),
         next_route,
     ) {
         *first = first.clone().fix(format!("# or, if that does not help, try the next route:\n{next_route}"));

@@ -8,4 +8,4 @@ mod sources;
 pub use condarc::{CondaSettings, Verification};
 pub use folders::{Folders, LinkMode};
 pub use pip::PipSettings;
-pub use sources::{Sources, TorchIndex, as_folder, channel_label};
+pub use sources::{Sources, WheelIndex, as_folder, channel_label};

@@ -15,7 +15,7 @@ use crate::{
 };
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum TorchIndex {
+pub enum WheelIndex {
     Default,
     Mirror(Url),
     Off,
@@ -25,7 +25,8 @@ pub enum TorchIndex {
 pub struct Sources {
     pub conda: CondaSettings,
     pub pip: PipSettings,
-    pub torch_index: TorchIndex,
+    pub torch_index: WheelIndex,
+    pub prebuilt_index: WheelIndex,
     pub pypi_mirror: Option<Url>,
     /// URLs as the user wrote them, for the credentials that locks leave out.
     private: Vec<Url>,
@@ -47,11 +48,18 @@ static PYPI: LazyLock<Url> = LazyLock::new(|| {
 
 impl Sources {
     pub fn load(variables: &Variables) -> Result<Self> {
-        let torch_index = match variables.text("CUENV_TORCH_INDEX") {
-            None => TorchIndex::Default,
-            Some(value) if value.eq_ignore_ascii_case("off") => TorchIndex::Off,
-            Some(value) => TorchIndex::Mirror(location("CUENV_TORCH_INDEX", value)?),
+        let index = |name: &str, otherwise| match variables.text(name) {
+            None => Ok(otherwise),
+            Some(value) if value.eq_ignore_ascii_case("off") => Ok(WheelIndex::Off),
+            Some(value) if value.eq_ignore_ascii_case("on") => Ok(WheelIndex::Default),
+            Some(value) => location(name, value).map(WheelIndex::Mirror),
         };
+        let torch_index = index("CUENV_TORCH_INDEX", WheelIndex::Default)?;
+        // Whoever may not or cannot use PyTorch's own site is unlikely to want its neighbours' contacted.
+        let prebuilt_index = index(
+            "CUENV_PREBUILT_INDEX",
+            if torch_index == WheelIndex::Default { WheelIndex::Default } else { WheelIndex::Off },
+        )?;
         let pip = PipSettings::load(variables)?;
         let pypi_mirror = pip
             .index_url
@@ -64,10 +72,22 @@ impl Sources {
             .iter()
             .chain(&pip.extra_index_urls)
             .cloned()
-            .chain(variables.text("CUENV_TORCH_INDEX").map(String::from))
+            .chain(
+                ["CUENV_TORCH_INDEX", "CUENV_PREBUILT_INDEX"]
+                    .iter()
+                    .filter_map(|name| variables.text(name))
+                    .map(String::from),
+            )
             .collect();
-        Ok(Self { conda: CondaSettings::load(variables)?, pip, torch_index, pypi_mirror, private: Vec::new() }
-            .knowing(&indexes, variables))
+        Ok(Self {
+            conda: CondaSettings::load(variables)?,
+            pip,
+            torch_index,
+            prebuilt_index,
+            pypi_mirror,
+            private: Vec::new(),
+        }
+        .knowing(&indexes, variables))
     }
 
     /// These sources, able to use the credentials of any URL in `texts`.
@@ -104,13 +124,25 @@ impl Sources {
     /// The mirror of the PyTorch wheel index, if one is set; an error if that index is turned off.
     pub fn torch_mirror(&self) -> Result<Option<&Url>> {
         match &self.torch_index {
-            TorchIndex::Default => Ok(None),
-            TorchIndex::Mirror(url) => Ok(Some(url)),
-            TorchIndex::Off => Err(Error::failed(
+            WheelIndex::Default => Ok(None),
+            WheelIndex::Mirror(url) => Ok(Some(url)),
+            WheelIndex::Off => Err(Error::failed(
                 "source-disallowed",
                 "the PyTorch wheel index is turned off by CUENV_TORCH_INDEX=off",
             )
             .hint("unset CUENV_TORCH_INDEX, or point it at a mirror")),
+        }
+    }
+
+    /// The same for the sites of extensions' makers.
+    pub fn prebuilt_mirror(&self) -> Result<Option<&Url>> {
+        match &self.prebuilt_index {
+            WheelIndex::Default => Ok(None),
+            WheelIndex::Mirror(url) => Ok(Some(url)),
+            WheelIndex::Off => {
+                Err(Error::failed("source-disallowed", "the sites of prebuilt extensions are turned off")
+                    .hint("set CUENV_PREBUILT_INDEX to `on`, or to a mirror"))
+            }
         }
     }
 
@@ -234,7 +266,8 @@ mod tests {
         Sources {
             conda,
             pip: PipSettings::default(),
-            torch_index: TorchIndex::Off,
+            torch_index: WheelIndex::Off,
+            prebuilt_index: WheelIndex::Off,
             pypi_mirror: None,
             private: Vec::new(),
         }

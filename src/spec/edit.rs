@@ -193,13 +193,14 @@ impl Document {
         Ok(removed)
     }
 
+    /// `value` is written as it is.
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         match self.root()?.pair(key) {
             Some((name, old)) => self.splice(
                 name.start.offset..if old.text().is_some() { self.end(old) } else { self.end(name) + 1 },
-                &format!("{key}: {}", scalar(value)),
+                &format!("{key}: {value}"),
             ),
-            None => self.0.extend(format!("{key}: {}\n", scalar(value)).chars()),
+            None => self.0.extend(format!("{key}: {value}\n").chars()),
         }
         Ok(())
     }
@@ -252,7 +253,10 @@ mod tests {
                     document.add(list, name).unwrap_or_else(|_| panic!("{}", document.text()));
                     expected[kind].insert(name.into());
                 } else {
-                    assert_eq!(document.remove(list, name).unwrap_or_else(|_| panic!("{}", document.text())), expected[kind].remove(name));
+                    assert_eq!(
+                        document.remove(list, name).unwrap_or_else(|_| panic!("{}", document.text())),
+                        expected[kind].remove(name)
+                    );
                 }
                 assert_eq!(lists(&document.text()), expected, "{layout}\n{}", document.text());
             }

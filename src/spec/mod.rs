@@ -38,6 +38,7 @@ pub struct Spec {
     pub route: Option<Route>,
     pub glibc: Option<String>,
     pub gpus: Vec<String>,
+    pub toolchain: bool,
     pub as_of: Option<jiff::civil::Date>,
 }
 
@@ -103,6 +104,9 @@ impl Spec {
             add("template file", &&files::sha256_hex(text::read(&self.base.join(path), text::INPUT_LIMIT)?)[..16]);
         }
         self.platforms.iter().for_each(|platform| add("platform", platform));
+        if self.toolchain {
+            add("toolchain", &true);
+        }
         self.gpus.iter().for_each(|gpu| add("gpu", gpu));
         self.conda.iter().for_each(|spec| add("conda", spec));
         self.pip_input()?.describe(&self.base).iter().for_each(|line| add("pip", line));
@@ -124,6 +128,7 @@ impl Spec {
             out.extend(value.iter().map(|value| format!("{key}: {}\n", scalar(value))));
         }
         let platforms: Vec<_> = self.platforms.iter().map(ToString::to_string).collect();
+        out.extend(self.toolchain.then_some("toolchain: true\n"));
         out.extend(self.as_of.map(|day| format!("as-of: {day}\n")));
         for (key, items) in [("platforms", &platforms), ("gpus", &self.gpus), ("channels", &self.channels)] {
             if !items.is_empty() {

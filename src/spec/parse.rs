@@ -30,6 +30,7 @@ pub const KEYS: &[&str] = &[
     "glibc",
     "gpus",
     "as-of",
+    "toolchain",
     "prefix",
 ];
 
@@ -91,6 +92,7 @@ impl Reader<'_> {
             "channels" => spec.channels = self.each(value, |item| Ok(self.text(item)?.into()))?,
             "platforms" => spec.platforms = self.each(value, |item| self.platform(item))?,
             "gpus" => spec.gpus = self.each(value, |item| self.checked(item, catalog::gpus::find))?,
+            "toolchain" => spec.toolchain = self.parsed(value, "true or false")?,
             "as-of" => spec.as_of = Some(self.parsed(value, "a day such as 2022-09-01")?),
             "dependencies" => drop(self.each(value, |item| self.dependency(spec, item))?),
             "variables" => self.variables(spec, value)?,

@@ -344,6 +344,15 @@ impl Input {
         Ok(())
     }
 
+    /// Whether `--no-binary` names this package.
+    pub fn is_from_source(&self, name: &str) -> bool {
+        self.options
+            .iter()
+            .filter(|option| option[0] == "--no-binary")
+            .flat_map(|option| option[1].split(','))
+            .any(|listed| listed == ":all:" || normalize_name(listed) == name)
+    }
+
     /// The same as lines that include no requirements file.
     pub fn flattened(&self) -> Vec<Line> {
         let indexes =

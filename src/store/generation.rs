@@ -41,6 +41,11 @@ pub struct Record {
     pub protected: Vec<String>,
     /// Whether the framework needs the CUDA libraries on the library path.
     pub opens_by_name: bool,
+    pub toolchain: Option<crate::toolchain::Toolchain>,
+    /// Stands for the torch, CUDA, ABI and architectures that extensions are compiled for here.
+    pub build_key: String,
+    /// The editable source trees that hold compiled files.
+    pub compiled_editables: Vec<PathBuf>,
     /// Relative to the prefix.
     pub site_packages: Option<PathBuf>,
     /// The metadata folders that the lock gave; any other was installed by hand.

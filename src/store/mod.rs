@@ -6,6 +6,7 @@
 //! 3/                 a generation: a conda prefix
 //! history/3/         its spec, its lock and its record
 //! uses/3/            who has used it
+//! extensions/        what torch has compiled just in time
 //! bin/python         a launcher whose path never changes
 //! ```
 
@@ -275,7 +276,7 @@ impl Environment {
                 Err(_) => {}
             }
         }
-        ["history", "uses", "bin/python", project::JOURNAL, MARKER]
+        ["history", "uses", "extensions", "bin/python", project::JOURNAL, MARKER]
             .iter()
             .try_for_each(|name| files::remove(&self.folder.join(name)))?;
         let _ = (std::fs::remove_dir(self.folder.join("bin")), std::fs::remove_dir(&self.folder));

@@ -92,6 +92,22 @@ pub fn descends_from(pid: u32, ancestor: u32) -> bool {
     std::iter::successors(Some(pid), parent).take(100).any(|pid| pid == ancestor)
 }
 
+/// Free memory, or the control group's limit where that is less, as in a container or a Slurm job.
+pub fn available_memory() -> Option<u64> {
+    let read = |path: &str| std::fs::read_to_string(path).ok();
+    let free = read("/proc/meminfo")?
+        .lines()
+        .find_map(|line| line.strip_prefix("MemAvailable:")?.split_whitespace().next()?.parse::<u64>().ok())?
+        * 1024;
+    let group = read("/proc/self/cgroup")
+        .and_then(|groups| Some(PathBuf::from(groups.lines().find_map(|line| line.strip_prefix("0::"))?)))
+        .unwrap_or_default();
+    let limits = group
+        .ancestors()
+        .filter_map(|group| read(&format!("/sys/fs/cgroup{}/memory.max", group.display()))?.trim().parse::<u64>().ok());
+    limits.chain([free]).min()
+}
+
 pub fn host_name() -> String {
     let mut buffer = [0u8; 256];
     // SAFETY: the length leaves room for the final NUL.

@@ -91,6 +91,17 @@ pub fn last_lines(text: &str, count: usize) -> String {
     join(lines[lines.len().saturating_sub(count)..].iter().map(|line| line.chars().take(600).collect::<String>()), "\n")
 }
 
+/// The part of a build's output that is worth reading: the compiler's first error, else the end.
+pub fn first_error(printed: &str) -> String {
+    let lines: Vec<_> = printed.lines().map(str::trim).collect();
+    match lines.iter().position(|line| {
+        crate::regex!(r"[0-9)]: (fatal )?error|nvcc fatal|undefined reference|cannot find -l").is_match(line)
+    }) {
+        Some(first) => last_lines(&lines[first..lines.len().min(first + 3)].join("\n"), 3),
+        None => last_lines(printed.split("\nhint:").next().unwrap_or(printed), 8),
+    }
+}
+
 /// One word of a POSIX shell command, quoted only where it has to be.
 pub fn shell_word(word: impl AsRef<std::ffi::OsStr>) -> String {
     let word = word.as_ref().to_string_lossy();

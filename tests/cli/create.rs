@@ -141,7 +141,12 @@ fn ctrl_c_leaves_nothing_and_the_next_run_continues() {
     let world = World::new();
     publish_unique(&world, 200_000);
     world.server.fail("unique-1.0", Fault::Stall, 1);
-    let mut child = world.command(CUENV, "create x lab::unique --template torch112").spawn().unwrap();
+    let mut command = world.command(CUENV, "create x lab::unique --template torch112");
+    // SAFETY: `signal` is safe after a fork. Tests that run in the background inherit an ignored Ctrl-C.
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(&mut command, || Ok(_ = libc::signal(libc::SIGINT, libc::SIG_DFL)))
+    };
+    let mut child = command.spawn().unwrap();
     while !world.server.requests().iter().any(|request| request.starts_with("GET /lab/linux-64/unique")) {
         assert!(child.try_wait().unwrap().is_none());
         std::thread::sleep(Duration::from_millis(20));

@@ -6,6 +6,7 @@ mod support;
 mod catalogue;
 mod create;
 mod doctor;
+mod extensions;
 mod host;
 mod ladder;
 mod packages;

@@ -202,6 +202,10 @@ fn conda_forge(channel: &Path) {
             python_package("alpha", version, module("alpha", version)),
         );
     }
+    conda(&linux, "gxx_linux-64 10.4.0 0", &[], files([("bin/x86_64-conda-linux-gnu-gcc", "#!/bin/sh\necho 10\n")]));
+    for tool in ["sysroot_linux-64 2.17", "ninja 1.11", "cmake 3.26"] {
+        conda(&linux, &format!("{tool} 0"), &[], Files::new());
+    }
     conda(&linux, "beta 1.0 py37_0", &[PYTHON, "alpha >=2"], python_package("beta", "1.0", module("beta", "1.0")));
     conda(
         &linux,
@@ -279,9 +283,14 @@ fn indexes(root: &Path) {
     wheel(pypi, &format!("torch 1.12.1 {LINUX}"), &[], torch("1.12.1+cu102", Some("10.2")));
     wheel(pypi, "torch 1.12.1 cp37-cp37m-win_amd64", &[], torch("1.12.1+cpu", None));
     wheel(pypi, &format!("torch 1.13.1 {LINUX}"), &[], torch("1.13.1+cu117", Some("11.7")));
-    for (name, version) in
-        [("numpy", "1.19.5"), ("numpy", "1.21.6"), ("numpy", "2.0.0"), ("alpha", "0.9.0"), ("ipykernel", "6.0"), ("packaging", "21.0")]
-    {
+    for (name, version) in [
+        ("numpy", "1.19.5"),
+        ("numpy", "1.21.6"),
+        ("numpy", "2.0.0"),
+        ("alpha", "0.9.0"),
+        ("ipykernel", "6.0"),
+        ("packaging", "21.0"),
+    ] {
         wheel(pypi, &format!("{name} {version}"), &[], module(name, version));
     }
     for (version, day) in [("1.0.0", "2019-06-01"), ("1.0.7", "2020-06-01"), ("2.0.0", "2023-06-01")] {

@@ -45,6 +45,12 @@ def main():
     is_proven = cause.get("code") == "visible-devices-hides-gpu" and "gone" in cause.get("proof", "")
     expect("a hidden GPU is named and proven", status == 3 and is_proven, hidden)
 
+    if report.get("nvcc"):
+        status, built = cuenv("doctor", "--python", PYTHON, "--extension")
+        expect("a compiled kernel runs", status == 0 and "cuda:0" in built["checks"][-1]["detail"], built)
+    else:
+        print("not checked: a compiled kernel, since this machine has no nvcc")
+
     status, plan = cuenv("plan", "torch14")
     is_old_enough = all(float(gpu["compute_capability"]) < 8 for gpu in report.get("gpus", []))
     expect("plan judges this GPU", plan.get("fits") is is_old_enough, plan)

@@ -6,6 +6,7 @@ mod support;
 mod breakage;
 mod records;
 mod templates;
+mod toolchain;
 
 use std::{
     path::PathBuf,

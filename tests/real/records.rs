@@ -98,3 +98,24 @@ fn every_example_locks_with_a_cuda_build() {
         project.cuenv("plan").exits(0);
     }
 }
+
+#[test]
+#[ignore = "needs conda-forge"]
+fn cuda_11_takes_its_compiler_from_the_nvidia_channel() {
+    let Some(user) = with_channels("compiler") else { return };
+    let planned = user.json("create torch-2.0-cu118 --toolchain --dry-run", 0);
+    let nvcc = named(&planned["packages"], "cuda-nvcc");
+    assert_eq!(
+        [
+            text(&nvcc["version"]),
+            text(&nvcc["source"]),
+            &text(&named(&planned["packages"], "gxx_linux-64")["version"])[..3]
+        ],
+        ["11.8.89", "nvidia/label/cuda-11.8.0", "11."]
+    );
+    // These records have no nvcc 11.7.
+    contains(
+        user.json("create torch-1.13-cu117 --toolchain --route wheels --dry-run", 0)["notes"].to_string(),
+        &["toolchain-other-minor", "CUDA 11.8"],
+    );
+}

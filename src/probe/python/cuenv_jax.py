@@ -48,6 +48,8 @@ def run(request: Request) -> None:
         return
     square = [[1.0, 2.0], [3.0, 4.0]]
     product = [7.0, 10.0, 15.0, 22.0]
-    attempt("computing on the CPU", lambda: expect_close(flat(jax.numpy.array(square) @ jax.numpy.array(square)), product))
+    attempt(
+        "computing on the CPU", lambda: expect_close(flat(jax.numpy.array(square) @ jax.numpy.array(square)), product)
+    )
     emit(numpy=str(importlib.import_module("numpy").__version__))
     report_mapped(request["libraries"])

@@ -30,7 +30,15 @@ def attempt(step: str, action: Callable[[], T]) -> Optional[T]:
         cause = error.__cause__ or error.__context__
         if cause is not None and str(cause) not in text:
             text += "\nafter {}: {}".format(type(cause).__name__, cause)
-        emit(failures=[{"step": step, "error": readable(text)[:3000], "place": readable(where)}])
+        emit(
+            failures=[
+                {
+                    "step": step,
+                    "error": readable(text)[: 20000 if step.startswith("building") else 3000],
+                    "place": readable(where),
+                }
+            ]
+        )
         return None
 
 

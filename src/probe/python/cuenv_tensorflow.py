@@ -15,7 +15,9 @@ def flat(tensor: Any) -> List[float]:
 
 def operations(tf: Any) -> Dict[str, Callable[[], Any]]:
     random = importlib.import_module("numpy").random.RandomState(0)
-    square, images, filters = (random.randn(*shape).astype("float32") for shape in [(64, 64), (2, 16, 16, 3), (3, 3, 3, 8)])
+    square, images, filters = (
+        random.randn(*shape).astype("float32") for shape in [(64, 64), (2, 16, 16, 3), (3, 3, 3, 8)]
+    )
 
     def backward() -> Any:
         weights = tf.constant(filters)

@@ -93,7 +93,9 @@ def examine(torch: Any, request: Request) -> None:
     # These two are slow to import, so only the releases that can fail are tried.
     if importlib.util.find_spec("setuptools") and mentions(torch, "utils/cpp_extension.py", "pkg_resources"):
         attempt("import torch.utils.cpp_extension", lambda: importlib.import_module("torch.utils.cpp_extension"))
-    if importlib.util.find_spec("tensorboard") and mentions(torch, "utils/tensorboard/__init__.py", "distutils.version"):
+    if importlib.util.find_spec("tensorboard") and mentions(
+        torch, "utils/tensorboard/__init__.py", "distutils.version"
+    ):
         attempt("import torch.utils.tensorboard", lambda: importlib.import_module("torch.utils.tensorboard"))
 
 

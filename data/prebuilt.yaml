@@ -1,0 +1,30 @@
+# Where the makers of torch extensions publish wheels. Compiled by a model in December 2026 from their
+# install pages; no address here was fetched. docs/toolchain.md explains the placeholders.
+- maker: pyg
+  base: https://data.pyg.org/whl/
+  packages: [torch-scatter, torch-sparse, torch-cluster, torch-spline-conv, pyg-lib]
+  pages: ["torch-{torch}%2Bcu{cuda}.html", "torch-{series}.0%2Bcu{cuda}.html"]
+- maker: openmmlab
+  base: https://download.openmmlab.com/mmcv/dist/
+  packages: [mmcv, mmcv-full]
+  pages: ["cu{cuda}/torch{series}.0/index.html"]
+- maker: detectron2
+  base: https://dl.fbaipublicfiles.com/detectron2/wheels/
+  packages: [detectron2]
+  pages: ["cu{cuda}/torch{series}/index.html"]
+- maker: flash-attention
+  base: https://github.com/Dao-AILab/flash-attention/releases/download/
+  packages: [flash-attn]
+  files: &releases
+    - "v{version}/{name}-{version}%2Bcu{cuda}torch{series}cxx11abi{abi}-{python}-{python_abi}-linux_x86_64.whl"
+    - "v{version}/{name}-{version}%2Bcu{major}torch{series}cxx11abi{abi}-{python}-{python_abi}-linux_x86_64.whl"
+    - "v{version}/{name}-{version}%2Bcu{major}3torch{series}cxx11abi{abi}-{python}-{python_abi}-linux_x86_64.whl"
+    - "v{version}/{name}-{version}%2Bcu{major}2torch{series}cxx11abi{abi}-{python}-{python_abi}-linux_x86_64.whl"
+- maker: mamba
+  base: https://github.com/state-spaces/mamba/releases/download/
+  packages: [mamba-ssm]
+  files: *releases
+- maker: causal-conv1d
+  base: https://github.com/Dao-AILab/causal-conv1d/releases/download/
+  packages: [causal-conv1d]
+  files: *releases

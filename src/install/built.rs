@@ -1,0 +1,97 @@
+//! Remembers what was compiled against which torch: cached wheels, and editable trees.
+
+use std::path::{Path, PathBuf};
+
+use crate::{
+    binary::loader,
+    context::Context,
+    error::Result,
+    lock::{Location, Locked, PypiPackage},
+    net::Checksum,
+    store::Record,
+    support::{files, text},
+};
+
+/// A digest of all that a compiled extension depends on: torch's exact file, and so its CUDA and ABI,
+/// then Python, nvcc and the architectures.
+pub fn key(locked: &Locked, record: &Record) -> String {
+    let torch: Vec<_> = locked
+        .packages()
+        .into_iter()
+        .filter(|package| matches!(package.name.as_str(), "torch" | "pytorch"))
+        .map(|package| (package.version, package.build, package.sha256))
+        .collect();
+    let python = record.python.as_deref().map(|version| crate::support::version::dotted(version).series().to_string());
+    let toolchain =
+        record.toolchain.as_ref().map(|toolchain| (&toolchain.version, &toolchain.architectures, toolchain.with_ptx));
+    files::sha256_hex(
+        serde_json::json!([torch, python, toolchain, record.variables.get("TORCH_CUDA_ARCH_LIST")]).to_string(),
+    )[..16]
+        .into()
+}
+
+/// The files of a source tree, less what builds and tools leave in it.
+pub fn tree_files(tree: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let is_source = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        let is_output = name.starts_with('.')
+            || name.ends_with(".egg-info")
+            || ["build", "dist", "__pycache__", "cuenv.yaml", "cuenv.lock"].contains(&&*name);
+        entry.depth() == 0 || !(is_output || entry.path().join("pyvenv.cfg").exists())
+    };
+    walkdir::WalkDir::new(tree)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_source)
+        .flatten()
+        .filter(|entry| entry.path().is_file())
+        .map(walkdir::DirEntry::into_path)
+}
+
+/// Where the wheel of this source is kept, once it is built for `key`.
+pub fn wheel_folder(context: &Context, package: &PypiPackage, source: &Path, key: &str) -> Result<PathBuf> {
+    /// Data sets and checkpoints are not read: their size stands for them.
+    const LARGE: u64 = 8 << 20;
+    let describe = |path: PathBuf| {
+        let size = fs_err::metadata(&path)?.len();
+        Ok(format!(
+            "{} {}",
+            path.strip_prefix(source).unwrap_or(&path).display(),
+            if size > LARGE { size.to_string() } else { Checksum::sha256_of(&path)?.hex().into() }
+        ))
+    };
+    let identity = match (&package.sha256, &package.location) {
+        (Some(hash), _) => hash.clone(),
+        (None, Location::Git(url)) => url.to_string(),
+        (None, _) => text::join(
+            tree_files(source)
+                .filter(|path| !loader::is_shared_library(&files::file_name(path)))
+                .map(describe)
+                .collect::<Result<Vec<_>>>()?,
+            "\n",
+        ),
+    };
+    Ok(context.folders.cache.join("built").join(format!(
+        "{}-{}-{key}",
+        package.name,
+        &files::sha256_hex(identity)[..24]
+    )))
+}
+
+fn marker(context: &Context, tree: &Path) -> PathBuf {
+    context.folders.home.join("editables-1").join(files::sha256_hex(tree.as_os_str().as_encoded_bytes()))
+}
+
+pub fn mark_editable(context: &Context, tree: &Path, key: &str) -> Result<()> {
+    files::write_atomic(&marker(context, tree), key)
+}
+
+/// The editable trees whose compiled files were last built for something else.
+pub fn stale_editables(context: &Context, record: &Record) -> Vec<PathBuf> {
+    record
+        .compiled_editables
+        .iter()
+        .filter(|tree| std::fs::read_to_string(marker(context, tree)).is_ok_and(|key| key != record.build_key))
+        .cloned()
+        .collect()
+}
