@@ -26,11 +26,12 @@ Result = dict[str, Any]
 
 
 def run(folder: Path, *command: object) -> tuple[bool, str]:
+    limit = 900 if command[0] == CUENV else 60
     try:
         words = [str(word) for word in command]
-        ran = subprocess.run(words, cwd=folder, env=os.environ | LIMITS, capture_output=True, text=True, timeout=900)
+        ran = subprocess.run(words, cwd=folder, env=os.environ | LIMITS, capture_output=True, text=True, timeout=limit)
     except subprocess.TimeoutExpired:
-        return False, json.dumps({"error": {"code": "timeout", "message": "no answer in 900 s"}})
+        return False, json.dumps({"error": {"code": "timeout", "message": f"no answer in {limit} s"}})
     return ran.returncode == 0, ran.stdout or ran.stderr
 
 

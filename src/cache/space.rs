@@ -88,7 +88,8 @@ impl Estimate {
                 bytes(free)
             ))),
             Some(free) if free < self.disk_bytes => {
-                Ok(context.reporter.warn("the free space may not be enough; CUENV_HOME moves cuenv to another disk"))
+                context.reporter.warn("the free space may not be enough; CUENV_HOME moves cuenv to another disk");
+                Ok(())
             }
             _ => Ok(()),
         }

@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsString,
-    io::{ErrorKind, IsTerminal},
+    io::ErrorKind,
     path::Path,
     process::Command,
     time::{Duration, Instant},
@@ -118,10 +118,9 @@ fn supervise(session: &Session, name: &str, variables: &Variables, arguments: &R
                 break os::exit_code(status);
             }
             // The terminal has sent its own signals to the command too.
-            if let Some(signal) = signal.filter(|signal| {
-                ![libc::SIGINT, libc::SIGQUIT].contains(signal)
-                    || !(std::io::stdin().is_terminal() && os::is_in_foreground())
-            }) {
+            if let Some(signal) =
+                signal.filter(|signal| !([libc::SIGINT, libc::SIGQUIT].contains(signal) && os::is_in_foreground()))
+            {
                 os::send_signal(&child, signal);
             }
             std::thread::sleep(Duration::from_millis(5));

@@ -94,7 +94,7 @@ pub fn describe(record: &mut Record, spec: &Spec, lock: &Lock) -> Result<()> {
         .or_else(|| spec.cuda.as_ref().map(|cuda| dotted(cuda).series().to_string()));
     let in_build = || {
         crate::regex!(r"^cuda([0-9]+)([0-9])")
-            .captures(&locked.conda_package("pytorch")?.package_record.build.to_string())
+            .captures(locked.conda_package("pytorch")?.package_record.build.as_ref())
             .map(|found| format!("{}.{}", &found[1], &found[2]))
     };
     let built_with = recipe

@@ -12,9 +12,9 @@ use serde_json::json;
 
 use super::{
     child::{self, Run},
-    nvml::{self, Nvml},
+    nvml::{self, Nvml, call_c},
 };
-use crate::{call_c, catalog::gpus::Gpu, error::Result, findings::fit::Driver, support::variables::Variables};
+use crate::{catalog::gpus::Gpu, error::Result, findings::fit::Driver, support::variables::Variables};
 
 pub const LIBRARY: &str = "libcuda.so.1";
 pub const NO_DEVICE: i32 = 100;
@@ -81,7 +81,7 @@ impl DriverFacts {
 
 /// With `launch`, also runs a kernel on each GPU.
 pub fn observe(variables: &Variables, library: &Path, launch: bool) -> Result<Run<DriverFacts>> {
-    let mut command = variables.command(std::env::current_exe()?);
+    let mut command = variables.command(crate::support::os::own_program()?);
     command.arg("__driver").arg(library).args(launch.then_some("launch"));
     child::run(&mut command, child::time_limit(variables, 60)?)
 }

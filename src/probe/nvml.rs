@@ -9,7 +9,6 @@ use libloading::Library;
 use serde::{Deserialize, Serialize};
 
 /// Calls a C function that returns a status. One that is absent gives `absent`.
-#[macro_export]
 macro_rules! call_c {
     ($library:expr, $absent:expr, $name:expr $(, $argument:expr => $kind:ty)*) => {{
         let library: &libloading::Library = $library;
@@ -20,6 +19,8 @@ macro_rules! call_c {
         }
     }};
 }
+
+pub(super) use call_c;
 
 const FUNCTION_NOT_FOUND: i32 = 13;
 pub const VERSION_MISMATCH: i32 = 18;

@@ -56,7 +56,7 @@ impl Watch {
     pub fn start(variables: &Variables) -> Result<Self> {
         let mut child = os::spawn_group(
             variables
-                .command(std::env::current_exe()?)
+                .command(os::own_program()?)
                 .arg("__usage")
                 .stdin(Stdio::null())
                 .stdout(Stdio::piped())

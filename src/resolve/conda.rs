@@ -190,7 +190,7 @@ fn exclusions(problem: &Problem, available: &[RepoDataRecord]) -> HashMap<Url, A
     let torch_is_a_wheel = problem.from_pip.iter().any(|(name, _)| name == "pytorch");
     let reason = |record: &RepoDataRecord| {
         let name = record.package_record.name.as_normalized();
-        if !problem.allow_cpu && is_cpu_build(name, &record.package_record.build.to_string()) {
+        if !problem.allow_cpu && is_cpu_build(name, record.package_record.build.as_ref()) {
             return Some((record.url.clone(), "it is a build without CUDA".into()));
         }
         (torch_is_a_wheel && name == "libtorch").then(|| (record.url.clone(), "torch comes from a wheel here".into()))
@@ -261,8 +261,13 @@ fn solve_error(error: SolveError) -> Error {
     match error {
         SolveError::Unsolvable(reasons) => {
             let reasons = reasons.join("\n");
-            let lines: Vec<_> =
-                reasons.lines().filter(|line| !line.starts_with("The following packages are incompatible")).collect();
+            let lines: Vec<_> = reasons
+                .lines()
+                .filter(|line| {
+                    !line.starts_with("The following packages are incompatible")
+                        && !line.contains("conflicts with the versions reported above")
+                })
+                .collect();
             let roots: Vec<_> = lines
                 .iter()
                 .filter_map(|line| crate::regex!(r"^(?:[├└]─ )?([a-z0-9_][a-z0-9_.-]*) ").captures(line))
@@ -271,7 +276,12 @@ fn solve_error(error: SolveError) -> Error {
             // Each requirement's tree can run to hundreds of lines, and the top of each is what matters.
             let shown =
                 lines.chunk_by(|_, next| next.starts_with([' ', '│'])).flat_map(|tree| tree.iter().take(9)).take(45);
-            let shown = shown.map(|line| crate::regex!(r"( \| \S+){3,}").replace_all(line, " | …").into_owned());
+            let shown = shown.map(|line| {
+                crate::regex!(r"( \| \S+){3,}")
+                    .replace_all(line, " | …")
+                    .replace(" cannot be installed because there are no viable options:", " is ruled out")
+                    .replace(", which is ruled out", "")
+            });
             Error::failed(
                 "unsolvable",
                 format!("these conda requirements collide:\n{}", text::indent(&text::join(shown, "\n"), 2)),

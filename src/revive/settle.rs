@@ -6,7 +6,7 @@ use rattler_conda_types::Subdir;
 use super::{Revived, loosen};
 use crate::{
     context::Context,
-    error::{Error, Result},
+    error::Result,
     net::{self, IndexFile},
     packages::wheel_name::{WheelName, WheelTarget},
     resolve::{self, Update},
@@ -122,7 +122,6 @@ fn choose_template(context: &Context, revived: &mut Revived, platform: Subdir) -
         .find(|asked| asked.name == "python")
         .and_then(|python| python.pin())
         .map(|pin| dotted(&pin).series().to_string());
-    let mut first_failure: Option<Error> = None;
     for (index, template) in revived.templates.iter().take(TEMPLATES_TRIED).enumerate() {
         let python = python.clone().filter(|python| template.pythons.is_empty() || template.pythons.contains(python));
         let mut bare = Spec {
@@ -134,17 +133,16 @@ fn choose_template(context: &Context, revived: &mut Revived, platform: Subdir) -
         // The file's own Python first; conda-forge may have built this release for others only.
         let pythons =
             python.iter().chain(&revived.pythons).chain([&template.python]).collect::<indexmap::IndexSet<_>>();
-        let mut attempts = pythons.into_iter().take(2).flat_map(|python| {
-            revived.spec.route.into_iter().map(Some).chain([None]).map(move |route| (python, route))
-        });
+        let routes: indexmap::IndexSet<_> =
+            revived.spec.route.into_iter().chain(template.recipes(platform).map(|recipe| recipe.route)).collect();
+        let mut attempts =
+            pythons.into_iter().flat_map(|python| routes.iter().map(move |route| (python, Some(*route))));
         let found = loop {
             let Some((python, route)) = attempts.next() else { break None };
             (bare.conda, bare.route) = (vec![format!("python={python}")], route);
             match resolve::resolve(context, &bare, None, &Update::Nothing) {
-                Ok(resolution) => break Some((python.clone(), resolution.lock.platform(platform)?.route)),
-                Err(error) if error.passes_route_over() || error.code == "no-route" => {
-                    first_failure = first_failure.filter(|first| first.code == "no-route").or(Some(error))
-                }
+                Ok(_) => break Some((python.clone(), route)),
+                Err(error) if error.passes_route_over() || error.code == "no-route" => {}
                 Err(error) => return Err(error),
             }
         };
@@ -162,5 +160,13 @@ fn choose_template(context: &Context, revived: &mut Revived, platform: Subdir) -
         (revived.spec.template, revived.spec.route) = (bare.template, route);
         return Ok(());
     }
-    first_failure.map_or(Ok(()), Err)
+    // Once more with no route named, for the error that tells of them all.
+    let bare = Spec {
+        base: revived.spec.base.clone(),
+        template: revived.spec.template.clone(),
+        platforms: vec![platform],
+        conda: python.iter().map(|python| format!("python={python}")).collect(),
+        ..Spec::default()
+    };
+    revived.templates.first().map_or(Ok(()), |_| resolve::resolve(context, &bare, None, &Update::Nothing).map(drop))
 }

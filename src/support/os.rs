@@ -81,6 +81,11 @@ pub fn is_in_foreground() -> bool {
     unsafe { libc::tcgetpgrp(0) == libc::getpgrp() }
 }
 
+/// This program, to start a probe with; on Linux it survives an upgrade that replaces the file.
+pub fn own_program() -> io::Result<PathBuf> {
+    Some(PathBuf::from("/proc/self/exe")).filter(|link| link.exists()).map_or_else(std::env::current_exe, Ok)
+}
+
 pub fn parent_pid() -> u32 {
     std::os::unix::process::parent_id()
 }

@@ -52,6 +52,7 @@ fn a_venv_made_by_pip() {
     cure("library-missing");
     pip("uninstall -y nvidia-cudnn-cu11");
     cure("cuda-wheels-missing");
+    files::remove(&USER.directory.join("venv")).unwrap();
 }
 
 #[test]
@@ -69,6 +70,7 @@ fn micromamba_rebuilds_an_export() {
     link(&prefix("torch14").join("lib/python3.6/site-packages/torch"), &USER.path("base/lib/python3.6/site-packages"));
     let report = USER.with("PYTHONUSERBASE", USER.path("base")).json(&doctor, 3);
     contains(text(&first(&report, "foreign-torch")["proof"]), &["PYTHONNOUSERSITE=1", "the problem is gone"]);
+    files::remove(&rebuilt).unwrap();
 }
 
 #[test]
@@ -79,4 +81,5 @@ fn a_cpu_build_from_conda_and_then_pips_torch_on_top() {
     first(&USER.json(&doctor, 3), "cuda-virtual-package");
     USER.exec(prefix.join("bin/python"), "-m pip install --no-compile --no-deps torch==1.4.0").exits(0);
     first(&USER.json(&doctor, 3), "double-torch");
+    files::remove(&prefix).unwrap();
 }
