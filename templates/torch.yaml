@@ -37,7 +37,7 @@ architectures:
   sm75-120: [75, 80, 86, 90, 100, 120]
 
 releases:
-  - {version: 0.4.1, date: 2018-07-26, torchvision: 0.2.1, python: "3.6", pythons: 3.6-3.7, default: "9.0", pypi: "9.0", builds: [
+  - {version: 0.4.1, date: 2018-07-26, torchvision: 0.2.1, python: "3.6", pythons: 3.6-3.7, default: "9.0", builds: [
       {cuda: "8.0", wheel: sm35-61 ptx50, conda: sm35-61 ptx50},
       {cuda: "9.0", wheel: sm35-70 ptx50, conda: sm35-70 ptx50},
       {cuda: "9.2", wheel: sm35-70+61 ptx50, conda: sm35-70+61 ptx50}]}

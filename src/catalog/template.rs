@@ -187,8 +187,8 @@ impl Template {
         {
             return invalid(format!("`{version}` is not a version"));
         }
-        if self.routes.is_empty() {
-            return invalid("the template has no routes".into());
+        if self.name.trim().is_empty() || self.routes.is_empty() {
+            return invalid("a template needs a name and at least one route".into());
         }
         for recipe in &self.routes {
             for text in recipe.conda.iter().chain(&recipe.companions).chain(&recipe.bounds.conda) {

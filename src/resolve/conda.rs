@@ -175,7 +175,8 @@ pub fn solve(context: &Context, sources: &Sources, problem: &Problem) -> Result<
             exclude_newer,
             excluded_candidates: excluded,
             cancellation_token,
-            ..SolverTask::from_iter([&available, &stand_ins])
+            // One source for each channel: two channels may hold a file of the same name.
+            ..SolverTask::from_iter(available.chunk_by(|a, b| a.channel == b.channel).chain([&stand_ins[..]]))
         };
         resolvo::Solver.solve(task).map(|solution| solution.records).map_err(solve_error)
     }));

@@ -76,8 +76,9 @@ impl Intent {
                 .find_map(|name| in_pip.iter().rfind(|asked| super::repair::pip_name(asked).as_deref() == Some(name)))
         };
         let is_named = |names: &[&str]| conda_named(names).is_some() || pip_named(names).is_some();
-        let python =
-            conda_named(&["python"]).and_then(|(asked, _)| conda_version(asked)).or(declared.python_range.clone());
+        let python = conda_named(&["python"])
+            .and_then(|(asked, _)| conda_version(asked))
+            .or(declared.python_range.clone().filter(|range| !range.trim().is_empty()));
         let framework = FRAMEWORKS
             .iter()
             .find(|(name, names)| is_named(names) || (*name == "torch" && is_named(&own::TORCH_FAMILY)));

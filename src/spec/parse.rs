@@ -227,6 +227,7 @@ mod tests {
             ("platforms: [linux-64, win64]\n", "1:23:", "`win-64`"),
             ("dependencies:\n  - numpy: 1.2\n", "2:5:", "name=1.2"),
             ("dependencies:\n  - pip:\n    - a=1\n", "3:7:", "numpy==1.21.6"),
+            ("name: x\ncuda:\u{a0}11.3\n", "2:1:", "plain space"),
             ("cuda: 11.3\ncuda: 11.4\n", "2:1:", "merge"),
         ] {
             let error = parse(text).unwrap_err();

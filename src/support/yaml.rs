@@ -92,6 +92,18 @@ pub fn refuse_conflict_markers(file: &str, text: &str, hint: &str) -> Result<()>
 
 pub fn parse(file: &str, text: &str) -> Result<Node> {
     refuse_conflict_markers(file, text, "keep one side of the conflict and delete the marker lines")?;
+    // It looks like a space, and YAML would take it for part of the key.
+    if let Some(index) = text
+        .lines()
+        .position(|line| line.contains('\u{a0}') && crate::regex!("^ *(-|[A-Za-z_-]+:)?\u{a0}").is_match(line))
+    {
+        return Err(mistake(
+            file,
+            Position { line: index + 1, column: 1, offset: 0 },
+            "this line has a no-break space, as text from web pages often does",
+        )
+        .hint("replace it with a plain space"));
+    }
     let mut builder = Builder { file, events: Parser::new_from_str(text), anchors: HashMap::new(), weight: 0 };
     let mut root: Option<Node> = None;
     loop {

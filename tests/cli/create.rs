@@ -29,7 +29,7 @@ fn the_channels_route_takes_the_cuda_build_over_newer_cpu_ones() {
         |name| ["version", "build", "source"].map(|field| text(&named(&planned["packages"], name)[field])).join(" ");
     assert_eq!(package("pytorch"), "1.12.1 py3.7_cuda11.3_cudnn8.3.2_0 pytorch");
     assert_eq!(package("torchvision"), "0.13.1 py37_cu113 pytorch");
-    assert_eq!([package("mkl"), package("numpy")], ["2024.0.0 h0_0 conda-forge", "1.21.6 py37_0 conda-forge"]);
+    assert_eq!([package("mkl"), package("numpy")], ["2024.0.0 h0_0 pytorch", "1.21.6 py37_0 conda-forge"]);
 
     let report = world.json("create torch112", 0);
     assert_eq!(

@@ -35,6 +35,7 @@ fn every_format_is_known_by_its_content_however_it_was_saved() {
         "[tool.poetry.dependencies]\npython = '^3.7'\ntorch = '1.12.1+cu113'\n",
         "[workspace]\nchannels = ['pytorch']\n[dependencies]\npytorch = '1.12.*'\n[target.linux-64.dependencies]\ncudatoolkit = '11.3.*'\n",
         "$ conda install pytorch==1.12.1 torchvision \\\n  cudatoolkit=11.3 -c pytorch\n",
+        "```bash\npip\u{a0}install torch==1.12.1+cu113\n```\n",
         "pip3 install torch==1.12.1 --extra-index-url https://pytorch.test/whl/cu113\n",
     ] {
         let clean = plan(&world, contents);

@@ -233,6 +233,7 @@ fn conda_forge(channel: &Path) {
 fn pytorch_channel(channel: &Path) {
     conda(&channel.join("noarch"), "pytorch-mutex 1.0 cuda", &[], Files::new());
     conda(&channel.join("noarch"), "pytorch-mutex 1.0 cpu", &[], Files::new());
+    conda(&channel.join("linux-64"), "mkl 2024.0.0 h0_0", &[], Files::new());
     conda(&channel.join("noarch"), "cpuonly 2.0 0", &["pytorch-mutex 1.0 cpu"], Files::new());
     for (subdir, old, new) in [
         ("linux-64", "py3.6_cuda10.1.243_cudnn7.6.3_0", "py3.7_cuda11.3_cudnn8.3.2_0"),

@@ -24,11 +24,16 @@ fn a_venv_made_by_pip() {
     is_healthy(&USER.json("doctor --prefix venv", 0));
 
     let toolkit = prefix("torch-1.11-cu113").join("lib");
-    for (library, code) in [("libcudnn.so.8", "cudnn-shadowed"), ("libcublasLt.so.11", "cublas-shadowed")] {
-        link(&toolkit.join(library), &USER.path(code));
-        contains(text(&doctor(&USER.searching(&USER.path(code)), code)["proof"]), &["the problem is gone"]);
-        is_healthy(&USER.searching(&USER.path(code)).json("check torch-1.13-cu117", 0));
-    }
+    ["libcudnn.so.8", "libcublasLt.so.11"]
+        .iter()
+        .for_each(|library| link(&toolkit.join(library), &USER.path("toolkit")));
+    let searching = USER.searching(&USER.path("toolkit"));
+    contains(text(&doctor(&searching, "cublas-shadowed")["proof"]), &["the problem is gone"]);
+    is_healthy(&searching.json("check torch-1.13-cu117", 0));
+    // This torch finds cuDNN by RPATH, which only a preload can beat.
+    let cudnn = named(&searching.json("which --prefix venv", 3)["libraries"], "cudnn").clone();
+    assert_eq!((text(&cudnn["reason"]), cudnn["losers"].as_array().unwrap().len()), ("RPATH", 1));
+    doctor(&USER.with("LD_PRELOAD", toolkit.join("libcudnn.so.8")), "cudnn-shadowed");
 
     if let Some(stub) = micromamba("stub", "--no-deps cuda-driver-dev_linux-64=12") {
         let stubs = stub.join("targets/x86_64-linux/lib/stubs");

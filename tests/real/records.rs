@@ -9,7 +9,7 @@ use crate::{
     support::{repository, sandbox::*, server::Server, shared, write},
 };
 
-/// A user who may also reach those two channels, and a wheel index with the Windows example's torch.
+/// A user who may also reach those two channels, and a wheel index with metadata for the examples' torch.
 fn with_channels(name: &str) -> Option<Sandbox> {
     let (channels, served) = (shared("facts/channels")?, USER.path(name));
     let mut records = Vec::new();
@@ -18,13 +18,21 @@ fn with_channels(name: &str) -> Option<Sandbox> {
         .unwrap();
     write(served.join("pytorch/linux-64/repodata.json"), records);
 
-    let mut wheel = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-    wheel.start_file("torch-1.8.1+cu111.dist-info/METADATA", zip::write::SimpleFileOptions::default()).unwrap();
-    wheel
-        .write_all(b"Metadata-Version: 2.1\nName: torch\nVersion: 1.8.1+cu111\nRequires-Dist: typing-extensions\n")
-        .unwrap();
-    write(served.join("cu111/torch/torch-1.8.1+cu111-cp37-cp37m-win_amd64.whl"), wheel.finish().unwrap().into_inner());
-    write(served.join("cu111/torch/index.html"), "<a href='torch-1.8.1%2Bcu111-cp37-cp37m-win_amd64.whl'>torch</a>");
+    for (folder, version, tags) in
+        [("cu111", "1.8.1+cu111", "cp37-cp37m-win_amd64"), ("cu90", "0.4.1", "cp36-cp36m-linux_x86_64")]
+    {
+        let (mut wheel, file) =
+            (zip::ZipWriter::new(std::io::Cursor::new(Vec::new())), format!("torch-{version}-{tags}.whl"));
+        wheel
+            .start_file(format!("torch-{version}.dist-info/METADATA"), zip::write::SimpleFileOptions::default())
+            .unwrap();
+        write!(wheel, "Metadata-Version: 2.1\nName: torch\nVersion: {version}\n").unwrap();
+        write(served.join(folder).join("torch").join(&file), wheel.finish().unwrap().into_inner());
+        write(
+            served.join(folder).join("torch/index.html"),
+            format!("<a href='{}'>torch</a>", file.replace('+', "%2B")),
+        );
+    }
 
     let url = Server::start(vec![served.clone(), channels]).url;
     let condarc = write(served.join("condarc"), format!("custom_channels:\n  pytorch: {url}\n  nvidia: {url}\n"));

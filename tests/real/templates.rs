@@ -78,7 +78,10 @@ fn real_builds_are_held_against_simulated_gpus() {
 fn tensorflow_finds_its_libraries_under_cuenv_and_not_without() {
     is_healthy(&created("tf115"));
     compute_runs("tf115", "tensorflow");
-    first(&USER.json(&format!("doctor --prefix {}", prefix("tf115").display()), 3), "tf-libs-not-found");
+    // A copy of Python has lost the search path that leads to the prefix's libraries.
+    USER.exec(prefix("tf115").join("bin/python"), "-m venv --copies --system-site-packages --without-pip bare")
+        .exits(0);
+    first(&USER.json("doctor --prefix bare", 3), "tf-libs-not-found");
 }
 
 #[test]

@@ -27,6 +27,8 @@ pub struct Declared {
 }
 
 pub fn read(file: &str, text: &str, folder: &Path, platform: Subdir) -> Result<Declared> {
+    // What copying from a README brings along. The fences' lines stay, so that line numbers hold.
+    let text = &regex!(r"(?m)^```[A-Za-z-]* *$").replace_all(text, "").replace('\u{a0}', " ");
     yaml::refuse_conflict_markers(file, text, "keep one side of the conflict and delete the marker lines")?;
     if text.contains('\0') {
         return Err(Error::usage("invalid-file", format!("{file} is not a text file"))
