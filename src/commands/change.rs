@@ -1,6 +1,6 @@
 //! The one way that an environment changes: lock, build beside the old generation, check, switch.
 
-use super::{Outcome, Session, cli::ChangeOptions, plan};
+use super::{Outcome, Session, cli::ChangeOptions, misfit};
 use crate::{
     activation::{self, Purpose},
     cache::Scrutiny,
@@ -21,7 +21,7 @@ use crate::{
         project::{self, Files, Stamp},
     },
     support::{files::FileLock, interrupt, redact, text},
-    ui::report::Report,
+    ui::{changes, report::Report},
 };
 
 /// An environment that is locked against other commands, with its spec and lock as they stand.
@@ -76,7 +76,7 @@ pub fn project_lock(folder: &std::path::Path) -> Result<Option<Lock>> {
 /// Resolves, and holds the result to the spec's `gpus:`.
 pub fn resolve(session: &Session, spec: &Spec, previous: Option<&Lock>, update: &Update) -> Result<Resolution> {
     let resolution = resolve::resolve(&session.context, spec, previous, update)?;
-    plan::require_listed_gpus(session, spec, &resolution.lock)?;
+    misfit::require_listed_gpus(session, spec, &resolution.lock)?;
     Ok(resolution)
 }
 
@@ -115,7 +115,7 @@ impl<'a> Change<'a> {
         let (session, options, environment) = (self.session, self.options, self.environment.clone());
         let report = self.apply()?;
         let status = report.exit_status(options.checks.require_gpu);
-        let text = || describe(&report, verb, &environment, options);
+        let text = || changes::describe(&report, verb, &environment, options.checks.require_gpu);
         if status == 0 {
             session.ui.confirm(report.data(), text)
         } else {
@@ -159,7 +159,7 @@ impl<'a> Change<'a> {
             _ => Unmanaged::default(),
         };
         if !self.options.checks.allow_misfit && old_lock.as_ref().is_none_or(|old| old.template != lock.template) {
-            plan::require_fit(self.session, &spec, &lock)?;
+            misfit::require_fit(self.session, &spec, &lock)?;
         }
         let toolchain = install::toolchain(&self.session.context, &spec, &lock)?;
         install::download(
@@ -360,55 +360,4 @@ fn noted(lock: &Lock, generation: &Generation, more: Vec<Note>) -> Result<Vec<Fi
         .into_iter()
         .map(|note| Finding { code: note.code, ..Finding::note(Rung::Build, "companion-missing", note.message) })
         .collect())
-}
-
-pub fn passed_over(passed_over: &[PassedOver]) -> String {
-    passed_over
-        .iter()
-        .map(|passed| {
-            format!(
-                "  not by {} ({}): {}\n",
-                passed.route,
-                passed.platform,
-                passed.reason.lines().take(4).collect::<Vec<_>>().join("\n    ")
-            )
-        })
-        .collect()
-}
-
-pub fn describe(report: &Report, verb: &str, environment: &Environment, options: ChangeOptions) -> String {
-    let is_checked = report.checks.iter().any(|check| check.status != crate::rules::ladder::Status::NotChecked);
-    if !report.switched && !is_checked {
-        return format!("{} is up to date: {}", environment.name, report.summary());
-    }
-    let shown = if report.changes.len() > 24 { 20 } else { 24 };
-    let more = (report.changes.len() > shown)
-        .then(|| format!("… and {} more; see `cuenv history{}`", report.changes.len() - shown, environment.selector()));
-    let changes: String = report.changes.iter().take(shown).chain(&more).map(|line| format!("  {line}\n")).collect();
-    let is_refused =
-        !report.switched && report.verdict == crate::ui::report::Verdict::Fail && !report.changes.is_empty();
-    let lead = if is_refused {
-        "Did not change"
-    } else if report.switched {
-        verb
-    } else {
-        "Checked"
-    };
-    let next = match report.verdict {
-        _ if is_refused => {
-            "The change breaks a check that passed, so nothing was changed; --keep-failed switches anyway.".into()
-        }
-        crate::ui::report::Verdict::Fail => {
-            format!("The environment is kept, to be diagnosed: cuenv doctor{}", environment.selector())
-        }
-        _ if options.checks.no_check => format!("Next: cuenv check{}", environment.selector()),
-        _ if report.python.is_some() => format!("Next: cuenv run{} -- python", environment.selector()),
-        _ => format!("Next: cuenv shell{}", environment.selector()),
-    };
-    let body = if is_checked {
-        report.body(options.checks.require_gpu)
-    } else {
-        format!("{}Nothing was checked.\n", crate::ui::report::findings(&report.findings))
-    };
-    format!("{lead} {}\n{}{changes}\n{body}{next}", report.heading(), passed_over(&report.passed_over))
 }

@@ -6,7 +6,7 @@ use super::{
     Outcome, Session,
     change::{self, Change},
     cli::{ChangeOptions, Create},
-    edit, init, plan,
+    edit, init, misfit,
 };
 use crate::{
     catalog::{self, Template},
@@ -52,7 +52,7 @@ pub fn create(session: &Session, arguments: &Create) -> Outcome {
 fn spec_of(session: &Session, arguments: &Create) -> Result<(Spec, Repairs)> {
     let Some(file) = &arguments.file else {
         let asked = arguments.template.as_ref().unwrap_or(&arguments.name);
-        let template = plan::choose_template(session, asked)?;
+        let template = misfit::choose_template(session, asked)?;
         let named = if catalog::is_template_file(asked.as_ref()) {
             session.context.directory.join(asked).display().to_string()
         } else {
@@ -94,7 +94,7 @@ fn adjust(session: &Session, arguments: &Create, spec: &mut Spec) -> Result<()> 
     if arguments.checks.allow_misfit || arguments.dry_run {
         Ok(())
     } else {
-        plan::require_some_route_fits(session, spec)
+        misfit::require_some_route_fits(session, spec)
     }
 }
 
@@ -125,7 +125,7 @@ fn dry_run(session: &Session, arguments: &Create, spec: &Spec, resolution: &Reso
             "{}\nWould create {}{what}\n{}{notes}  {}",
             table(&["PACKAGE", "VERSION", "BUILD", "SOURCE", "SIZE"], rows),
             arguments.name,
-            change::passed_over(&resolution.passed_over),
+            crate::ui::changes::passed_over(&resolution.passed_over),
             estimate.describe()
         )
     });

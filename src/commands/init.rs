@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{
     Outcome, Session,
     cli::{Init, Revival},
-    plan,
+    misfit,
 };
 use crate::{
     catalog,
@@ -40,7 +40,8 @@ pub fn describe(repairs: &Repairs) -> String {
 
 /// Reads and repairs a file for this machine, without the network.
 pub fn read(session: &Session, file: &Path, base: &Path, template: Option<&str>, revival: &Revival) -> Result<Revived> {
-    let (context, chosen) = (&session.context, template.map(|name| plan::choose_template(session, name)).transpose()?);
+    let (context, chosen) =
+        (&session.context, template.map(|name| misfit::choose_template(session, name)).transpose()?);
     let options = revive::Options {
         base,
         platform: host_platform()?,
@@ -71,7 +72,7 @@ pub fn init(session: &Session, arguments: &Init) -> Outcome {
         }
         None => {
             let asked = arguments.template.as_deref().unwrap_or("torch");
-            let name = plan::choose_template(session, asked)?.name;
+            let name = misfit::choose_template(session, asked)?.name;
             (
                 Spec {
                     template: Some(if catalog::is_template_file(asked.as_ref()) { asked.into() } else { name }),

@@ -12,6 +12,7 @@ mod history;
 mod hook;
 mod init;
 mod kernel;
+mod misfit;
 mod plan;
 mod run;
 mod shell;

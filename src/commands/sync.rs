@@ -51,7 +51,7 @@ pub fn lock(session: &Session, only_check: bool) -> Outcome {
         format!(
             "Wrote cuenv.lock\n{}{}",
             resolution.lock.platforms.iter().map(describe).collect::<String>(),
-            change::passed_over(&resolution.passed_over)
+            crate::ui::changes::passed_over(&resolution.passed_over)
         )
     });
     Ok(0)
@@ -92,7 +92,7 @@ pub fn sync(session: &Session, name: Option<&str>, locked: bool, options: Change
     {
         trust()?;
         let report = Report::unchecked(&current, "nothing changed");
-        session.ui.confirm(report.data(), || change::describe(&report, "", &environment, options));
+        session.ui.confirm(report.data(), || crate::ui::changes::describe(&report, "", &environment, false));
         return Ok(0);
     }
     let mut change = Change::open(session, environment.clone(), options)?;

@@ -3,7 +3,7 @@
 use rattler_conda_types::Subdir;
 use serde_json::json;
 
-use super::{Outcome, Session, cli::Templates, plan};
+use super::{Outcome, Session, cli::Templates, misfit};
 use crate::{
     catalog::{self, GpuCode, Recipe, Template, cuda},
     error::Error,
@@ -56,7 +56,7 @@ pub fn templates(session: &Session, arguments: &Templates) -> Outcome {
         return Err(Error::usage("invalid-argument", "that is not a framework or a CUDA version")
             .hint("--framework takes torch, tensorflow, jax or cuda; --cuda takes a version such as 11 or 11.3"));
     }
-    let machine = plan::listed_machine(&arguments.gpu)?;
+    let machine = misfit::listed_machine(&arguments.gpu)?;
     let mut templates = catalog::all(&context.folders.config)?;
     templates.retain(|template| {
         (arguments.all || template.is_listed() || !catalog::built_in().contains(template))

@@ -1,5 +1,6 @@
 //! The terminal: data to stdout, progress to stderr, and no bars where there is no terminal.
 
+pub mod changes;
 pub mod markdown;
 pub mod report;
 pub mod table;
