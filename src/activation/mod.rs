@@ -56,6 +56,16 @@ pub fn activate(context: &Context, generation: &Generation, by_name: bool, purpo
         isolate(context, generation, &mut variables);
     }
     if record.opens_by_name {
+        let tools = record
+            .site_packages
+            .as_ref()
+            .map(|site| prefix.join(site).join("nvidia/cuda_nvcc"))
+            .filter(|tools| tools.is_dir());
+        let flags = variables.text("XLA_FLAGS").unwrap_or_default().to_string();
+        if let Some(tools) = tools.filter(|_| !flags.contains("xla_gpu_cuda_data_dir")) {
+            variables
+                .set("XLA_FLAGS", format!("--xla_gpu_cuda_data_dir={} {flags}", text::shell_word(tools)).trim_end());
+        }
         variables.set_paths(
             "LD_LIBRARY_PATH",
             &[vec![prefix.join(crate::install::CUDA_VIEW)], variables.paths("LD_LIBRARY_PATH")].concat(),

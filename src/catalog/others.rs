@@ -8,6 +8,9 @@ use super::{
 };
 use crate::support::version::dotted;
 
+/// XLA needs ptxas and libdevice, which cudatoolkit does not lay out for it.
+const XLA_TOOLS: &str = "nvidia-cuda-nvcc-cu11";
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Catalogue {
@@ -89,7 +92,7 @@ fn recipe(framework: &str, row: &Series, version: &str) -> Recipe {
         ("jax", _) => (Vec::new(), vec![format!("jax[cuda{major}]")]),
         (_, Some(cudnn)) if major < 12 => (
             vec![format!("cudatoolkit {}.*", row.cuda), format!("cudnn >={cudnn},<{}", dotted(cudnn).major() + 1)],
-            Vec::new(),
+            (dotted(version) >= dotted("2.5")).then(|| XLA_TOOLS.into()).into_iter().collect(),
         ),
         _ => (Vec::new(), vec!["tensorflow[and-cuda]".into()]),
     };

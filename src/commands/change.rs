@@ -9,7 +9,7 @@ use crate::{
     error::{Error, Result},
     findings::{Finding, Rung},
     install::{self, unmanaged::Unmanaged},
-    lock::{self, Location, Lock, Note},
+    lock::{self, Lock, Note},
     resolve::{self, PassedOver, Resolution, Update},
     revive::Repairs,
     spec::{
@@ -42,6 +42,8 @@ pub struct Change<'a> {
     /// Already resolved for `document`.
     pub resolution: Option<Resolution>,
     pub repairs: Repairs,
+    /// The project's files as they were read, so that an edit made meanwhile is not overwritten.
+    seen: Option<[String; 2]>,
     _lock: FileLock,
 }
 
@@ -83,7 +85,7 @@ pub fn resolve(session: &Session, spec: &Spec, previous: Option<&Lock>, update: 
 impl<'a> Change<'a> {
     pub fn open(session: &'a Session, environment: Environment, options: ChangeOptions) -> Result<Self> {
         let _lock = environment.lock(&session.context)?;
-        let current = environment.current()?;
+        let (current, seen) = (environment.current()?, environment.project.as_deref().map(project::digests));
         let (text, previous) = match (&environment.project, &current) {
             (Some(folder), _) => (project::read_spec(folder)?.0, project_lock(folder)?),
             (None, Some(current)) => (current.spec_text()?, Some(current.lock()?)),
@@ -102,6 +104,7 @@ impl<'a> Change<'a> {
             rebuild: false,
             resolution: None,
             repairs: Repairs::default(),
+            seen,
             _lock,
         })
     }
@@ -141,18 +144,17 @@ impl<'a> Change<'a> {
         let old_lock = self.current.as_ref().map(Generation::lock).transpose()?;
         let old = old_lock.as_ref().map(|lock| lock.platform(platform)).transpose()?;
         let drops_unmanaged = (self.options.adopt || self.options.discard) && !unmanaged.names().is_empty();
-        // What gets compiled depends on `gpus:` and on a local tree's own files, though the packages stay the same.
-        let has_tree =
-            spec.toolchain || locked.pypi.iter().any(|package| matches!(package.location, Location::Path(_)));
+        // Other requests or variables make a generation even with the same packages: they can change what is compiled, and be rolled back.
         let is_same = old.is_some_and(|old| old.pypi == locked.pypi && old.packages() == locked.packages())
-            && (!has_tree || old_lock.as_ref().is_some_and(|old| old.requests == lock.requests));
+            && old_lock.as_ref().is_some_and(|old| old.requests == lock.requests)
+            && living.as_ref().is_some_and(|living| living.record.variables == spec.variables);
         if let Some(current) = living.clone().filter(|living| {
             is_same
                 && install::built::stale_editables(&self.session.context, &living.record).is_empty()
                 && !self.rebuild
                 && !drops_unmanaged
         }) {
-            return self.keep(current, &spec, &lock, &files);
+            return self.keep(current, &spec, &files);
         }
         let carried = match &living {
             Some(living) if !drops_unmanaged => self.worth_carrying(unmanaged).bound_for(living, locked)?,
@@ -177,7 +179,9 @@ impl<'a> Change<'a> {
         let built = self.build(generation, &spec, &lock, &files, &carried);
         if !built.as_ref().is_ok_and(|report| report.switched) {
             let _ = self.environment.abandon(number);
-            let _ = self.environment.pointer().is_none().then(|| self.environment.remove());
+            let _ = (self.current.is_none()
+                && self.environment.folder.join("current").try_exists().is_ok_and(|exists| !exists))
+            .then(|| self.environment.remove());
         }
         let changes = old.map(|old| lock::differences(&old.packages(), &locked.packages())).unwrap_or_default();
         Ok(Report { passed_over, changes, repairs: self.repairs, ..built? })
@@ -230,18 +234,24 @@ impl<'a> Change<'a> {
         Ok((Lock::parse(project::LOCK, &text)?, passed_over, text))
     }
 
-    /// The packages are the same, so only the files and the record change.
-    fn keep(&self, mut current: Generation, spec: &Spec, lock: &Lock, files: &Files) -> Result<Report> {
-        install::describe(&mut current.record, spec, lock)?;
-        current.save(files)?;
-        self.commit(&mut current, spec)?;
+    /// Nothing but comments, or another platform's packages, differ.
+    fn keep(&self, mut current: Generation, spec: &Spec, files: &Files) -> Result<Report> {
+        self.commit(&mut current, spec, files)?;
         if self.options.checks.require_gpu {
             return Ok(Report::of(&diagnose(self.session, &current)?, Some(&current)));
         }
         Ok(Report::unchecked(&current, UNCHANGED))
     }
 
-    fn commit(&self, generation: &mut Generation, spec: &Spec) -> Result<()> {
+    fn commit(&self, generation: &mut Generation, spec: &Spec, files: &Files) -> Result<()> {
+        if self.environment.project.as_deref().map(project::digests) != self.seen {
+            return Err(Error::failed(
+                "spec-changed",
+                "cuenv.yaml or cuenv.lock was edited while this command ran; nothing was changed",
+            )
+            .hint("run the command again"));
+        }
+        generation.save(files)?;
         let folders = &self.session.context.folders;
         let trusted = self.environment.project.as_ref().filter(|folder| project::is_trusted(folders, folder));
         project::commit(generation)?;
@@ -274,11 +284,6 @@ impl<'a> Change<'a> {
         carried: &Unmanaged,
     ) -> Result<Report> {
         let context = &self.session.context;
-        let spec_before = self
-            .environment
-            .project
-            .as_ref()
-            .map(|folder| std::fs::read(folder.join(project::SPEC)).unwrap_or_default());
         install::describe(&mut generation.record, spec, lock)?;
         let notes = install::fill(context, &mut generation, spec, lock)?;
         if let Some(old) = self.current.as_ref().filter(|_| !carried.distributions.is_empty()) {
@@ -298,14 +303,7 @@ impl<'a> Change<'a> {
                 ..report
             });
         }
-        if self.environment.project.as_ref().map(|folder| std::fs::read(folder.join(project::SPEC)).unwrap_or_default())
-            != spec_before
-        {
-            return Err(Error::failed("spec-changed", "cuenv.yaml was edited while the environment was being built")
-                .hint("run the command again"));
-        }
-        generation.save(files)?;
-        self.commit(&mut generation, spec)?;
+        self.commit(&mut generation, spec, files)?;
         if let Err(error) = self.environment.prune() {
             context.reporter.warn(&format!("an old generation could not be deleted: {error}"));
         }

@@ -8,12 +8,13 @@ use crate::{
     error::Result,
     lock::{Location, Locked, PypiPackage},
     net::Checksum,
+    probe::{self, host::Compiler},
     store::Record,
-    support::{files, text},
+    support::{files, text, variables::Variables},
 };
 
 /// A digest of all that a compiled extension depends on: torch's exact file, and so its CUDA and ABI,
-/// then Python, nvcc and the architectures.
+/// then Python, nvcc, the architectures and the spec's build switches.
 pub fn key(locked: &Locked, record: &Record) -> String {
     let torch: Vec<_> = locked
         .packages()
@@ -24,10 +25,25 @@ pub fn key(locked: &Locked, record: &Record) -> String {
     let python = record.python.as_deref().map(|version| crate::support::version::dotted(version).series().to_string());
     let toolchain =
         record.toolchain.as_ref().map(|toolchain| (&toolchain.version, &toolchain.architectures, toolchain.with_ptx));
-    files::sha256_hex(
-        serde_json::json!([torch, python, toolchain, record.variables.get("TORCH_CUDA_ARCH_LIST")]).to_string(),
-    )[..16]
-        .into()
+    let steers_builds = |name: &str| {
+        ["ARCH", "BUILD", "CUDA", "FLAGS", "FORCE", "WITH"].iter().any(|word| name.contains(word))
+            && !name.contains("VISIBLE")
+    };
+    let switches: Vec<_> = record.variables.iter().filter(|(name, _)| steers_builds(name)).collect();
+    files::sha256_hex(serde_json::json!([torch, python, toolchain, switches]).to_string())[..16].into()
+}
+
+/// Without a toolchain, a build takes its nvcc and its architectures from the machine, so they join the key.
+pub fn wheel_key(record: &Record, variables: &Variables) -> Result<String> {
+    if record.toolchain.is_some() {
+        return Ok(record.build_key.clone());
+    }
+    let gpus: Vec<_> = probe::machine(variables)?.gpus.iter().map(|gpu| gpu.sm).collect();
+    let (nvcc, asked) = (
+        Compiler::find(variables).map(|nvcc| nvcc.version),
+        ["TORCH_CUDA_ARCH_LIST", "FORCE_CUDA"].map(|name| variables.text(name)),
+    );
+    Ok(files::sha256_hex(serde_json::json!([record.build_key, gpus, nvcc, asked]).to_string())[..16].into())
 }
 
 /// The files of a source tree, less what builds and tools leave in it.

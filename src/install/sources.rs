@@ -30,6 +30,7 @@ struct Builder<'a> {
     sources: Sources,
     input: Input,
     variables: Variables,
+    wheel_key: String,
 }
 
 /// Returns the editable trees that now hold compiled files.
@@ -47,6 +48,7 @@ pub fn build_all(context: &Context, generation: &Generation, spec: &Spec, locked
         locked,
         sources: spec.sources(context)?,
         input: resolve::own::without_torch_index(spec.pip_input()?),
+        wheel_key: built::wheel_key(&generation.record, &variables)?,
         variables,
     };
     packages.into_iter().filter_map(|package| builder.build(package).transpose()).collect()
@@ -82,7 +84,7 @@ impl Builder<'_> {
         let (target, key) = (self.target(package)?, &self.generation.record.build_key);
         let label = format!("{} {}", package.name, package.version.as_deref().unwrap_or(package.location.as_str()));
         let cached = (!package.editable)
-            .then(|| built::wheel_folder(self.context, package, target.as_ref(), key))
+            .then(|| built::wheel_folder(self.context, package, target.as_ref(), &self.wheel_key))
             .transpose()?;
         if let Some(cached) = cached.as_ref().filter(|cached| cache::is_whole(cached, Scrutiny::Stamps)) {
             self.context.reporter.step(&format!("Reusing the wheel of {label} that was built for this torch"));

@@ -14,12 +14,21 @@ use crate::{
 pub struct Compiled {
     pub error: Option<String>,
     pub architectures: Vec<u32>,
-    /// `None` with no GPU; otherwise what the program printed if it failed.
+    /// `None` with no GPU that it was compiled for; otherwise what the program printed if it failed.
     pub run: Option<Result<(), String>>,
 }
 
-pub fn compile(toolchain: &Toolchain, variables: &Variables, has_gpu: bool) -> Result<Compiled> {
-    let (folder, limit) = (tempfile::tempdir()?, child::time_limit(variables, 300)?);
+/// `gpu` is the SM number of the first GPU. The program is built in the prefix, since /tmp may forbid running it.
+pub fn compile(
+    toolchain: &Toolchain,
+    prefix: &std::path::Path,
+    variables: &Variables,
+    gpu: Option<u32>,
+) -> Result<Compiled> {
+    let (folder, limit) = (
+        tempfile::tempdir_in(prefix.join("etc")).or_else(|_| tempfile::tempdir())?,
+        child::time_limit(variables, 300)?,
+    );
     fs_err::write(folder.path().join("probe.cu"), include_str!("program.cu"))?;
     let attempt = |command: &mut std::process::Command, limit: Duration| match process::capture(
         command.current_dir(folder.path()),
@@ -53,6 +62,9 @@ pub fn compile(toolchain: &Toolchain, variables: &Variables, has_gpu: bool) -> R
     let program = folder.path().join("probe");
     let code =
         elf::read(&program).ok().and_then(|binary| fatbin::read(&program, binary.fatbin?).ok()).unwrap_or_default();
-    let run = has_gpu.then(|| attempt(&mut variables.command(&program), limit)).transpose()?;
+    let run = gpu
+        .is_some_and(|sm| code.native_share(sm) + code.ptx_share(sm) > 0.0)
+        .then(|| attempt(&mut variables.command(&program), limit))
+        .transpose()?;
     Ok(Compiled { error: None, architectures: code.architectures(f64::MIN_POSITIVE), run })
 }

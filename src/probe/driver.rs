@@ -66,7 +66,7 @@ impl DriverFacts {
     pub fn driver(&self) -> Option<Driver> {
         Some(Driver {
             cuda: self.cuda.clone()?,
-            release: self.nvml.as_ref().and_then(|nvml| nvml.release.clone()).or_else(|| self.library_release()),
+            release: self.library_release().or_else(|| self.nvml.as_ref()?.release.clone()),
         })
     }
 

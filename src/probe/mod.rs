@@ -168,7 +168,14 @@ impl Facts {
             facts.compiler = Compiler::find(variables);
             let toolchain = subject.managed.as_ref().and_then(|managed| managed.toolchain.as_ref()).filter(|_| launch);
             facts.compiled = toolchain
-                .map(|toolchain| compile::compile(toolchain, variables, !facts.driver.facts.gpus.is_empty()))
+                .map(|toolchain| {
+                    compile::compile(
+                        toolchain,
+                        &subject.prefix,
+                        variables,
+                        facts.driver.facts.gpus.first().map(|device| device.gpu.sm),
+                    )
+                })
                 .transpose()?;
             let paths: Vec<_> =
                 facts.inventory.extensions.iter().map(|extension| extension.path.to_string_lossy()).collect();

@@ -248,7 +248,7 @@ fn canonical_url(
             format!("{}{folder}", uv::default_torch_index(context, &problem.python)?)
         }
         Some(None) if sources.pypi_mirror.is_some() => format!("{}{}", Sources::canonical_pypi(), package.name),
-        _ => return Ok(redact::url(url)),
+        _ => return Ok(sources.without_credentials(url)),
     };
     format!("{folder}/{}", package.file_name().replace('+', "%2B"))
         .parse()

@@ -135,7 +135,7 @@ fn compile_failures(facts: &Facts) -> Vec<Finding> {
 /// What the facts prove, or why they prove nothing.
 pub fn shown(facts: &Facts) -> Result<String, String> {
     let program = facts.compiled.as_ref().zip(facts.compiler.as_ref()).map(|(compiled, nvcc)| {
-        let ran = if compiled.run.is_some() { "it ran on the GPU" } else { "it was not run, with no GPU here" };
+        let ran = if compiled.run.is_some() { "it ran on the GPU" } else { "it was not run, with no such GPU here" };
         format!(
             "nvcc {} compiled a kernel for {}; {ran}",
             nvcc.version,

@@ -117,6 +117,9 @@ fn refused(facts: &Facts) -> Option<Finding> {
         None => finding.fix(otherwise),
     };
     let error = |code, message: &str| Finding::error(Driver, code, message);
+    if facts.hidden_gpus > 0 {
+        return Some(hidden(facts));
+    }
     if status == 34 || is_in("stubs") {
         let finding = error("stub-libcuda", "the toolkit's link-time stub is loaded in place of the driver")
             .evidence(path.display().to_string());
@@ -166,9 +169,7 @@ fn refused(facts: &Facts) -> Option<Finding> {
             .evidence(versions),
         );
     }
-    if facts.hidden_gpus > 0 {
-        return Some(hidden(facts));
-    }
+
     if let Some(reason) = [&host.control_node, &host.uvm_node]
         .into_iter()
         .find_map(|node| if let Node::Refused(reason) = node { Some(reason) } else { None })

@@ -30,10 +30,11 @@ pub fn architectures(facts: &Facts) -> Vec<u32> {
 
 pub fn coverage(facts: &Facts, gpu: &Gpu) -> Coverage {
     let (code, native) = (&facts.inventory.code, architectures(facts));
-    let ptx_needed = if facts.runtime().is_some_and(|cuda| dotted(&cuda).major() >= 11) { MAIN_SHARE } else { 0.9 };
+    // cuDNN 7, which goes with CUDA 10 and older, cannot be compiled forward for a newer GPU.
+    let can_use_ptx = facts.runtime().is_none_or(|cuda| dotted(&cuda).major() >= 11);
     if code.native_share(gpu.sm) >= MAIN_SHARE && native.iter().any(|sm| native_code_runs(*sm, gpu.sm)) {
         Coverage::Native
-    } else if code.ptx_share(gpu.sm) >= ptx_needed {
+    } else if can_use_ptx && code.ptx_share(gpu.sm) >= MAIN_SHARE {
         Coverage::Ptx
     } else if native.iter().all(|sm| *sm > gpu.sm) {
         Coverage::TooOld
@@ -121,12 +122,18 @@ fn compute(facts: &Facts) -> Vec<Finding> {
 
 fn no_gpu_seen(facts: &Facts) -> Finding {
     let name = facts.inventory.framework.as_ref().map_or("the framework", |framework| &framework.name);
-    Finding::error(
+    let finding = Finding::error(
         Rung::Compute,
         "framework-sees-no-gpu",
         format!("the driver runs kernels, but {name} cannot use the GPU"),
-    )
-    .fix(fixes::reinstall_framework(facts))
+    );
+    match ["JAX_PLATFORMS", "JAX_PLATFORM_NAME"]
+        .into_iter()
+        .find(|variable| name == "jax" && facts.subject.variables.text(variable) == Some("cpu"))
+    {
+        Some(variable) => finding.suspect(crate::findings::Suspect { variable, value: None }),
+        None => finding.fix(fixes::reinstall_framework(facts)),
+    }
 }
 
 fn compute_failure(facts: &Facts, failure: &Failure) -> Finding {

@@ -30,6 +30,8 @@ pub struct Sources {
     pub pypi_mirror: Option<Url>,
     /// URLs as the user wrote them, for the credentials that locks leave out.
     private: Vec<Url>,
+    /// Variables in those URLs: each as a lock spells it, with its value here.
+    secrets: Vec<(String, String)>,
 }
 
 static CHANNEL_HOST: LazyLock<Url> =
@@ -86,6 +88,7 @@ impl Sources {
             prebuilt_index,
             pypi_mirror,
             private: Vec::new(),
+            secrets: Vec::new(),
         }
         .knowing(&indexes, variables))
     }
@@ -98,12 +101,28 @@ impl Sources {
             .flat_map(|text| crate::regex!(r"https?://\S+").find_iter(text))
             .filter_map(|found| Url::parse(found.as_str()).ok());
         let mut sources = self.clone();
+        for found in texts.iter().flat_map(|text| crate::regex!(r"\$\{?([A-Za-z0-9_]+)").captures_iter(text)) {
+            // A short value is no token, and would match by chance.
+            if let Some(value) = variables.text(&found[1]).filter(|value| value.len() >= 8 && !value.contains('/')) {
+                redact::remember(value);
+                sources.secrets.push((format!("$%7B{}%7D", &found[1]), value.into()));
+            }
+        }
         sources.private.extend(urls.filter(|url| redact::url(url) != *url));
         sources
     }
 
+    /// The URL as a lock may hold it: no credentials, and a variable's name in place of its value.
+    pub fn without_credentials(&self, url: &Url) -> Url {
+        self.secrets.iter().fold(redact::url(url), |url, (placeholder, value)| replace_in_path(url, value, placeholder))
+    }
+
     /// The URL with the credentials that the user gave for its channel or its host.
     pub fn with_credentials(&self, url: &Url) -> Url {
+        let url = &self
+            .secrets
+            .iter()
+            .fold(url.clone(), |url, (placeholder, value)| replace_in_path(url, placeholder, value));
         for private in self.private.iter().filter(|private| private.origin() == url.origin()) {
             if redact::url(private) == *url {
                 return private.clone();
@@ -171,7 +190,7 @@ impl Sources {
         let url = redact::url(&location("the channel", channel)?);
         let mirrored =
             self.mirrors()?.into_iter().find_map(|(canonical, mirror)| rebase(&url, &redact::url(&mirror), &canonical));
-        Ok(mirrored.unwrap_or(url))
+        Ok(self.without_credentials(&mirrored.unwrap_or(url)))
     }
 
     /// Where to fetch a canonical channel or package URL from, if that is allowed.
@@ -194,7 +213,7 @@ impl Sources {
             .hint("allow it in .condarc or CONDA_ALLOWLIST_CHANNELS, or take another route"));
         }
         let mirrored = self.mirrors()?.into_iter().find_map(|(base, mirror)| rebase(canonical, &base, &mirror));
-        Ok(mirrored.unwrap_or_else(|| self.with_credentials(canonical)))
+        Ok(self.with_credentials(&mirrored.unwrap_or_else(|| canonical.clone())))
     }
 
     /// Canonical and effective base URLs, the most specific first.
@@ -237,6 +256,11 @@ fn rebase(url: &Url, from: &Url, to: &Url) -> Option<Url> {
     Url::parse(&format!("{to}{}", url.as_str().strip_prefix(from.as_str())?)).ok()
 }
 
+fn replace_in_path(mut url: Url, from: &str, to: &str) -> Url {
+    url.set_path(&url.path().replace(from, to));
+    url
+}
+
 fn is_location(text: &str) -> bool {
     text.contains("://") || text.starts_with('/')
 }
@@ -270,6 +294,7 @@ mod tests {
             prebuilt_index: WheelIndex::Off,
             pypi_mirror: None,
             private: Vec::new(),
+            secrets: Vec::new(),
         }
     }
 

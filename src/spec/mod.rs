@@ -85,7 +85,7 @@ impl Spec {
     pub fn requests(&self) -> Result<Vec<String>> {
         let mut lines = Vec::new();
         let mut add = |key: &str, value: &dyn std::fmt::Display| {
-            lines.push(format!("{key}: {}", redact::text(&value.to_string())))
+            lines.push(format!("{key}: {}", redact::by_shape(&value.to_string())))
         };
         let channels = (!self.channels.is_empty()).then(|| self.channels.join(", "));
         let (route, as_of) = (self.route.map(|route| route.to_string()), self.as_of.map(|day| day.to_string()));

@@ -146,7 +146,13 @@ impl Environment {
     }
 
     pub fn current(&self) -> Result<Option<Generation>> {
-        self.pointer().map(|(number, _)| Generation::open(self, number)).transpose()
+        match self.pointer() {
+            None if self.folder.join("current").try_exists()? => {
+                Err(Error::failed("damaged-state", format!("{}/current cannot be read", self.folder.display()))
+                    .hint("try again; if it stays so, remove the environment and create it again"))
+            }
+            pointer => pointer.map(|(number, _)| Generation::open(self, number)).transpose(),
+        }
     }
 
     pub fn require_current(&self) -> Result<Generation> {

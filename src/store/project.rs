@@ -50,6 +50,10 @@ fn digest(path: &Path) -> String {
     files::sha256_hex(text::read_bytes(path, 64 << 20).unwrap_or_default())
 }
 
+pub fn digests(project: &Path) -> [String; 2] {
+    [SPEC, LOCK].map(|name| digest(&project.join(name)))
+}
+
 /// A digest of every file that decides a project's environment, so that "nothing to do" needs no parsing.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stamp {
@@ -116,7 +120,14 @@ struct Journal {
 pub fn commit(generation: &Generation) -> Result<()> {
     let environment = &generation.environment;
     if let Some(project) = &environment.project {
-        let before = [SPEC, LOCK].map(|name| digest(&project.join(name)));
+        // A trial first: past the switch, a folder that is full or read-only could not be undone.
+        for name in [SPEC, LOCK] {
+            let contents = fs_err::read_to_string(generation.file(name))?;
+            if text::decode(&std::fs::read(project.join(name)).unwrap_or_default()) != contents {
+                std::io::Write::write_all(&mut tempfile::NamedTempFile::new_in(project)?, contents.as_bytes())?;
+            }
+        }
+        let before = digests(project);
         files::write_json(
             &environment.folder.join(JOURNAL),
             &Journal { format: JOURNAL_FORMAT, generation: generation.number, before },

@@ -1,5 +1,7 @@
 //! Keeps credentials out of locks, logs and reports.
 
+use std::sync::Mutex;
+
 use url::Url;
 
 use crate::regex;
@@ -17,8 +19,31 @@ pub fn url(url: &Url) -> Url {
     clean
 }
 
-/// Free text with the secret parts of its URLs, and well-known token shapes, masked.
+// Every message must lose them, whichever module wrote it.
+static SECRETS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+/// Has `text` mask this value from now on.
+pub fn remember(secret: &str) {
+    SECRETS
+        .lock()
+        .iter_mut()
+        .filter(|known| !known.iter().any(|one| one == secret))
+        .for_each(|known| known.push(secret.into()));
+}
+
+/// Free text without any secret that is known, or that looks like one.
 pub fn text(text: &str) -> String {
+    by_shape(
+        &SECRETS
+            .lock()
+            .iter()
+            .flat_map(|known| known.iter())
+            .fold(text.to_string(), |text, secret| text.replace(secret, "***")),
+    )
+}
+
+/// Masks the secret parts of URLs, and well-known token shapes. The result depends on `text` alone.
+pub fn by_shape(text: &str) -> String {
     if !["://", "=", "hf_", "gh", "glpat-", "pypi-"].iter().any(|sign| text.contains(sign)) {
         return text.into();
     }

@@ -134,6 +134,7 @@ fn with_no_nvcc_in_the_channels_the_systems_is_used_or_asked_for() {
     );
     contains(world.with("SIM_GPUS", "T4:75").json("check", 0)["checks"][7].to_string(), &["it ran on the GPU"]);
     first(&world.with("SIM_GPUS", "RTX 4090:89").json("check", 0), "nvcc-arch-unknown");
+    contains(world.with("SIM_GPUS", "V100:70").json("check", 0)["checks"][7].to_string(), &["it was not run"]);
     nvcc("11.4", &[75]);
     contains(text(&first(&world.json("check", 3), "compile-failed")["message"]), &["asked for sm 75 86 and gave 75"]);
     first(

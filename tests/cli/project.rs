@@ -33,7 +33,8 @@ fn tree(world: &World, folder: &str, name: &str, setup: &str) {
 fn add_and_drop_keep_comments_and_change_as_little_as_they_can() {
     let world = synced(SPEC);
     assert_eq!(world.json("add --pip gamma==1.0.0", 0)["changes"], json!(["+ gamma 1.0.0"]));
-    assert_eq!(world.json("add alpha", 0)["switched"], false);
+    assert_eq!(world.json("add alpha --no-check", 0)["changes"], json!([]));
+    assert_eq!(world.json("add --pip gamma --no-check", 0)["changes"], json!([]));
     assert_eq!(world.json("add --pip gamma", 0)["switched"], false);
     assert_eq!(
         world.read("cuenv.yaml"),
@@ -291,4 +292,28 @@ fn init_writes_a_file_that_the_schema_describes() {
     let keys = schema["properties"].as_object().unwrap().keys().map(String::as_str);
     assert_eq!(keys.collect::<std::collections::BTreeSet<_>>(), cuenv::spec::KEYS.iter().copied().collect());
     contains(world.cuenv("completions zsh").exits(0).stdout, &["#compdef cuenv"]);
+}
+
+#[test]
+fn an_edit_made_while_a_command_runs_is_not_overwritten() {
+    let world = synced(SPEC);
+    tree(&world, "lib", "mine", &format!("open('{}/cuenv.yaml', 'a').write('# meanwhile')", world.directory.display()));
+    world.refused("add --pip ./lib --no-check", 1, "spec-changed");
+    assert!(world.read("cuenv.yaml").ends_with("# meanwhile") && !world.read("cuenv.yaml").contains("lib"));
+}
+
+#[test]
+fn a_token_in_a_variable_stays_out_of_the_lock_and_the_output() {
+    let world = World::new();
+    let noise = packages::files([("noise.py", &format!("VALUE = '{}'", world.server.url))]);
+    packages::wheel(&world.path("served/s3cret-token/simple"), "private 1.0", &[], noise.clone());
+    packages::conda(&world.path("served/s3cret-token/lab/linux-64"), "inner 1.0 0", &[], noise);
+    let base = format!("{}/${{TOKEN}}", world.server.url);
+    world.write("cuenv.yaml", format!("template: torch112\nchannels: ['{base}/lab']\ndependencies:\n  - inner\n  - pip: ['--extra-index-url {base}/simple', private]\n"));
+    let user = world.with("TOKEN", "s3cret-token");
+    let said = user.cuenv("lock -v").exits(0);
+    world.server.fail("private-1.0", crate::support::server::Fault::Corrupt, 1);
+    let failure = user.refused("sync", 1, "hash-mismatch");
+    assert!(![said.stdout, said.stderr, failure, world.read("cuenv.lock")].concat().contains("s3cret"));
+    user.cuenv("sync --locked --no-check").exits(0);
 }

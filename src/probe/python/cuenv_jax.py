@@ -39,6 +39,9 @@ def run(request: Request) -> None:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     if request.get("devices") != []:
         os.environ["JAX_PLATFORMS"] = os.environ["JAX_PLATFORM_NAME"] = "cpu"
+    elif "cpu" not in (os.environ.get("JAX_PLATFORMS") or "cpu"):
+        # The results are compared with the CPU's.
+        os.environ["JAX_PLATFORMS"] += ",cpu"
     jax = attempt("import jax", lambda: importlib.import_module("jax.numpy") and importlib.import_module("jax"))
     if jax is None:
         return

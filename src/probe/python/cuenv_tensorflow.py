@@ -26,7 +26,12 @@ def operations(tf: Any) -> Dict[str, Callable[[], Any]]:
             loss = tf.reduce_sum(tf.square(tf.nn.conv2d(images, weights, 1, "VALID")))
         return tape.gradient(loss, weights)
 
+    def compiled() -> Any:
+        return tf.function(lambda values: tf.exp(values * 0.5) + values, jit_compile=True)(tf.constant(square))
+
+    has_xla = [int(part) for part in tf.__version__.split(".")[:2]] >= [2, 5]
     return {
+        **({"JIT-compiled operation": compiled} if has_xla else {}),
         "matmul": lambda: tf.matmul(square, square),
         "convolution": lambda: tf.nn.conv2d(images, filters, 1, "VALID"),
         "backward pass": backward,
