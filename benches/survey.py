@@ -21,7 +21,8 @@ CUENV, CORPUS, WORK = (Path(argument).resolve() for argument in sys.argv[1:4])
 WANTED = [argument for argument in sys.argv[4:] if not argument.startswith("--")]
 LIMITS = {"CONDA_ALLOWLIST_CHANNELS": "conda-forge", "CUENV_TORCH_INDEX": "off", "UV_SYSTEM_CERTS": "1"}
 # cuenv reads the PyTorch index's address only to learn the CUDA; with the index off, it is never contacted.
-ELSEWHERE = re.compile(r"^[^#]*(git\+|@ https?://|(-f|--find-links|index-url|-i)[ =]+https?://(?![^/]*pytorch))")
+# cuml on PyPI is a placeholder for the package on NVIDIA's index.
+ELSEWHERE = re.compile(r"^[^#]*(cuml-|git\+|@ https?://|(-f|--find-links|index-url|-i)[ =]+https?://(?![^/]*pytorch))")
 Result = dict[str, Any]
 
 

@@ -42,6 +42,8 @@ pub struct Change<'a> {
     /// Already resolved for `document`.
     pub resolution: Option<Resolution>,
     pub repairs: Repairs,
+    /// Packages that the user has just asked for, which replace any that were installed by hand.
+    pub named: Vec<String>,
     /// The project's files as they were read, so that an edit made meanwhile is not overwritten.
     seen: Option<[String; 2]>,
     _lock: FileLock,
@@ -104,6 +106,7 @@ impl<'a> Change<'a> {
             rebuild: false,
             resolution: None,
             repairs: Repairs::default(),
+            named: Vec::new(),
             seen,
             _lock,
         })
@@ -147,7 +150,10 @@ impl<'a> Change<'a> {
         // Other requests or variables make a generation even with the same packages: they can change what is compiled, and be rolled back.
         let is_same = old.is_some_and(|old| old.pypi == locked.pypi && old.packages() == locked.packages())
             && old_lock.as_ref().is_some_and(|old| old.requests == lock.requests)
-            && living.as_ref().is_some_and(|living| living.record.variables == spec.variables);
+            && living.as_ref().is_some_and(|living| {
+                living.record.variables == spec.variables && install::unmanaged::drift(living).0.is_empty()
+            })
+            && !unmanaged.distributions.iter().any(|found| self.named.contains(&found.name));
         if let Some(current) = living.clone().filter(|living| {
             is_same
                 && install::built::stale_editables(&self.session.context, &living.record).is_empty()
@@ -156,10 +162,17 @@ impl<'a> Change<'a> {
         }) {
             return self.keep(current, &spec, &files);
         }
+        let by_hand = unmanaged.distributions.clone();
         let carried = match &living {
             Some(living) if !drops_unmanaged => self.worth_carrying(unmanaged).bound_for(living, locked)?,
             _ => Unmanaged::default(),
         };
+        for found in by_hand.iter().filter(|found| !drops_unmanaged && !carried.distributions.contains(found)) {
+            self.session.context.reporter.step(&format!(
+                "{} {}, which was installed by hand, gives way to the locked one",
+                found.name, found.version
+            ));
+        }
         if !self.options.checks.allow_misfit && old_lock.as_ref().is_none_or(|old| old.template != lock.template) {
             misfit::require_fit(self.session, &spec, &lock)?;
         }
@@ -202,6 +215,7 @@ impl<'a> Change<'a> {
 
     /// `repair` is asked for in order to get the locked framework back.
     fn worth_carrying(&self, mut unmanaged: Unmanaged) -> Unmanaged {
+        unmanaged.distributions.retain(|found| !self.named.contains(&found.name));
         unmanaged
             .distributions
             .retain(|found| !self.rebuild || !crate::prefix::guards::PINNED.contains(&found.name.as_str()));

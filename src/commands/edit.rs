@@ -41,6 +41,14 @@ fn additions(session: &Session, arguments: &Edit) -> Result<Additions> {
     };
     let mut additions = match command_line::parse(&words)? {
         Some(additions) => additions,
+        None if words.len() > 1
+            && ["pip", "pip3", "conda", "mamba"].contains(&words[0].as_str())
+            && ["uninstall", "remove", "update", "upgrade"].contains(&words[1].as_str()) =>
+        {
+            return Err(
+                Error::usage("usage", "`add` takes only install lines").hint("use `cuenv drop` or `cuenv update`")
+            );
+        }
         None if arguments.pip => Additions { pip: words, ..Default::default() },
         None => Additions { conda: words, ..Default::default() },
     };
@@ -51,6 +59,12 @@ fn additions(session: &Session, arguments: &Edit) -> Result<Additions> {
         );
     }
     additions.conda.iter().try_for_each(|text| conda::parse(text).map(|_| ()))?;
+    if !arguments.specs.is_empty() && additions.conda.is_empty() && additions.pip.is_empty() {
+        return Err(Error::usage("usage", "the line names no package").hint("paste the whole line"));
+    }
+    if additions.had_no_deps {
+        session.context.reporter.warn("--no-deps is left out: dependencies are resolved, and cannot replace the framework. To skip them, use `cuenv run -- pip install --no-deps …`");
+    }
     Ok(additions)
 }
 
@@ -63,7 +77,17 @@ pub fn add(session: &Session, arguments: &Edit) -> Outcome {
         change.document.set("toolchain", "true")?;
     }
     for (list, entries) in [(List::Channels, &additions.channels), (List::Conda, &additions.conda), (List::Pip, &pip)] {
-        entries.iter().try_for_each(|entry| change.document.add(list, entry))?;
+        for entry in entries {
+            // A bare name asks for nothing that a pin does not give, so the pin stays.
+            let is_bare = list.identity(entry) == pip::normalize_name(entry) || list.identity(entry) == *entry;
+            if !is_bare || additions.upgrade || !change.document.lists(list, entry)? {
+                change.document.add(list, entry)?;
+            }
+            change.named.push(pip::normalize_name(&list.identity(entry)));
+        }
+    }
+    if additions.upgrade {
+        change.update = Update::Packages(change.named.clone());
     }
     change.finish("Changed")
 }
@@ -74,10 +98,34 @@ pub fn drop(session: &Session, arguments: &Edit) -> Outcome {
     if arguments.toolchain {
         change.document.set("toolchain", "false")?;
     }
-    for name in &arguments.specs {
+    let mut names: Vec<String> = Vec::new();
+    for word in &arguments.specs {
+        // `-e .` and `-r FILE` arrive as two words, and a local tree may be named by its package.
+        let mut locked =
+            change.previous.iter().flat_map(|lock| lock.platforms.values()).flat_map(|locked| &locked.pypi);
+        let tree = locked.find(|package| {
+            package.name == pip::normalize_name(word) && matches!(package.location, crate::lock::Location::Path(_))
+        });
+        match names.last_mut().filter(|last| last.starts_with('-') && !last.contains(' ')) {
+            Some(option) => *option += &format!(" {word}"),
+            None => names.push(tree.map_or(word.clone(), |package| {
+                pip::rebase(
+                    package.location.as_str(),
+                    &spec.base,
+                    change.environment.project.as_deref().unwrap_or("".as_ref()),
+                )
+            })),
+        }
+    }
+    for name in &names {
         let was_conda = !arguments.pip && change.document.remove(List::Conda, name)?;
         if !was_conda && !change.document.remove(List::Pip, name)? {
-            let listed: Vec<_> = spec.conda.iter().chain(&spec.pip).map(|entry| conda::name_in(entry)).collect();
+            let listed: Vec<_> = spec
+                .conda
+                .iter()
+                .map(|entry| List::Conda.identity(entry))
+                .chain(spec.pip.iter().map(|entry| List::Pip.identity(entry)))
+                .collect();
             let hint = match text::nearest(name, listed.iter().map(String::as_str)) {
                 Some(nearest) => format!("did you mean `{nearest}`?"),
                 None => "it may come from the template, a requirements file or another package; `cuenv info -v` lists what is installed".into(),

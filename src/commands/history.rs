@@ -10,6 +10,7 @@ use super::{
 use crate::{
     context::{Context, host_platform},
     error::{Error, Result},
+    install::unmanaged::Unmanaged,
     lock::{self, Listed, Lock},
     spec::edit::Document,
     store::{
@@ -83,6 +84,15 @@ pub fn rollback(session: &Session, target: &Target, to: Option<u32>) -> Outcome 
                 .hint(format!("`cuenv history{}` lists them", environment.selector()))
         })?;
     keep_edits(session, &current)?;
+    let (left, there) = (Unmanaged::in_generation(&current)?.names(), Unmanaged::in_generation(&earlier)?.names());
+    if let Some(left) = Some(text::join(left.iter().filter(|name| !there.contains(name)), ", "))
+        .filter(|left| !left.is_empty() && earlier.has_prefix())
+    {
+        session
+            .context
+            .reporter
+            .warn(&format!("installed by hand since, and staying in generation {}: {left}", current.number));
+    }
     if !earlier.has_prefix() {
         drop(lock);
         return rebuild(session, &earlier);

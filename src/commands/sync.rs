@@ -87,8 +87,16 @@ pub fn sync(session: &Session, name: Option<&str>, locked: bool, options: Change
         (name, _) => session.environment(name)?,
     };
     let trust = || environment.project.iter().try_for_each(|folder| project::trust(&session.context.folders, folder));
-    if let Some(current) =
-        up_to_date(session, &environment)?.filter(|_| !(options.adopt || options.discard || options.checks.require_gpu))
+    let (uninstalled, replaced) =
+        environment.current()?.as_ref().map(crate::install::unmanaged::drift).unwrap_or_default();
+    if !replaced.is_empty() && !options.adopt && !options.discard {
+        session.context.reporter.warn(&format!(
+            "pip has replaced the locked {}; --discard restores that, and --adopt records it",
+            replaced.join(", ")
+        ));
+    }
+    if let Some(current) = up_to_date(session, &environment)?
+        .filter(|_| uninstalled.is_empty() && !(options.adopt || options.discard || options.checks.require_gpu))
     {
         trust()?;
         let report = Report::unchecked(&current, "nothing changed");

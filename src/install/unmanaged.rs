@@ -33,6 +33,27 @@ fn locked_version(locked: &Locked, name: &str) -> Option<String> {
     in_conda.map(|record| record.package_record.version.to_string()).or_else(in_pypi)
 }
 
+/// The locked packages that were uninstalled by hand, and those that were replaced. It reads no lock, to stay fast.
+pub fn drift(generation: &Generation) -> (Vec<String>, Vec<String>) {
+    let present = site_of(generation).map(|site| packages::distributions_in(&site)).unwrap_or_default();
+    let gone = generation
+        .record
+        .distributions
+        .iter()
+        .filter(|folder| !present.iter().any(|found| found.path.ends_with(folder)));
+    let names = gone.map(|folder| {
+        pip::normalize_name(
+            folder.rsplit_once('.').map_or(&**folder, |(stem, _)| stem).split('-').next().unwrap_or_default(),
+        )
+    });
+    names.partition(|name| !present.iter().any(|found| found.name == *name))
+}
+
+fn needs(found: &Distribution) -> Vec<String> {
+    let required = found.metadata("Requires-Dist").into_iter().filter(|line| !line.contains("extra =="));
+    required.map(|line| pip::normalize_name(&crate::spec::conda::name_in(&line))).collect()
+}
+
 impl Unmanaged {
     pub fn in_generation(generation: &Generation) -> Result<Self> {
         let lock = generation.lock()?;
@@ -75,6 +96,18 @@ impl Unmanaged {
             locked_version(new, &found.name)
                 .is_none_or(|version| locked_version(previous, &found.name) == Some(version))
         });
+        // What they need stays too, even if the spec no longer asks for it.
+        let mut leaving = site_of(old).map(|site| packages::distributions_in(&site)).unwrap_or_default();
+        leaving.retain(|found| {
+            locked_version(new, &found.name).is_none()
+                && !self.distributions.contains(found)
+                && !found.recorded_files().is_empty()
+        });
+        while let Some(needed) =
+            leaving.iter().position(|found| self.distributions.iter().any(|kept| needs(kept).contains(&found.name)))
+        {
+            self.distributions.push(leaving.remove(needed));
+        }
         self.conda.retain(|pin| new.conda_package(&crate::spec::conda::name_in(pin)).is_none());
         let series = |locked: &Locked| locked.python_version().map(|version| dotted(&version).series());
         let obstacle = |found: &Distribution| match () {
@@ -141,13 +174,6 @@ impl Unmanaged {
 
     /// The pip lines that would install them, leaving out those that another of them brings along.
     pub fn requirements(&self, base: &Path) -> Vec<String> {
-        let needs = |found: &Distribution| {
-            found
-                .metadata("Requires-Dist")
-                .into_iter()
-                .filter(|line| !line.contains("extra =="))
-                .map(|line| pip::normalize_name(&crate::spec::conda::name_in(&line)))
-        };
         let needed: Vec<_> = self.distributions.iter().flat_map(needs).collect();
         let line = |found: &Distribution| {
             let origin: serde_json::Value =

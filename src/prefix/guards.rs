@@ -38,7 +38,9 @@ pub fn write(prefix: &Path, site_packages: &Path, bounds: &[String]) -> Result<(
     let lines: String = pins.chain(bounds.iter().cloned()).map(|line| line + "\n").collect();
     files::replace(
         &constraints_file(prefix),
-        format!("# Written by cuenv: pip may not change these.\n{lines}"),
+        format!(
+            "# Written by cuenv: pip may not change these. uv warns of an empty file, hence the last line.\n{lines}pip\n"
+        ),
         false,
     )?;
     files::replace(&prefix.join("pip.conf"), format!("[install]\nconstraint = {}\n", constraints_url(prefix)), false)

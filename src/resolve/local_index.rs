@@ -27,7 +27,7 @@ pub fn add_file(folder: &Path, name: &str, file: &IndexFile) -> Result<()> {
     add_page(folder, name, &format!("{}{hash}", file.url.as_str().replace('&', "&amp;")), metadata)
 }
 
-pub fn add_stub(folder: &Path, name: &str, version: &str) -> Result<()> {
+pub fn add_stub(folder: &Path, name: &str, version: &str, metadata: Option<&str>) -> Result<()> {
     let stem = format!("{}-{version}", name.replace('-', "_"));
     let file = format!("{stem}-py2.py3-none-any.whl");
     add_page(folder, name, &file, "")?;
@@ -35,7 +35,9 @@ pub fn add_stub(folder: &Path, name: &str, version: &str) -> Result<()> {
     let mut wheel = zip::ZipWriter::new(fs_err::File::create(folder.join(name).join(file))?);
     let options = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
     wheel.start_file(format!("{stem}.dist-info/METADATA"), options).map_err(failed)?;
-    write!(wheel, "Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")?;
+    wheel.write_all(
+        metadata.unwrap_or(&format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")).as_bytes(),
+    )?;
     wheel.start_file(format!("{stem}.dist-info/WHEEL"), options).map_err(failed)?;
     write!(wheel, "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")?;
     wheel.start_file(format!("{stem}.dist-info/RECORD"), options).map_err(failed)?;

@@ -8,11 +8,12 @@ use url::Url;
 
 use super::{local_index, pylock, uv, wheels::Picked};
 use crate::{
+    cache::Artifact,
     context::Context,
     error::{Error, Result},
     lock::{Location, PypiPackage},
     net::{self, Checksum},
-    packages::wheel_name::WheelTarget,
+    packages::{distributions_in, wheel_name::WheelTarget},
     regex,
     settings::Sources,
     spec::pip::{Input, Requirement, normalize_name, rebase},
@@ -102,6 +103,11 @@ pub fn solve(context: &Context, sources: &Sources, problem: &Problem) -> Result<
     uv::run(context, &mut command)?.map_err(|printed| failure(context, problem, &printed))?;
 
     let mut packages = pylock::read(&answer, problem.base, &problem.target, |name| problem.input.is_from_source(name))?;
+    for package in &mut packages {
+        if let Some(picked) = problem.wheels.iter().find(|picked| picked.pin.name == package.name) {
+            *package = picked.package();
+        }
+    }
     packages.retain(|package| !matches!(&package.location, Location::Path(path) if files::normalize(&problem.base.join(path)).starts_with(&index)));
     packages.iter_mut().try_for_each(|package| finish(context, sources, problem, package))?;
     // Wheels first, then what has to be built, in the order that it was asked for.
@@ -142,10 +148,18 @@ fn write_inputs(context: &Context, problem: &Problem, index: &Path) -> Result<(S
     let mut constraints: Vec<_> = problem.input.constraints.iter().map(|constraint| constraint.text.clone()).collect();
     constraints.extend(problem.bounds.iter().cloned());
     for provided in &problem.provided {
-        local_index::add_stub(index, &provided.name, &provided.stub_version())?;
+        local_index::add_stub(index, &provided.name, &provided.stub_version(), None)?;
         constraints.extend((!provided.negotiable).then(|| format!("{}=={}", provided.name, provided.stub_version())));
     }
-    problem.wheels.iter().try_for_each(|picked| local_index::add_file(index, &picked.pin.name, &picked.file))?;
+    for picked in problem.wheels {
+        // A wheel that is in the cache tells its requirements without the network.
+        let entry =
+            Artifact::pypi(&picked.package(), problem.base).ok().flatten().map(|artifact| artifact.entry(context));
+        match entry.iter().flat_map(|entry| distributions_in(entry)).find_map(|found| found.read("METADATA")) {
+            Some(metadata) => local_index::add_stub(index, &picked.pin.name, &picked.version, Some(&metadata))?,
+            None => local_index::add_file(index, &picked.pin.name, &picked.file)?,
+        }
+    }
     Ok((requirements.join("\n"), constraints.join("\n")))
 }
 

@@ -6,6 +6,7 @@ use crate::{
     catalog::WheelPin,
     context::Context,
     error::{Error, Result},
+    lock::{Location, PypiPackage},
     net::{self, IndexFile},
     packages::wheel_name::{WheelName, WheelTarget},
     settings::Sources,
@@ -18,6 +19,20 @@ pub struct Picked {
     pub file: IndexFile,
     /// As the lock names its source.
     pub index: String,
+}
+
+impl Picked {
+    pub fn package(&self) -> PypiPackage {
+        PypiPackage {
+            name: self.pin.name.clone(),
+            version: Some(self.version.clone()),
+            location: Location::Archive(self.file.url.clone()),
+            sha256: self.file.sha256.clone(),
+            size: None,
+            index: Some(self.index.clone()),
+            editable: false,
+        }
+    }
 }
 
 /// Where the PyTorch wheel index is on this machine. Learning the default costs a download, hence the closure.

@@ -55,8 +55,11 @@ pub fn conda(context: &Context, revived: &mut Revived, platform: Subdir) -> Resu
         accepted: Vec::new(),
         pending: entries.iter().filter_map(|entry| entry.choices.last().cloned()).collect(),
     };
-    // Dates and pip's pins only steer the solve; the resolver gives way on those by itself.
-    (search.spec.as_of, search.spec.pip) = (None, Vec::new());
+    // The resolver gives way on the date by itself. pip's pins stand in for conda's packages, and ran last, so they hold if they can.
+    search.spec.as_of = None;
+    if search.solve(&[]).is_err() {
+        search.spec.pip.clear();
+    }
     if !search.may_drop {
         search.solve(&[])?;
     }
@@ -295,9 +298,19 @@ pub fn pip(context: &Context, revived: &mut Revived, platform: Subdir, may_build
                     && pip_step(line).is_some()
             })
         };
-        let Some(index) = culprits(error).iter().find_map(place) else { break };
+        let unknown = crate::regex!(r"([a-z0-9._-]+) was not found in the package registry")
+            .captures(&error.message)
+            .map(|found| found[1].to_string());
+        let unknown = unknown.and_then(|name| {
+            lines.iter().position(|line| requirement_in(line).is_some_and(|asked| asked.name.as_ref() == Some(&name)))
+        });
+        let Some(index) =
+            unknown.map_or_else(|| culprits(error).iter().find_map(place), |index| revived.is_export.then_some(index))
+        else {
+            break;
+        };
         reasons.entry(index).or_insert_with(|| reason(error));
-        lines[index] = pip_step(&lines[index]).unwrap_or_default();
+        lines[index] = pip_step(&lines[index]).filter(|_| unknown.is_none()).unwrap_or_default();
         outcome = solve(&lines).map(drop);
     }
     // A pin that gave way early may fit after all, now that the real culprit has.
@@ -309,9 +322,16 @@ pub fn pip(context: &Context, revived: &mut Revived, platform: Subdir, may_build
     }
     for (index, reason) in reasons.into_iter().filter(|(index, _)| outcome.is_ok() && lines[*index] != written[*index])
     {
-        revived.repairs.add(format!("{} -> {}", written[index], lines[index]), reason);
+        revived.repairs.add(
+            if lines[index].is_empty() {
+                format!("dropped {}", written[index])
+            } else {
+                format!("{} -> {}", written[index], lines[index])
+            },
+            reason,
+        );
     }
-    outcome.map(|()| revived.spec.pip = lines)
+    outcome.map(|()| revived.spec.pip = lines.into_iter().filter(|line| !line.is_empty()).collect())
 }
 
 /// The packages that an error blames, the likeliest first: one that another needs gives way before that other.
@@ -337,10 +357,17 @@ fn culprits(error: &Error) -> Vec<String> {
         })
     };
     names.sort_by_key(|name| !is_needed(name));
+    // A pip pin that stands in for a conda package can be what conda trips over; the deepest is the likeliest.
+    let in_conda =
+        crate::regex!(r"─ ([a-z0-9_.-]+) ").captures_iter(&error.message).map(|found| pip::normalize_name(&found[1]));
+    names.extend(in_conda.collect::<Vec<_>>().into_iter().rev());
     data["building"].as_str().map(String::from).into_iter().chain(names).collect()
 }
 
 fn reason(error: &Error) -> String {
+    if error.message.starts_with("these conda") {
+        return "it collides with a conda package".into();
+    }
     if error.code != "unsolvable" {
         return "that version has no wheel for this Python, and does not build".into();
     }

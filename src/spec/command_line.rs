@@ -13,6 +13,9 @@ pub struct Additions {
     pub pip: Vec<String>,
     /// Lists of conda packages, from `--file`.
     pub conda_files: Vec<String>,
+    pub upgrade: bool,
+    /// In a spec that option would apply to every package, so it is left out.
+    pub had_no_deps: bool,
 }
 
 /// `None` if the words are no install command.
@@ -39,19 +42,16 @@ pub fn parse(words: &[String]) -> Result<Option<Additions>> {
 }
 
 fn pip_arguments(mut words: impl Iterator<Item = String>) -> Result<Additions> {
-    let mut lines = Vec::new();
+    let mut additions = Additions::default();
     while let Some(word) = words.next() {
-        let line = if word.starts_with('-') {
-            pip::parse_option(&word, &mut words)?
-        } else {
-            Line::Requirement(pip::parse_requirement(&word, false)?)
-        };
-        // In a spec it would apply to every package, and not just to these.
-        if line != Line::Option(vec!["--no-deps".into()]) {
-            lines.extend(line.render());
+        match word.as_str() {
+            "-U" | "--upgrade" => additions.upgrade = true,
+            "--no-deps" | "--no-dependencies" => additions.had_no_deps = true,
+            option if option.starts_with('-') => additions.pip.extend(pip::parse_option(option, &mut words)?.render()),
+            text => additions.pip.extend(Line::Requirement(pip::parse_requirement(text, false)?).render()),
         }
     }
-    Ok(Additions { pip: lines, ..Default::default() })
+    Ok(additions)
 }
 
 fn conda_arguments(mut words: impl Iterator<Item = String>) -> Result<Additions> {

@@ -15,7 +15,7 @@ pub enum List {
 
 impl List {
     /// What two entries share when one replaces the other.
-    fn identity(self, entry: &str) -> String {
+    pub fn identity(self, entry: &str) -> String {
         match (self, pip::parse_line(entry).as_deref()) {
             (Self::Conda, _) => conda::name_in(entry),
             (Self::Pip, Ok([pip::Line::Requirement(requirement), ..])) => {
@@ -37,6 +37,11 @@ impl List {
     }
 }
 
+fn cannot_edit() -> Error {
+    Error::failed("cannot-edit", "cuenv.yaml is laid out in a way that cuenv cannot edit")
+        .hint("make the change by hand, then run `cuenv sync`")
+}
+
 pub struct Document(Vec<char>);
 
 impl Document {
@@ -49,10 +54,7 @@ impl Document {
     }
 
     fn root(&self) -> Result<Node> {
-        yaml::parse("cuenv.yaml", &self.text()).map_err(|_| {
-            Error::failed("cannot-edit", "cuenv.yaml is laid out in a way that cuenv cannot edit")
-                .hint("make the change by hand, then run `cuenv sync`")
-        })
+        yaml::parse("cuenv.yaml", &self.text()).map_err(|_| cannot_edit())
     }
 
     fn splice(&mut self, range: std::ops::Range<usize>, text: &str) {
@@ -105,8 +107,35 @@ impl Document {
             .find_map(|(_, value)| Some((value.clone(), value.items().iter().chain([value]).find(is_it)?.clone())))
     }
 
-    /// Adds an entry, or replaces the one for the same package.
+    pub fn lists(&self, list: List, entry: &str) -> Result<bool> {
+        Ok(Self::find(list, &self.root()?, &list.identity(entry)).is_some())
+    }
+
+    /// Adds an entry, or replaces those for the same package.
     pub fn add(&mut self, list: List, entry: &str) -> Result<()> {
+        let entries = |document: &Self| -> Result<Vec<String>> {
+            let root = document.root()?;
+            Ok(list
+                .in_file(&root)
+                .into_iter()
+                .flat_map(|(_, value)| value.items().iter().chain([value]))
+                .filter_map(|item| item.text().map(String::from))
+                .collect())
+        };
+        let (same, mut expected): (Vec<_>, Vec<_>) =
+            entries(self)?.into_iter().partition(|old| list.identity(old) == list.identity(entry));
+        if same.len() > 1 {
+            self.remove(list, entry)?;
+        }
+        self.insert(list, entry)?;
+        // Folded text and other rare layouts defeat the splicing, and must not pass for an edit.
+        let mut found = entries(self)?;
+        expected.push(entry.into());
+        [&mut found, &mut expected].into_iter().for_each(|entries| entries.sort());
+        if found == expected { Ok(()) } else { Err(cannot_edit()) }
+    }
+
+    fn insert(&mut self, list: List, entry: &str) -> Result<()> {
         let root = self.root()?;
         if let Some((_, old)) = Self::find(list, &root, &list.identity(entry)) {
             self.splice(old.start.offset..self.end(&old), &scalar(entry));
@@ -125,7 +154,7 @@ impl Document {
             }
             (None, _) => {
                 self.0.extend(if list == List::Channels { "channels:\n" } else { "dependencies:\n" }.chars());
-                return if list == List::Pip { self.add(list, entry) } else { self.add_to_new_list(list, entry) };
+                return if list == List::Pip { self.insert(list, entry) } else { self.add_to_new_list(list, entry) };
             }
         }
         Ok(())

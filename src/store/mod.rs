@@ -96,6 +96,9 @@ impl Environment {
             return Self::open(&environment.folder);
         }
         let all = Self::all(&context.folders);
+        if let [only] = all.iter().filter(|known| known.name == name).collect::<Vec<_>>()[..] {
+            return Ok(only.clone());
+        }
         let hint = match text::nearest(
             name,
             all.iter().filter(|known| known.project.is_none()).map(|known| known.name.as_str()),

@@ -41,7 +41,11 @@ pub fn write(path: &Path, contents: &str) -> Result<()> {
         (true, _) => Ok(()),
         (false, windows) => files::write_atomic(
             &files::real(path),
-            if windows { contents.replace('\n', "\r\n") } else { contents.into() },
+            format!(
+                "{}{}",
+                if existing.starts_with("\u{feff}".as_bytes()) { "\u{feff}" } else { "" },
+                contents.replace('\n', if windows { "\r\n" } else { "\n" })
+            ),
         ),
     }
 }

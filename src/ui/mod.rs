@@ -119,7 +119,7 @@ impl Reporter for Ui {
         });
         let bar = bars.add(ProgressBar::new(total.unwrap_or(0)).with_prefix(name.to_string()));
         bar.set_style(bar_style(
-            "  {prefix:34!} {bar:20} {decimal_bytes:>10} of {decimal_total_bytes:<10} {decimal_bytes_per_sec}",
+            "  {prefix:18!} {wide_bar} {decimal_bytes:>10} of {decimal_total_bytes:<10} {decimal_bytes_per_sec:>12}",
         ));
         Box::new(Bar(bar))
     }
@@ -138,7 +138,7 @@ impl Transfer for Bar {
     }
 
     fn unpacking(&self) {
-        self.0.set_style(bar_style("  {prefix:34!} {spinner} unpacking {decimal_total_bytes}, {elapsed}"));
+        self.0.set_style(bar_style("  {prefix:18!} {spinner} unpacking {decimal_total_bytes}, {elapsed}"));
         if !self.0.is_hidden() {
             self.0.enable_steady_tick(std::time::Duration::from_millis(150));
         }

@@ -33,12 +33,12 @@ fn tree(world: &World, folder: &str, name: &str, setup: &str) {
 fn add_and_drop_keep_comments_and_change_as_little_as_they_can() {
     let world = synced(SPEC);
     assert_eq!(world.json("add --pip gamma==1.0.0", 0)["changes"], json!(["+ gamma 1.0.0"]));
-    assert_eq!(world.json("add alpha --no-check", 0)["changes"], json!([]));
-    assert_eq!(world.json("add --pip gamma --no-check", 0)["changes"], json!([]));
+    assert_eq!(world.json("add alpha>=1 --no-check", 0)["changes"], json!([]));
+    assert_eq!(world.json("add --pip gamma>=1 --no-check", 0)["changes"], json!([]));
     assert_eq!(world.json("add --pip gamma", 0)["switched"], false);
     assert_eq!(
         world.read("cuenv.yaml"),
-        "# ours\ntemplate: torch112\ndependencies:\n  - alpha  # why\n  - pip:\n      - gamma\n"
+        "# ours\ntemplate: torch112\ndependencies:\n  - alpha>=1  # why\n  - pip:\n      - gamma>=1\n"
     );
     assert_eq!(world.json("update gamma", 0)["changes"], json!(["~ gamma 1.0.0 -> 2.0.0"]));
     assert_eq!(world.json("update", 0)["changes"], json!(["~ alpha 1.0.0 -> 2.0.0"]));
@@ -316,4 +316,25 @@ fn a_token_in_a_variable_stays_out_of_the_lock_and_the_output() {
     let failure = user.refused("sync", 1, "hash-mismatch");
     assert!(![said.stdout, said.stderr, failure, world.read("cuenv.lock")].concat().contains("s3cret"));
     user.cuenv("sync --locked --no-check").exits(0);
+}
+
+#[test]
+fn what_pip_did_to_locked_packages_is_noticed_and_can_be_undone() {
+    let world = synced(&format!("{SPEC}  - pip: [gamma==1.0.7]\n"));
+    world.cuenv("run -- pip uninstall -y gamma").exits(0);
+    assert_eq!(world.json("sync --no-check", 0)["switched"], true);
+    world.cuenv("run -- pip install gamma==2.0.0").exits(0);
+    contains(world.cuenv("sync").exits(0).stderr, &["pip has replaced the locked gamma"]);
+    world.cuenv("add --pip gamma==1.0.7 --no-check").exits(0);
+    world.cuenv("run -- pip install delta").exits(0);
+    world.cuenv("drop gamma --no-check").exits(0);
+    assert_eq!(version(&world, "gamma"), "1.0.7");
+}
+
+#[test]
+fn a_cached_wheel_resolves_offline() {
+    let world = synced("template: torch112\nroute: wheels\n");
+    world.server.requests();
+    assert_eq!(world.json("update --offline --no-check", 0)["changes"], json!([]));
+    assert!(world.server.requests().is_empty());
 }

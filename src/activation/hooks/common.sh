@@ -15,7 +15,7 @@ _cuenv_hook() {
 cuenv() {
     case " $* " in
         *" --help "* | *" -h "*) @CUENV@ "$@" ;;
-        " activate "* | " deactivate "*)
+        " activate "* | " deactivate "* | " -"[qv]" activate "* | " -"[qv]" deactivate "*)
             local script
             script=$(@CUENV@ "$@" --shell @SHELL@ --shell-pid $$) && eval "$script"
             ;;

@@ -3,7 +3,7 @@ function _cuenv_hook --on-event fish_prompt --on-variable PWD
 end
 
 function cuenv
-    if contains -- "$argv[1]" activate deactivate; and not contains -- --help $argv; and not contains -- -h $argv
+    if string match -qr -- '^(-[qv] )?(de)?activate( |$)' "$argv"; and not contains -- --help $argv; and not contains -- -h $argv
         @CUENV@ $argv --shell fish --shell-pid $fish_pid | source
         return $pipestatus[1]
     end

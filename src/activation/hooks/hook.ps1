@@ -7,7 +7,7 @@ function global:_cuenv_hook {
 $global:_cuenv_seen = ''
 
 function global:cuenv {
-    if ($args.Count -gt 0 -and $args[0] -in 'activate', 'deactivate' -and $args -notcontains '--help' -and $args -notcontains '-h') {
+    if ("$args" -match '^(-[qv] )?(de)?activate( |$)' -and $args -notcontains '--help' -and $args -notcontains '-h') {
         $script = & @CUENV@ @args --shell powershell --shell-pid $PID
         if ($LASTEXITCODE -eq 0 -and $script) { Invoke-Expression ($script -join "`n") }
     } elseif ($MyInvocation.ExpectingInput) {

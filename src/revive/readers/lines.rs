@@ -94,6 +94,11 @@ fn commands(declared: &mut Declared, pip: &mut Vec<String>, line: &str, folder: 
             declared.repairs.add(format!("left out `{}`", command.join(" ")), "it is not an install command");
             continue;
         };
+        if additions.had_no_deps {
+            declared
+                .repairs
+                .add("left out --no-deps", "cuenv resolves dependencies, and they cannot replace the framework");
+        }
         pip.extend(additions.pip);
         declared.spec.conda.extend(additions.conda);
         declared.spec.channels.extend(additions.channels);
