@@ -108,18 +108,22 @@ pub struct Listed {
 
 /// How two lists of packages differ, a line for each package.
 pub fn differences(old: &[Listed], new: &[Listed]) -> Vec<String> {
+    // What is left once the unchanged are gone, since conda and PyPI may each have a package of one name.
+    let only_in = |list: &[Listed], other: &[Listed]| {
+        list.iter().filter(|package| !other.contains(package)).cloned().collect::<Vec<_>>()
+    };
+    let (old, new) = (only_in(old, new), only_in(new, old));
     let find = |list: &[Listed], name: &str| list.iter().find(|package| package.name == name).cloned();
-    let names: std::collections::BTreeSet<_> = old.iter().chain(new).map(|package| &package.name).collect();
-    let line = |name: &String| match (find(old, name), find(new, name)) {
-        (None, Some(new)) => Some(format!("+ {name} {}", new.version)),
+    let names: std::collections::BTreeSet<_> = old.iter().chain(&new).map(|package| &package.name).collect();
+    let line = |name: &String| match (find(&old, name), find(&new, name)) {
         (Some(old), None) => Some(format!("- {name} {}", old.version)),
         (Some(old), Some(new)) if old.version != new.version => {
             Some(format!("~ {name} {} -> {}", old.version, new.version))
         }
-        (Some(old), Some(new)) if old != new => {
+        (Some(old), Some(new)) => {
             Some(format!("~ {name} {}: {} ({}) -> {} ({})", old.version, old.build, old.source, new.build, new.source))
         }
-        _ => None,
+        (None, new) => new.map(|new| format!("+ {name} {}", new.version)),
     };
     names.into_iter().filter_map(line).collect()
 }

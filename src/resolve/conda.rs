@@ -16,6 +16,7 @@ use crate::{
     context::{Context, blocking},
     error::{Error, Result},
     net,
+    packages::names,
     settings::{Sources, channel_label},
     spec::conda::{self, Requirement},
     support::{redact, text},
@@ -134,8 +135,18 @@ pub fn solve(context: &Context, sources: &Sources, problem: &Problem) -> Result<
     }
     let names: Vec<_> = requirements.iter().map(|requirement| requirement.name.clone()).collect();
     let mut available = records(context, sources, &problem.channels, problem.platform, &names, true)?;
-    available.retain(|record| !is_from_pip(record.package_record.name.as_normalized()));
-    let stand_ins: Vec<_> = problem.from_pip.iter().filter_map(|(name, version)| stand_in(name, version)).collect();
+    // PyPI's `tk` or `ninja` is not conda's: only a Python package can be stood in for.
+    let is_same_package = |name: &str| {
+        let mut namesakes = available
+            .iter()
+            .map(|record| &record.package_record)
+            .filter(|package| package.name.as_normalized() == name)
+            .peekable();
+        namesakes.peek().is_none() || namesakes.any(|package| !names::provided_by(package).is_empty())
+    };
+    let replaced: Vec<_> = problem.from_pip.iter().filter(|(name, _)| is_same_package(name)).collect();
+    available.retain(|record| !replaced.iter().any(|(name, _)| name == record.package_record.name.as_normalized()));
+    let stand_ins: Vec<_> = replaced.iter().filter_map(|(name, version)| stand_in(name, version)).collect();
     let excluded = exclusions(problem, &available);
     for ((text, requirement), spec) in problem
         .specs

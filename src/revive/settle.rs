@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Each costs a solve, and those further down are far from what the author had.
-const TEMPLATES_TRIED: usize = 8;
+const TEMPLATES_TRIED: usize = 24;
 
 /// Without `may_build`, local trees and repositories are passed over, so that none of their code runs.
 pub fn settle(context: &Context, revived: &mut Revived, platform: Subdir, may_build: bool) -> Result<()> {

@@ -81,6 +81,8 @@ fn a_failed_add_leaves_everything_as_it_was() {
 fn pip_never_gets_a_second_torch_but_may_take_over_a_lesser_package() {
     let world = synced(SPEC);
     assert_eq!(world.json("add --pip uses-torch", 0)["changes"], json!(["+ uses-torch 1.0"]));
+    // PyPI's tk is another thing than the tk that Python needs.
+    assert_eq!(world.json("add --pip tk==0.1.0 --no-check", 0)["changes"], json!(["+ tk 0.1.0"]));
     assert_ne!(world.cuenv("run -- pip install wants-new-torch").status, 0);
     assert_eq!(version(&world, "torch"), "1.12.1");
     is_healthy(&world.json("add --pip wants-old-numpy", 0));

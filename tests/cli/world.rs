@@ -290,6 +290,7 @@ fn indexes(root: &Path) {
         ("numpy", "2.0.0"),
         ("alpha", "0.9.0"),
         ("ipykernel", "6.0"),
+        ("tk", "0.1.0"),
         ("packaging", "21.0"),
     ] {
         wheel(pypi, &format!("{name} {version}"), &[], module(name, version));
