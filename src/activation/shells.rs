@@ -75,6 +75,18 @@ impl Shell {
         }
     }
 
+    /// Lets bash and zsh tell by themselves that none of `files` is newer than `entered`.
+    pub fn watch(self, entered: &Path, files: &[std::path::PathBuf]) -> String {
+        match self {
+            Self::Bash | Self::Zsh => format!(
+                "_cuenv_entered={}\n_cuenv_watched=({})\n",
+                self.quote(entered),
+                crate::support::text::join(files.iter().map(|file| self.quote(file)), " ")
+            ),
+            Self::Fish | Self::Powershell => String::new(),
+        }
+    }
+
     pub fn hook(self, cuenv: &Path) -> String {
         let source = match self {
             Self::Bash => {

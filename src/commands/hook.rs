@@ -20,10 +20,10 @@ use crate::{
     ui,
 };
 
-/// Changes whenever the hook may have something new to do. It reads no file's contents, to stay fast.
-fn fingerprint(session: &Session, variables: &Variables) -> String {
+/// The files that decide which environment the shell should be in.
+fn watched(session: &Session, variables: &Variables) -> Vec<std::path::PathBuf> {
     let (folders, state) = (&session.context.folders, State::of(variables));
-    let watched = match (state.as_ref().filter(|state| state.by_name), project::find(&session.context.directory)) {
+    match (state.as_ref().filter(|state| state.by_name), project::find(&session.context.directory)) {
         (Some(state), _) => vec![state.prefix.with_file_name("current")],
         (None, Some(folder)) => vec![
             folder.join(project::SPEC),
@@ -32,7 +32,12 @@ fn fingerprint(session: &Session, variables: &Variables) -> String {
             Environment::of_project(folders, &folder).folder.join("current"),
         ],
         (None, None) => Vec::new(),
-    };
+    }
+}
+
+/// Changes whenever the hook may have something new to do. It reads no file's contents, to stay fast.
+fn fingerprint(session: &Session, variables: &Variables) -> String {
+    let (state, watched) = (State::of(variables), watched(session, variables));
     // `module load cuda` changes the library path, which then needs isolating again.
     let mut seen = format!("{:?}", state.map(|state| (state.prefix, variables.get("LD_LIBRARY_PATH"))));
     for path in watched {
@@ -54,6 +59,8 @@ fn switch(session: &Session, shell: Shell, pid: Option<u32>, wanted: Option<(&Ge
     }
     // After leaving a named environment, the project around the shell takes over again.
     let left_named = wanted.is_none() && State::of(before).is_some_and(|state| state.by_name);
+    let entered = wanted.zip(pid).map(|((generation, _), pid)| generation.use_by(pid)).unwrap_or_default();
+    ui::print(&shell.watch(&entered, &watched(session, &after)));
     ui::print(
         &(shell.script(before, &after)
             + &shell.remember(&if left_named { "none".into() } else { fingerprint(session, &after) })),

@@ -16,13 +16,16 @@ impl Generation {
     /// `shell` is the process of a shell that activates it; other processes are found through /proc.
     /// A read-only environment must still run, so failing to record is no error.
     pub fn record_use(&self, shell: Option<u32>) {
-        let host = os::host_name();
         let _ = std::fs::create_dir_all(self.uses());
-        let _ = std::fs::write(self.uses().join(shell.map_or(host.clone(), |pid| format!("{host}@{pid}"))), "");
+        let _ = std::fs::write(shell.map_or_else(|| self.uses().join(os::host_name()), |pid| self.use_by(pid)), "");
+    }
+
+    pub fn use_by(&self, shell: u32) -> PathBuf {
+        self.uses().join(format!("{}@{shell}", os::host_name()))
     }
 
     pub fn end_use(&self, shell: u32) {
-        let _ = std::fs::remove_file(self.uses().join(format!("{}@{shell}", os::host_name())));
+        let _ = std::fs::remove_file(self.use_by(shell));
     }
 
     pub fn users(&self) -> Vec<String> {
