@@ -13,9 +13,9 @@ use crate::{
     support::text::bytes,
 };
 
-/// Archives do not state their unpacked size. CUDA environments grow by about this much.
-const USUAL_GROWTH: f64 = 2.6;
-/// None that was measured grew by less, so with less room than this there is no point in starting.
+/// Archives do not state their unpacked size. Measured, wheels grow 2.0 times and conda packages 2.4.
+const USUAL_GROWTH: f64 = 2.5;
+/// With less room than this there is no point in starting.
 const LEAST_GROWTH: f64 = 1.8;
 
 #[derive(Debug, Clone, Default, Serialize)]

@@ -43,6 +43,10 @@ pub async fn list_files(context: &Context, page: &Url, source: &str) -> Result<V
         .request(Method::GET, page)?
         .header(header::ACCEPT, "application/vnd.pypi.simple.v1+json, text/html;q=0.5");
     let response = request.send().await.map_err(|error| request_error(source, &error))?;
+    if response.status() == reqwest::StatusCode::NOT_FOUND {
+        // That there is no such project is an answer to keep too.
+        let _ = files::replace(&kept, "", false);
+    }
     if !response.status().is_success() {
         return Err(status_error(source, response.status()));
     }
