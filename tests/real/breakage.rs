@@ -50,10 +50,10 @@ fn a_venv_made_by_pip() {
     cure("numpy2-abi");
     pip("install --no-deps torchvision==0.15.2");
     cure("torchvision-mismatch");
-    let cudart = USER.directory.join("venv/lib/python3.10/site-packages/nvidia/cuda_runtime/lib/libcudart.so.11.0");
-    write(&cudart, &std::fs::read(&cudart).unwrap()[..200_000]);
+    let nvrtc = USER.directory.join("venv/lib/python3.10/site-packages/nvidia/cuda_nvrtc/lib/libnvrtc.so.11.2");
+    write(&nvrtc, &std::fs::read(&nvrtc).unwrap()[..200_000]);
     cure("truncated-download");
-    files::remove(&cudart).unwrap();
+    files::remove(&nvrtc).unwrap();
     cure("library-missing");
     pip("uninstall -y nvidia-cudnn-cu11");
     cure("cuda-wheels-missing");
