@@ -3,3 +3,6 @@
 template: torch-1.8.1-cu111
 route: wheels
 platforms: [win-64]
+dependencies:
+  - pip:
+      - setuptools==59.5.0  # torch 1.8 needs one this old; from PyPI, it is there for every platform

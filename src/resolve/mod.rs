@@ -91,8 +91,18 @@ pub fn resolve(context: &Context, spec: &Spec, previous: Option<&Lock>, update: 
         let earlier = previous.and_then(|lock| lock.platforms.get(platform.as_str()));
         let kept = earlier.map(|locked| without_updated(locked, update)).unwrap_or_default();
         let attempt = |template, recipe| {
-            Attempt { context, sources: &sources, spec, input: &input, template, recipe, platform, previous: &kept }
-                .resolve()
+            Attempt {
+                context,
+                sources: &sources,
+                spec,
+                input: &input,
+                template,
+                recipe,
+                platform,
+                previous: &kept,
+                is_for_builds: false,
+            }
+            .resolve()
         };
         let locked = match &resolution.lock.template {
             None => {
@@ -129,6 +139,7 @@ pub fn solve_conda(context: &Context, spec: &Spec, platform: Subdir) -> Result<(
         recipe: &recipe,
         platform,
         previous: &Locked::default(),
+        is_for_builds: false,
     }
     .try_conda()
 }

@@ -209,5 +209,5 @@ pub fn build_advice(printed: &str) -> &'static str {
 
 /// Whether a build failed because its script imports something that only the environment has.
 pub fn build_needs_environment(printed: &str) -> bool {
-    crate::regex!(r"torch==0\b|No module named '?(torch|numpy|[cC]ython|tensorflow|pkg_resources|packaging|pip)\b|(?i:(pytorch|torch) (is required|must be installed))").is_match(printed)
+    crate::regex!(r"torch==0([^.0-9]|$)|No module named '?(torch|numpy|[cC]ython|tensorflow|pkg_resources|packaging|pip)\b|(?i:(pytorch|torch) (is required|must be installed))").is_match(printed)
 }

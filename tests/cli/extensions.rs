@@ -162,3 +162,11 @@ fn an_extension_for_another_cuda_or_gpu_is_named() {
     disk::remove(&runtime).unwrap();
     contains(first(&world.json("check t", 3), "extension-load-failed").to_string(), &["libcudart.so.9"]);
 }
+
+#[test]
+fn a_build_tool_that_itself_needs_the_environment_is_an_error() {
+    let world = World::new();
+    packages::sdist(&world.path("served/simple"), "packaging", "import torch");
+    world.write("cuenv.yaml", "template: torch112\ndependencies:\n  - pip: [extension]\n");
+    contains(world.refused("lock", 1, "build-needs-torch"), &["packaging"]);
+}

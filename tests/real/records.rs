@@ -27,6 +27,12 @@ fn with_channels(name: &str) -> Option<Sandbox> {
             .start_file(format!("torch-{version}.dist-info/METADATA"), zip::write::SimpleFileOptions::default())
             .unwrap();
         write!(wheel, "Metadata-Version: 2.1\nName: torch\nVersion: {version}\n").unwrap();
+        for (name, contents) in [("WHEEL", "Wheel-Version: 1.0\n"), ("RECORD", "")] {
+            wheel
+                .start_file(format!("torch-{version}.dist-info/{name}"), zip::write::SimpleFileOptions::default())
+                .unwrap();
+            wheel.write_all(contents.as_bytes()).unwrap();
+        }
         write(served.join(folder).join("torch").join(&file), wheel.finish().unwrap().into_inner());
         write(
             served.join(folder).join("torch/index.html"),

@@ -29,6 +29,8 @@ pub struct Attempt<'a> {
     pub recipe: &'a Recipe,
     pub platform: Subdir,
     pub previous: &'a Locked,
+    /// True while resolving the environment for build scripts, which cannot have one in turn.
+    pub is_for_builds: bool,
 }
 
 impl Attempt<'_> {

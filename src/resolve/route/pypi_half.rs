@@ -80,7 +80,7 @@ impl Attempt<'_> {
     fn solve_building(&self, problem: &mut pypi::Problem, locked: &Locked) -> Result<Vec<PypiPackage>> {
         loop {
             let error = match pypi::solve(self.context, self.sources, problem) {
-                Err(error) if error.code == "build-needs-torch" => error,
+                Err(error) if error.code == "build-needs-torch" && !self.is_for_builds => error,
                 other => return other,
             };
             let name = error.data.as_ref().and_then(|data| data["building"].as_str()).unwrap_or_default().to_string();
@@ -109,6 +109,7 @@ impl Attempt<'_> {
                     input: &input,
                     platform,
                     recipe,
+                    is_for_builds: true,
                     previous: &Locked { conda: locked.conda.clone(), ..self.previous.clone() },
                     ..*self
                 }
