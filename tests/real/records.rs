@@ -109,7 +109,7 @@ fn every_example_locks_with_a_cuda_build() {
             let torch = named(&locked["packages"], if locked["route"] == "wheels" { "torch" } else { "pytorch" });
             assert!(!torch.to_string().contains("cpu"), "{torch}");
         }
-        project.cuenv("plan").exits(0);
+        project.with("SIM_CUDA", "13020").cuenv("plan").exits(0);
     }
 }
 
