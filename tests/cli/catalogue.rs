@@ -21,17 +21,13 @@ fn plan_tells_the_kinds_of_fit_apart_without_the_network() {
         ("torch112 --gpu h100 --route wheels", 3, "gpu-too-new", "torch-2.0-cu118"),
         ("torch112 --gpu h100 --driver 460.32", 3, "ptx-newer-than-driver", "torch-2.0-cu118"),
         ("torch --gpu 'Quadro P5000'", 3, "gpu-too-old", "torch-2.14-cu126"),
-        ("torch112 --gpu sm_75 --driver 441.22 --platform win-64", 3, "driver-too-old", "torch-1.11-cu113"),
+        ("torch112 --gpu sm_75 --driver 441.22 --platform win-64", 3, "driver-too-old", "torch-1.10-cu102"),
         ("torch112 --gpu sm_75 --driver 440.33", 3, "driver-too-old", "torch-1.12-cu102"),
     ] {
         let planned = world.json(&format!("plan {line}"), status);
         first(&planned, code);
         assert_eq!(planned["fits"], status == 0, "{line}");
-        assert!(
-            line.contains("win-64") || planned["alternatives"][0] == nearest,
-            "{line}: {}",
-            planned["alternatives"]
-        );
+        assert_eq!(planned["alternatives"][0], nearest, "{line}: {}", planned["alternatives"]);
     }
     let planned = world.json("plan torch112 --gpu rtx3090 --driver 461.33", 0);
     assert_eq!(

@@ -120,6 +120,19 @@ fn fetched() -> &'static Path {
     })
 }
 
+/// Whether a package comes from the real conda-forge, whose versions change.
+pub fn is_real_package(name: &str) -> bool {
+    static NAMES: OnceLock<Vec<String>> = OnceLock::new();
+    let names = NAMES.get_or_init(|| {
+        real_records().iter().map(|record| record.package_record.name.as_normalized().into()).collect()
+    });
+    names.iter().any(|real| real == name)
+}
+
+fn real_records() -> Vec<rattler_conda_types::RepoDataRecord> {
+    serde_json::from_str(&crate::support::read(fetched().join("records.json"))).unwrap()
+}
+
 fn built() -> &'static Path {
     static FOLDER: OnceLock<PathBuf> = OnceLock::new();
     FOLDER.get_or_init(|| {
@@ -139,11 +152,7 @@ fn python_package(name: &str, version: &str, files: Files) -> Files {
 
 fn conda_forge(channel: &Path) {
     let (linux, windows) = (channel.join("linux-64"), channel.join("win-64"));
-    for record in serde_json::from_str::<Vec<rattler_conda_types::RepoDataRecord>>(&crate::support::read(
-        fetched().join("records.json"),
-    ))
-    .unwrap()
-    {
+    for record in real_records() {
         // Undated, so that `as-of` leaves the base alone.
         let plain = rattler_conda_types::PackageRecord { timestamp: None, ..record.package_record.clone() };
         add_record(

@@ -40,23 +40,25 @@ pub fn skip(why: &str) {
     let _ = writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap_or_default());
 }
 
+/// CI has all that the tests use, and sets `CUENV_TEST_COMPLETE` so that a lack fails instead of skipping.
+fn or_skip(found: Option<PathBuf>, lack: &str) -> Option<PathBuf> {
+    if found.is_none() {
+        assert!(std::env::var_os("CUENV_TEST_COMPLETE").is_none(), "{lack}");
+        skip(lack);
+    }
+    found
+}
+
 /// A file or folder of the public data beside the repository, if that is there.
 pub fn shared(path: &str) -> Option<PathBuf> {
     let found = Some(repository().join("../shared").join(path)).filter(|path| path.exists());
-    found.or_else(|| {
-        skip(&format!("../shared/{path} is absent"));
-        None
-    })
+    or_skip(found, &format!("../shared/{path} is absent"))
 }
 
-/// A program on PATH. CI installs them all, and sets `CUENV_TEST_TOOLS` so that a missing one fails.
+/// A program on PATH, if it is installed.
 pub fn tool(name: &str) -> Option<PathBuf> {
     let found = cuenv::support::variables::Variables::of_this_process().which(name);
-    assert!(found.is_some() || std::env::var_os("CUENV_TEST_TOOLS").is_none(), "{name} is not installed");
-    found.or_else(|| {
-        skip(&format!("{name} is not installed"));
-        None
-    })
+    or_skip(found, &format!("{name} is not installed"))
 }
 
 /// The rows of a tab-separated file with a header.
