@@ -5,20 +5,20 @@
 use std::{path::PathBuf, sync::Mutex, time::Instant};
 
 use cuenv::{
-    archive,
-    net::Reader,
-    support::{files, process},
+    sources::{archive::unpack::unpack, net::spool::SpoolReader},
+    util::{files, paths, process},
 };
 
 fn main() {
     let mut paths = std::env::args_os().skip(1).map(PathBuf::from);
     let (Some(folder), mut archives) = (paths.next(), paths.collect::<Vec<_>>()) else { return };
     archives.sort_by_cached_key(|path| path.metadata().unwrap().len());
-    let (queue, started) = (Mutex::new(archives), Instant::now());
+    let queue = Mutex::new(archives);
+    let started = Instant::now();
     let work = || {
         while let Some(path) = { queue.lock().unwrap().pop() } {
-            let name = files::file_name(&path);
-            archive::unpack(Reader::of_file(&path, None).unwrap(), &name, &folder.join(&name)).unwrap();
+            let name = paths::file_name(&path);
+            unpack(SpoolReader::of_file(&path, None).unwrap(), &name, &folder.join(&name)).unwrap();
         }
     };
     std::thread::scope(|scope| (0..process::cores()).for_each(|_| drop(scope.spawn(work))));

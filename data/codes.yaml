@@ -126,6 +126,10 @@ Python packages:
     symptom: "`cannot import name 'PILLOW_VERSION'`"
     cause: torchvision before 0.5 imports a name that Pillow removed.
     fix: Install `pillow<7`.
+  - code: probe-incomplete
+    symptom: A version, a library or a GPU is missing from the report.
+    cause: A probe sent a field that cuenv could not read, or a system folder is closed. The other facts are unaffected.
+    fix: Check the folder's permissions; for a field, report it with the file that `cuenv doctor --facts FILE` writes.
   - code: import-failed
     symptom: An exception on import.
     cause: None that cuenv knows; the finding quotes the exception.

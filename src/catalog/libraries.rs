@@ -1,11 +1,6 @@
 //! The CUDA libraries that frameworks use, by file name.
 
-use std::path::{Path, PathBuf};
-
-use crate::{
-    binary::loader,
-    support::{files, os},
-};
+use crate::util::binary::library_name;
 
 const CUDA: [&str; 17] = [
     "cudart",
@@ -29,8 +24,9 @@ const CUDA: [&str; 17] = [
 
 /// `cudart` for `libcudart-1b201d85.so.10.1`; cuDNN's parts keep their own names.
 pub fn cuda_name(file_name: &str) -> Option<&str> {
-    let name = Some(loader::stem(file_name)).filter(|_| loader::is_shared_library(file_name))?;
-    (CUDA.contains(&name) || name.starts_with("cudnn_")).then_some(name)
+    let name = library_name::stem(file_name);
+    let is_cuda = CUDA.contains(&name) || name.starts_with("cudnn_");
+    (is_cuda && library_name::is_shared_library(file_name)).then_some(name)
 }
 
 /// The order in which reports list them.
@@ -39,8 +35,8 @@ pub fn rank(name: &str) -> usize {
 }
 
 pub fn is_torch_library(file_name: &str) -> bool {
-    let name = loader::stem(file_name);
-    loader::is_shared_library(file_name)
+    let name = library_name::stem(file_name);
+    library_name::is_shared_library(file_name)
         && (["torch", "c10", "shm"].contains(&name)
             || ["torch_", "c10_", "caffe2"].iter().any(|start| name.starts_with(start)))
 }
@@ -63,26 +59,9 @@ pub fn may_be_foreign(file_name: &str) -> bool {
         || ["zlibwapi", "libiomp", "mkl_"].iter().any(|start| file_name.starts_with(start))
 }
 
-/// Where NVIDIA's wheels keep their libraries. Those for CUDA 13 on Windows go one level deeper.
-pub fn wheel_folders(site_packages: &Path) -> Vec<PathBuf> {
-    let packages = files::entries(&site_packages.join("nvidia")).into_iter().chain([site_packages.join("cusparselt")]);
-    let folders = packages.map(|package| package.join(os::LIBRARIES));
-    folders.flat_map(|folder| [folder.join("x86_64"), folder]).filter(|folder| folder.is_dir()).collect()
-}
-
-pub fn conda_folder(prefix: &Path) -> PathBuf {
-    prefix.join(os::NATIVE_ROOT).join(os::LIBRARIES)
-}
-
 /// These come with the driver, never with an environment.
 pub fn is_driver_library(file_name: &str) -> bool {
-    matches!(loader::stem(file_name), "cuda" | "nvidia-ml" | "nvcuda" | "nvml")
-}
-
-/// `libcudnn.so.8` for `libcudnn.so.8.2.1`: what two files share when one can stand in for the other.
-pub fn family(file_name: &str) -> &str {
-    let major_ends = file_name.find(".so.").and_then(|at| Some(at + 4 + file_name[at + 4..].find('.')?));
-    &file_name[..major_ends.unwrap_or(file_name.len())]
+    matches!(library_name::stem(file_name), "cuda" | "nvidia-ml" | "nvcuda" | "nvml")
 }
 
 #[cfg(test)]

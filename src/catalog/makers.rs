@@ -1,9 +1,9 @@
 //! The sites where the makers of torch extensions publish prebuilt wheels.
 
-use std::sync::LazyLock;
-
 use serde::Deserialize;
 use url::Url;
+
+use crate::{catalog::embedded, model::channel, util::redact};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -19,29 +19,32 @@ pub struct Maker {
     pub files: Vec<String>,
 }
 
-pub fn all() -> &'static [Maker] {
-    static MAKERS: LazyLock<Vec<Maker>> = LazyLock::new(|| {
-        serde_yaml::from_str(include_str!("../../data/prebuilt.yaml")).expect("the embedded table is valid")
-    });
-    &MAKERS
+pub struct Makers(Vec<Maker>);
+
+impl Maker {
+    /// A mirror holds each site in a folder named after its maker.
+    fn folder_on(&self, mirror: &Url) -> String {
+        format!("{mirror}{}/", self.maker)
+    }
 }
 
-fn moved(url: &Url, bases: impl Fn(&Maker) -> (String, String)) -> Url {
-    let found = all()
-        .iter()
-        .map(bases)
-        .find_map(|(from, to)| format!("{to}{}", url.as_str().strip_prefix(&from)?).parse().ok());
-    found.unwrap_or_else(|| url.clone())
-}
+impl Makers {
+    pub fn built_in() -> Self {
+        Self(embedded::yaml(include_str!("../../data/prebuilt.yaml")))
+    }
 
-/// A mirror holds each site in a folder named after its maker.
-pub fn on_mirror(url: &Url, mirror: Option<&Url>) -> Url {
-    mirror
-        .map_or(url.clone(), |mirror| moved(url, |maker| (maker.base.to_string(), format!("{mirror}{}/", maker.maker))))
-}
+    pub fn of_package(&self, name: &str) -> Option<&Maker> {
+        self.0.iter().find(|maker| maker.packages.iter().any(|package| package == name))
+    }
 
-pub fn canonical(url: &Url, mirror: Option<&Url>) -> Url {
-    mirror.map_or(url.clone(), |mirror| {
-        moved(url, |maker| (format!("{}{}/", crate::support::redact::url(mirror), maker.maker), maker.base.to_string()))
-    })
+    pub fn on_mirror(&self, url: &Url, mirror: Option<&Url>) -> Url {
+        let moved = |maker: &Maker| channel::rebase(url, maker.base.as_str(), &maker.folder_on(mirror?));
+        self.0.iter().find_map(moved).unwrap_or_else(|| url.clone())
+    }
+
+    /// The reverse of `on_mirror`, for a URL without credentials.
+    pub fn canonical(&self, url: &Url, mirror: Option<&Url>) -> Url {
+        let moved = |maker: &Maker| channel::rebase(url, &maker.folder_on(&redact::url(mirror?)), maker.base.as_str());
+        self.0.iter().find_map(moved).unwrap_or_else(|| url.clone())
+    }
 }

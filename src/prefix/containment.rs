@@ -2,23 +2,31 @@
 
 use std::{
     collections::HashSet,
+    io,
     path::{Component, Path, PathBuf},
 };
 
 use rattler::install::PythonInfo;
 use rattler_conda_types::{
     RepoDataRecord,
-    package::{FileMode, IndexJson, PackageFile, PathType, PathsJson},
+    package::{FileMode, IndexJson, PackageFile, PathType, PathsEntry, PathsJson},
 };
 
 use crate::{
-    archive::{escapes, stays_inside},
-    cache,
-    error::{Error, Result},
-    support::files,
+    model::{
+        error::Result,
+        errors::{install::InstallError, usage::UsageError},
+    },
+    sources::{
+        archive::{file_writer, file_writer::escapes},
+        cache::cache_entry,
+    },
+    util::{paths, paths::stays_inside},
 };
 
 pub struct Contents {
+    /// The package's folder in the cache.
+    pub entry: PathBuf,
     pub index: IndexJson,
     pub paths: PathsJson,
     /// Where each path goes in the prefix.
@@ -29,56 +37,55 @@ pub struct Contents {
 
 impl Contents {
     /// A package's file list, once it is known that they all stay inside the prefix and that its path fits them.
-    pub fn read(record: &RepoDataRecord, entry: &Path, prefix: &Path, python: Option<&PythonInfo>) -> Result<Self> {
-        let unreadable = |error: std::io::Error| {
-            Error::caused_by("bad-archive", &error).within(format_args!("{} is not a conda package", record.identifier))
-        };
-        let index = IndexJson::from_package_directory(entry).map_err(unreadable)?;
+    pub fn read(record: &RepoDataRecord, entry: PathBuf, prefix: &Path, python: Option<&PythonInfo>) -> Result<Self> {
+        let unreadable =
+            |error: io::Error| file_writer::damaged(error).at(format!("{} is not a conda package", record.identifier));
+        let index = IndexJson::from_package_directory(&entry).map_err(unreadable)?;
         // rattler names the package's record after these.
         let package = &record.package_record;
-        if files::is_path(&format!("{}{}", package.name.as_normalized(), package.build)) || package.name != index.name {
-            return Err(Error::usage(
-                "invalid-lock",
-                format!("the name or the build that is given for {} is not its own", record.identifier),
-            )
-            .hint("lock again from a source that you trust"));
+        if paths::is_path(&format!("{}{}", package.name.as_normalized(), package.build)) || package.name != index.name {
+            let problem = format!("the name or the build that is given for {} is not its own", record.identifier);
+            return Err(UsageError::InvalidLockEntry(problem).into());
         }
-        let paths = PathsJson::from_package_directory_with_deprecated_fallback(entry).map_err(unreadable)?;
-        let (regular, mut links): (HashSet<_>, _) =
-            (cache::files_of(entry)?.into_iter().map(|(path, _)| path).collect(), Vec::new());
+        let paths = PathsJson::from_package_directory_with_deprecated_fallback(&entry).map_err(unreadable)?;
+        let regular_files: HashSet<_> = cache_entry::files_of(&entry)?.into_iter().map(|(path, _)| path).collect();
+        let mut links = Vec::new();
         let mut places = Vec::new();
         for file in &paths.paths {
             let name = &file.relative_path;
-            let place = python
-                .filter(|_| index.noarch.is_python())
-                .map_or(name.into(), |python| python.get_python_noarch_target_path(name));
-            // By what is really there: the package's own list may call a link a file.
-            let target = (!regular.contains(name)).then(|| entry.join(name).read_link().ok());
-            let is_behind_link = || {
-                name.ancestors().skip(1).any(|folder| !folder.as_os_str().is_empty() && entry.join(folder).is_symlink())
+            let place = match python {
+                Some(python) if index.noarch.is_python() => python.get_python_noarch_target_path(name).into_owned(),
+                _ => name.clone(),
             };
-            if !stays_inside(name)
-                || !stays_inside(&place)
-                || (target.is_some() && file.path_type != PathType::Directory && is_behind_link())
-            {
-                return Err(escapes(format_args!("{} of {}", name.display(), record.identifier)));
+            // By what is really there: the package's own list may call a link a file.
+            let is_regular = regular_files.contains(name);
+            let is_behind_link =
+                !is_regular && file.path_type != PathType::Directory && paths::is_behind_link(&entry, name);
+            if !stays_inside(name) || !stays_inside(&place) || is_behind_link {
+                return Err(escapes(format!("{} of {}", name.display(), record.identifier)));
             }
-            links.extend(target.flatten().map(|target| (place.to_path_buf(), target)));
-            places.push(place.into_owned());
-            let binary =
-                file.prefix_placeholder.as_ref().filter(|holder| holder.file_mode == FileMode::Binary && cfg!(unix));
-            if let Some(room) =
-                binary.map(|holder| holder.placeholder.len()).filter(|room| *room < prefix.as_os_str().len())
-            {
-                let message = format!(
-                    "the environment's path has {} bytes, and {} has room for {room}",
-                    prefix.as_os_str().len(),
-                    record.identifier
-                );
-                return Err(Error::failed("prefix-too-long", message).hint("set CUENV_HOME to a shorter path"));
+            if !is_regular && let Ok(target) = entry.join(name).read_link() {
+                links.push((place.clone(), target));
             }
+            places.push(place);
+            require_room_for(prefix, file, record)?;
         }
-        Ok(Self { index, paths, places, links })
+        Ok(Self { entry, index, paths, places, links })
+    }
+}
+
+/// In a binary file, the prefix must fit where the placeholder was.
+fn require_room_for(prefix: &Path, file: &PathsEntry, record: &RepoDataRecord) -> Result<(), InstallError> {
+    let length = prefix.as_os_str().len();
+    match &file.prefix_placeholder {
+        Some(holder) if cfg!(unix) && holder.file_mode == FileMode::Binary && holder.placeholder.len() < length => {
+            Err(InstallError::PrefixTooLong {
+                package: record.identifier.to_string(),
+                length,
+                room: holder.placeholder.len(),
+            })
+        }
+        _ => Ok(()),
     }
 }
 
@@ -94,7 +101,8 @@ pub fn require_no_way_out(prefix: &Path, packages: &[Contents]) -> Result<()> {
     for (place, target) in all() {
         let mut at = place.parent().unwrap_or(prefix).to_path_buf();
         // Past another link, there is no telling from the names where `..` leads.
-        let (mut is_past_link, mut is_unknown) = (at.ancestors().any(|folder| links.contains(folder)), false);
+        let mut is_past_link = at.ancestors().any(|folder| links.contains(folder));
+        let mut is_unknown = false;
         for component in target.components() {
             match component {
                 Component::ParentDir => {

@@ -3,13 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use crate::{
-    error::Result,
-    packages::distributions_in,
-    support::{files, os},
+    discover::installed,
+    model::{error::Result, framework, pip_requirement::PipRequirement},
+    prefix::layout::Destination,
+    util::{files, os},
 };
-
-/// The distributions whose versions pip may not change.
-pub const PINNED: [&str; 7] = ["torch", "torchvision", "torchaudio", "tensorflow", "tensorflow-gpu", "jax", "jaxlib"];
 
 /// `site` has added the user's folder, and what its `.pth` files name, just before this prefix's own.
 const NO_USER_SITE: &str = r#"import os, site, sys
@@ -41,24 +39,23 @@ pub fn constraints_url(prefix: &Path) -> String {
     url::Url::from_file_path(constraints_file(prefix)).map(String::from).unwrap_or_default()
 }
 
-pub fn write(prefix: &Path, site_packages: &Path, bounds: &[String]) -> Result<()> {
-    files::replace(&site_packages.join(MODULE), NO_USER_SITE, false)?;
-    files::replace(&site_packages.join(STARTER), "import _cuenv_no_user_site\n", false)?;
+/// `site_packages` is relative to the prefix. pip is held to the installed framework, and to `bounds`.
+pub fn write(destination: Destination, site_packages: &Path, bounds: &[PipRequirement]) -> Result<()> {
+    let site = destination.folder.join(site_packages);
+    files::replace(&site.join(MODULE), NO_USER_SITE, false)?;
+    files::replace(&site.join(STARTER), "import _cuenv_no_user_site\n", false)?;
 
-    let pinned = distributions_in(site_packages).into_iter().filter(|found| PINNED.contains(&found.name.as_str()));
-    let pins =
-        pinned.filter_map(|found| Some(format!("{}=={}", found.name, found.metadata("Version").into_iter().next()?)));
-    let lines: String = pins.chain(bounds.iter().cloned()).map(|line| line + "\n").collect();
-    files::replace(
-        &constraints_file(prefix),
-        format!(
-            "# Written by cuenv: pip may not change these. uv warns of an empty file, hence the last line.\n{lines}pip\n"
-        ),
-        false,
-    )?;
-    files::replace(
-        &prefix.join(os::PIP_SETTINGS),
-        format!("[install]\nconstraint = {}\n", constraints_url(prefix)),
-        false,
-    )
+    let mut lines =
+        vec!["# Written by cuenv: pip may not change these. uv warns of an empty file, hence the last line.".into()];
+    for found in installed::distributions_in(&site)? {
+        if framework::PINNED.contains(&found.name.as_str())
+            && let Some(version) = found.metadata("Version")?.first()
+        {
+            lines.push(format!("{}=={version}", found.name));
+        }
+    }
+    lines.extend(bounds.iter().map(ToString::to_string));
+    files::replace(&constraints_file(destination.folder), lines.join("\n") + "\npip\n", false)?;
+    let settings = format!("[install]\nconstraint = {}\n", constraints_url(destination.final_path));
+    Ok(files::replace(&destination.folder.join(os::PIP_SETTINGS), settings, false)?)
 }

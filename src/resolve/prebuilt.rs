@@ -1,141 +1,148 @@
 //! Prebuilt before compiled: finds a maker's wheel for this torch, CUDA, C++ ABI and Python.
 
-use pep440_rs::{Version, VersionSpecifiers};
+use std::collections::BTreeSet;
 
-use super::wheels::Picked;
+use pep440_rs::VersionSpecifiers;
+use url::Url;
+
 use crate::{
-    catalog::{
-        WheelPin,
-        makers::{self, Maker},
+    catalog::makers::Maker,
+    model::{
+        cuda::CudaVersion,
+        error::{Error, Result},
+        package_names,
+        pypi_package::IndexKind,
+        version::Version,
+        wheel_name::WheelName,
     },
-    context::Context,
-    error::{Error, Result},
-    net::{self, IndexFile},
-    packages::wheel_name::{WheelName, WheelTarget},
-    settings::Sources,
-    spec::pip::{Requirement, normalize_name},
-    support::version::dotted,
+    resolve::wheel_choice::{PickedWheel, WheelTarget},
+    sources::{
+        context::Context,
+        net::{index_page, index_page::IndexFile},
+        settings::addresses::Sources,
+    },
+    util::error::SystemError,
 };
 
 /// How far back to look on a site that has no listing.
 const RELEASES_TRIED: usize = 4;
 
-/// An official build of torch, which is what makers compile against.
-pub struct Torch {
-    pub version: String,
-    pub cuda: String,
-}
-
-impl Torch {
-    fn has_cxx11_abi(&self) -> bool {
-        let series = dotted(&self.version).series();
-        series >= dotted("2.7") || (series == dotted("2.6") && self.cuda == "12.6")
-    }
-}
-
 pub struct Finder<'a> {
     pub context: &'a Context,
     pub sources: &'a Sources,
-    pub torch: Torch,
+    /// An official build, which is what makers compile against.
+    pub torch: Version,
+    pub cuda: CudaVersion,
     pub target: &'a WheelTarget,
 }
 
+pub enum Prebuilt {
+    Found(Box<PickedWheel>),
+    /// Why the maker has none.
+    Unavailable(String),
+}
+
 impl Finder<'_> {
-    /// `None` if no maker is known for the package; the inner error says why its maker has no wheel.
-    pub fn find(&self, requirement: &Requirement) -> Result<Option<Result<Picked, String>>> {
-        let Some((name, versions)) = requirement.name.as_ref().zip(requirement.versions.as_ref()) else {
-            return Ok(None);
-        };
-        let Some(maker) = makers::all().iter().find(|maker| maker.packages.contains(name)) else { return Ok(None) };
-        let none = format!(
-            "its maker has no wheel for torch {}, CUDA {} and Python {}",
-            self.torch.version,
-            self.torch.cuda,
-            self.target.python.series()
-        );
-        Ok(Some(match self.search(maker, name, versions) {
-            Ok(found) => found.ok_or(none),
-            Err(error) if error.passes_route_over() => Err(error.message),
-            Err(error) => return Err(error),
-        }))
+    pub fn find(&self, maker: &Maker, name: &str, versions: &VersionSpecifiers) -> Result<Prebuilt> {
+        match self.search(maker, name, versions) {
+            Ok(Some(wheel)) => Ok(Prebuilt::Found(wheel.into())),
+            Ok(None) => {
+                let python = self.target.python.series();
+                Ok(Prebuilt::Unavailable(format!(
+                    "its maker has no wheel for torch {}, CUDA {} and Python {python}",
+                    self.torch, self.cuda
+                )))
+            }
+            Err(error) if error.allows_another_route() => Ok(Prebuilt::Unavailable(error.to_string())),
+            Err(error) => Err(error),
+        }
     }
 
-    fn search(&self, maker: &Maker, name: &str, versions: &VersionSpecifiers) -> Result<Option<Picked>> {
-        let (source, mirror) = (format!("the wheel site of {}", maker.maker), self.sources.prebuilt_mirror()?);
+    fn search(&self, maker: &Maker, name: &str, versions: &VersionSpecifiers) -> Result<Option<PickedWheel>> {
+        let context = self.context;
+        let site = format!("the wheel site of {}", maker.maker);
+        let mirror = self.sources.prebuilt_mirror()?;
         let address = |pattern: &str, version: &str| {
-            let (torch, cuda) = (dotted(&self.torch.version), dotted(&self.torch.cuda));
-            let python = format!("cp{}", self.target.python.compact());
-            let values = [
-                ("name", name.replace('-', "_")),
-                ("version", version.into()),
-                ("torch", torch.to_string()),
-                ("series", torch.series().to_string()),
-                ("cuda", cuda.compact()),
-                ("major", cuda.major().to_string()),
-                ("abi", self.torch.has_cxx11_abi().to_string().to_uppercase()),
-                ("python", python.clone()),
-                ("python_abi", if self.target.python.part(1) < 8 { format!("{python}m") } else { python }),
-            ];
-            let path = values
-                .iter()
-                .fold(pattern.to_string(), |path, (key, value)| path.replace(&format!("{{{key}}}"), value));
-            maker
+            let url = maker
                 .base
-                .join(&path)
-                .map(|url| makers::on_mirror(&url, mirror))
-                .map_err(|error| Error::caused_by("internal", &error))
+                .join(&self.filled_in(pattern, name, version))
+                .map_err(|error| SystemError::Internal(error.to_string()))?;
+            Ok::<_, Error>(context.catalog.makers.on_mirror(&url, mirror))
         };
-        let best = |listed: Vec<IndexFile>| {
-            let rank = |file: &IndexFile| {
-                let wheel = WheelName::parse(&file.name)
-                    .filter(|_| normalize_name(file.name.split('-').next().unwrap_or_default()) == name)?;
-                Some((
-                    wheel.version.parse::<Version>().ok().filter(|version| versions.contains(version))?,
-                    wheel.fit(self.target)?,
-                ))
-            };
-            let ((version, _), file) =
-                listed.into_iter().filter_map(|file| Some((rank(&file)?, file))).max_by(|a, b| a.0.cmp(&b.0))?;
-            let pin = WheelPin { name: name.into(), version: version.to_string(), ..Default::default() };
-            Some(Picked {
-                pin,
-                version: version.to_string(),
-                file: IndexFile { url: makers::on_mirror(&file.url, mirror), ..file },
-                index: crate::lock::PypiPackage::PREBUILT.into(),
-            })
-        };
+
         for page in &maker.pages {
-            match self.context.block_on(net::list_files(self.context, &address(page, "")?, &source)).map(best) {
-                Ok(None) => {}
-                Err(error) if error.code == "source-missing" => {}
-                found => return found,
+            let listed = match context.block_on(index_page::list_files(context, &address(page, "")?, &site)) {
+                Err(error) if error.is_source_missing() => continue,
+                listed => listed?,
+            };
+            if let Some(wheel) = self.best(listed, name, versions, mirror) {
+                return Ok(Some(wheel));
             }
         }
-        for version in if maker.files.is_empty() { Vec::new() } else { self.releases(name, versions)? } {
-            for url in maker.files.iter().map(|file| address(file, &version.to_string())).collect::<Result<Vec<_>>>()? {
-                if self.context.block_on(net::exists(self.context, &url, &source))? {
-                    return Ok(best(vec![IndexFile {
-                        name: net::file_name_in(&url),
-                        url,
-                        sha256: None,
-                        has_metadata: false,
-                        requires_python: None,
-                    }]));
+        if maker.files.is_empty() {
+            return Ok(None);
+        }
+        for version in self.releases(name, versions)? {
+            for file in &maker.files {
+                let url = address(file, &version.to_string())?;
+                if context.block_on(index_page::exists(context, &url, &site))? {
+                    return Ok(self.best(vec![IndexFile::at(url)], name, versions, mirror));
                 }
             }
         }
         Ok(None)
     }
 
+    fn has_cxx11_abi(&self) -> bool {
+        let is_first_with_it = self.torch.series() == Version::of("2.6") && self.cuda == CudaVersion::new(12, 6);
+        is_first_with_it || !self.torch.is_before(&[2, 7])
+    }
+
+    fn filled_in(&self, pattern: &str, name: &str, version: &str) -> String {
+        let python = format!("cp{}", self.target.python.compact());
+        let python_abi = if self.target.python.minor() < 8 { format!("{python}m") } else { python.clone() };
+        pattern
+            .replace("{name}", &name.replace('-', "_"))
+            .replace("{version}", version)
+            .replace("{torch}", self.torch.release().as_str())
+            .replace("{series}", self.torch.series().as_str())
+            .replace("{cuda}", &self.cuda.compact())
+            .replace("{major}", &self.cuda.major().to_string())
+            .replace("{abi}", if self.has_cxx11_abi() { "TRUE" } else { "FALSE" })
+            .replace("{python}", &python)
+            .replace("{python_abi}", &python_abi)
+    }
+
+    fn best(
+        &self,
+        listed: Vec<IndexFile>,
+        name: &str,
+        versions: &VersionSpecifiers,
+        mirror: Option<&Url>,
+    ) -> Option<PickedWheel> {
+        let rank = |file: &IndexFile| {
+            let wheel = WheelName::parse(&file.name).filter(|wheel| package_names::normalize(wheel.project) == name)?;
+            let version =
+                wheel.version.parse::<pep440_rs::Version>().ok().filter(|version| versions.contains(version))?;
+            Some((version, self.target.fit(&wheel)?))
+        };
+        let ((version, _), mut file) =
+            listed.into_iter().filter_map(|file| Some((rank(&file)?, file))).max_by(|a, b| a.0.cmp(&b.0))?;
+        file.url = self.context.catalog.makers.on_mirror(&file.url, mirror);
+        Some(PickedWheel {
+            name: name.into(),
+            release: Version::of(&version),
+            version: version.to_string(),
+            file,
+            index: IndexKind::Prebuilt,
+        })
+    }
+
     /// The newest allowed releases, as PyPI lists their source archives.
-    fn releases(&self, name: &str, versions: &VersionSpecifiers) -> Result<Vec<Version>> {
-        let page =
-            self.sources.pypi().join(&format!("{name}/")).map_err(|error| Error::caused_by("internal", &error))?;
-        let listed = self.context.block_on(net::list_files(self.context, &page, "PyPI"))?;
-        let all: std::collections::BTreeSet<Version> = listed
-            .iter()
-            .filter_map(|file| file.name.strip_suffix(".tar.gz")?.rsplit_once('-')?.1.parse().ok())
-            .collect();
+    fn releases(&self, name: &str, versions: &VersionSpecifiers) -> Result<Vec<pep440_rs::Version>> {
+        let listed = self.context.block_on(index_page::list_on_pypi(self.context, name))?;
+        let version = |file: &IndexFile| file.name.strip_suffix(".tar.gz")?.rsplit_once('-')?.1.parse().ok();
+        let all: BTreeSet<pep440_rs::Version> = listed.iter().filter_map(version).collect();
         Ok(all.into_iter().rev().filter(|version| versions.contains(version)).take(RELEASES_TRIED).collect())
     }
 }

@@ -6,12 +6,16 @@ use serde::Deserialize;
 use url::Url;
 
 use crate::{
-    error::{Error, Result},
-    lock::{Location, PypiPackage},
-    net::file_name_in,
-    packages::wheel_name::{WheelName, WheelTarget},
-    spec::pip::rebase,
-    support::redact,
+    model::{
+        error::Result,
+        errors::{conflict::Conflict, solve::SolveError},
+        pip_input::PipInput,
+        pypi_package::{Location, PypiPackage},
+        wheel_name,
+        wheel_name::WheelName,
+    },
+    resolve::wheel_choice::WheelTarget,
+    util::{paths, redact},
 };
 
 #[derive(Deserialize)]
@@ -51,113 +55,87 @@ struct Repository {
 
 impl File {
     fn name(&self) -> String {
-        self.url
-            .as_ref()
-            .map(file_name_in)
-            .or_else(|| Some(self.path.as_ref()?.rsplit('/').next()?.into()))
-            .unwrap_or_default()
+        match (&self.url, &self.path) {
+            (Some(url), _) => wheel_name::file_name_in(url),
+            (None, path) => path.as_deref().unwrap_or_default().rsplit('/').next().unwrap_or_default().into(),
+        }
+    }
+
+    /// uv's paths start from `folder`, and the result's from `base`.
+    fn location(&self, folder: &Path, base: &Path) -> Option<Location> {
+        let by_url = self.url.as_ref().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok());
+        match by_url.or_else(|| Some(folder.join(self.path.as_ref()?))) {
+            Some(path) => Some(Location::Path(paths::relative_text(&path, base))),
+            None => self.url.clone().map(Location::Archive),
+        }
+    }
+}
+
+impl Repository {
+    fn location(&self) -> Option<Location> {
+        let inside = self.subdirectory.as_ref().map(|folder| format!("#subdirectory={folder}")).unwrap_or_default();
+        format!("git+{}@{}{inside}", redact::url(&self.url), self.commit_id).parse().ok().map(Location::Git)
+    }
+}
+
+impl Package {
+    fn best_wheel(&self, target: &WheelTarget) -> Option<&File> {
+        let fitting =
+            self.wheels.iter().filter_map(|wheel| Some((target.fit(&WheelName::parse(&wheel.name())?)?, wheel)));
+        fitting.max_by_key(|(fit, _)| *fit).map(|(_, wheel)| wheel)
+    }
+
+    fn locked(&self, folder: &Path, base: &Path, target: &WheelTarget, input: &PipInput) -> Option<PypiPackage> {
+        if let Some(repository) = &self.vcs {
+            return Some(PypiPackage::new(&self.name, self.version.clone(), repository.location()?));
+        }
+        let wheel = if input.is_from_source(&self.name) { None } else { self.best_wheel(target) };
+        let file = wheel.or(self.sdist.as_ref()).or(self.archive.as_ref()).or(self.directory.as_ref())?;
+        let version = if self.directory.is_some() { None } else { self.version.clone() };
+        let package = PypiPackage::new(&self.name, version, file.location(folder, base)?);
+        Some(PypiPackage { sha256: file.hashes.get("sha256").cloned(), size: file.size, ..package })
     }
 }
 
 /// Each package with the one file that suits the target. Local paths come out relative to `base`.
-pub fn read(
-    path: &Path,
-    base: &Path,
-    target: &WheelTarget,
-    from_source: impl Fn(&str) -> bool,
-) -> Result<Vec<PypiPackage>> {
-    let document: Document =
-        toml::from_str(&fs_err::read_to_string(path)?).map_err(|error| Error::caused_by("resolve-failed", &error))?;
-    let folder = path.parent().unwrap_or(path);
-    let convert = |package: Package| {
-        let unusable = || {
-            Error::failed(
-                "unsolvable",
-                format!("{} has no file for Python {} on {}", package.name, target.python.series(), target.platform),
-            )
+pub fn read(path: &Path, base: &Path, target: &WheelTarget, input: &PipInput) -> Result<Vec<PypiPackage>> {
+    let document: Document = toml::from_str(&fs_err::read_to_string(path)?)
+        .map_err(|error| SolveError::UnreadableAnswer(error.to_string()))?;
+    let mut packages = Vec::new();
+    for package in document.packages {
+        let no_file = || Conflict::NoFile {
+            name: package.name.clone(),
+            python: target.python.series(),
+            platform: target.machine.platform,
         };
-        let (name, version) = (package.name.clone(), package.version.clone());
-        if let Some(repository) = &package.vcs {
-            let inside =
-                repository.subdirectory.as_ref().map(|folder| format!("#subdirectory={folder}")).unwrap_or_default();
-            let url = format!("git+{}@{}{inside}", redact::url(&repository.url), repository.commit_id)
-                .parse()
-                .map_err(|_| unusable())?;
-            return Ok(PypiPackage {
-                name,
-                version,
-                location: Location::Git(url),
-                sha256: None,
-                size: None,
-                index: None,
-                editable: false,
-            });
-        }
-        let fitting = package
-            .wheels
-            .iter()
-            .filter(|_| !from_source(&name))
-            .filter_map(|wheel| Some((WheelName::parse(&wheel.name())?.fit(target)?, wheel)));
-        let wheel = fitting.max_by_key(|(fit, _)| *fit).map(|(_, wheel)| wheel);
-        let file = wheel
-            .or(package.sdist.as_ref())
-            .or(package.archive.as_ref())
-            .or(package.directory.as_ref())
-            .ok_or_else(unusable)?;
-        let local = file
-            .url
-            .as_ref()
-            .filter(|url| url.scheme() == "file")
-            .and_then(|url| url.to_file_path().ok())
-            .or_else(|| Some(folder.join(file.path.as_ref()?)));
-        let location = match (local, &file.url) {
-            (Some(path), _) => Location::Path(rebase(".", &path, base)),
-            (None, url) => Location::Archive(url.clone().ok_or_else(unusable)?),
-        };
-        let version = version.filter(|_| package.directory.is_none());
-        Ok(PypiPackage {
-            name,
-            version,
-            location,
-            sha256: file.hashes.get("sha256").cloned(),
-            size: file.size,
-            index: None,
-            editable: false,
-        })
-    };
-    document.packages.into_iter().map(convert).collect()
+        packages.push(package.locked(path.parent().unwrap_or(path), base, target, input).ok_or_else(no_file)?);
+    }
+    Ok(packages)
 }
 
-/// The repository, the commit and the folder inside it, of a locked git location.
-pub fn git_parts(url: &Url) -> Option<(&str, &str, Option<&str>)> {
-    let (address, inside) = url
-        .as_str()
-        .split_once("#subdirectory=")
-        .map_or((url.as_str(), None), |(address, inside)| (address, Some(inside)));
-    let (repository, commit) = address.strip_prefix("git+")?.rsplit_once('@')?;
-    Some((repository, commit, inside))
-}
-
+/// `requirements` is the text that uv is given.
 pub fn preferences(packages: &[PypiPackage], requirements: &str) -> String {
     let quoted = |text: &str| toml::Value::from(text).to_string();
-    let mut text = String::from("lock-version = \"1.0\"\ncreated-by = \"uv\"\n");
+    let mut entries = String::new();
     for package in packages {
         let Some(version) = &package.version else { continue };
-        text += &format!("[[packages]]\nname = {}\nversion = {}\n", quoted(&package.name), quoted(version));
-        if let Location::Git(url) = &package.location
-            && let Some((repository, commit, _)) = git_parts(url)
-        {
+        entries += &format!("[[packages]]\nname = {}\nversion = {}\n", quoted(&package.name), quoted(version));
+        if let Some(git) = package.location.git_commit() {
+            // uv keeps a commit only for the branch or tag that it was locked for.
             let asked = requirements
-                .split_once(repository)
+                .split_once(git.repository)
                 .and_then(|(_, rest)| rest.strip_prefix('@')?.split(['#', '\n', ' ']).next());
             let revision =
                 asked.map(|revision| format!(", requested-revision = {}", quoted(revision))).unwrap_or_default();
-            text += &format!(
+            entries += &format!(
                 "vcs = {{ type = \"git\", url = {}, commit-id = {}{revision} }}\n",
-                quoted(repository),
-                quoted(commit)
+                quoted(git.repository),
+                quoted(git.commit)
             );
         }
     }
-    if text.contains("[[packages]]") { text } else { text + "packages = []\n" }
+    format!(
+        "lock-version = \"1.0\"\ncreated-by = \"uv\"\n{}",
+        if entries.is_empty() { "packages = []\n" } else { &entries }
+    )
 }

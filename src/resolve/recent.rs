@@ -1,14 +1,21 @@
 //! Keeps a bare template's solution for as long as the indexes' own answers count as fresh.
 //!
-//! A spec with packages or channels of its own is always solved: its author may have just published one.
+//! A manifest with packages or channels of its own is always solved: its author may have just published one.
 
 use std::{path::PathBuf, time::Duration};
 
+use rattler_conda_types::Subdir;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use super::{PassedOver, Resolution};
 use crate::{
-    catalog::Template, context::Context, error::Result, lock::Lock, settings::Sources, spec::Spec, support::files,
+    model::{inputs::Inputs, lock, lock_format, template::Template},
+    resolve::resolution::{PassedOver, Resolution},
+    sources::{
+        context::Context,
+        settings::{addresses::Sources, folders::CachePart},
+    },
+    util::{digest, stored},
 };
 
 /// PyPI lets its pages be kept this long.
@@ -20,30 +27,38 @@ struct Stored {
     passed_over: Vec<PassedOver>,
 }
 
-pub struct Slot(PathBuf);
+/// The file that holds the answer to one question. A failure to read or write it only costs a solve.
+pub struct RecentSolve(PathBuf);
 
-impl Slot {
-    pub fn of(context: &Context, sources: &Sources, spec: &Spec, template: Option<&Template>) -> Result<Option<Self>> {
-        if template.is_none() || !(spec.conda.is_empty() && spec.pip.is_empty() && spec.channels.is_empty()) {
-            return Ok(None);
+impl RecentSolve {
+    pub fn of(
+        context: &Context,
+        sources: &Sources,
+        inputs: &Inputs,
+        template: &Template,
+        platforms: &[Subdir],
+    ) -> Option<Self> {
+        let manifest = &inputs.manifest;
+        if !manifest.conda.is_empty() || !manifest.pip.is_empty() || !manifest.channels.is_empty() {
+            return None;
         }
-        let question =
-            (env!("CARGO_PKG_VERSION"), spec.requests()?, super::platforms_of(spec, None)?, template, sources);
-        Ok(Some(Self(context.folders.cache.join("solves").join(files::sha256_hex(format!("{question:?}"))))))
+        let question = json!([env!("CARGO_PKG_VERSION"), inputs.requests, platforms, template, format!("{sources:?}")]);
+        Some(Self(context.folders.in_cache(CachePart::Solves).join(digest::sha256_hex(question.to_string()))))
     }
 
     pub fn read(&self) -> Option<Resolution> {
-        self.0.metadata().ok()?.modified().ok()?.elapsed().ok().filter(|age| *age < LIFETIME)?;
+        if self.0.metadata().ok()?.modified().ok()?.elapsed().ok()? >= LIFETIME {
+            return None;
+        }
         let Stored { lock, passed_over } = serde_json::from_slice(&std::fs::read(&self.0).ok()?).ok()?;
-        Some(Resolution { lock: Lock::parse("", &lock).ok()?, passed_over })
+        Some(Resolution { lock: lock_format::parse(lock::FILE_NAME, &lock).ok()?, passed_over })
     }
 
     /// Not where a source was down or lacked a file: it may be back at the next try.
     pub fn write(&self, resolution: &Resolution) {
-        if let Ok(lock) = resolution.lock.render()
-            && resolution.passed_over.iter().all(|passed| !passed.may_be_temporary)
-        {
-            let _ = files::write_json(&self.0, &Stored { lock, passed_over: resolution.passed_over.clone() });
+        let is_lasting = resolution.passed_over.iter().all(|passed| !passed.may_be_temporary);
+        if is_lasting && let Ok(lock) = lock_format::render(&resolution.lock) {
+            let _ = stored::write(&self.0, &Stored { lock, passed_over: resolution.passed_over.clone() });
         }
     }
 }

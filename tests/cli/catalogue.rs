@@ -1,10 +1,7 @@
 //! The catalogue against the public facts, and `plan` and `templates` on top of it.
 
-use cuenv::{
-    catalog::{self, Route},
-    support::version::dotted,
-};
-use rattler_conda_types::{Matches, PackageRecord, Subdir};
+use cuenv::{catalog::lookup::Catalog, model::route::Route};
+use rattler_conda_types::{PackageRecord, Subdir};
 
 use crate::{
     support::{rows, sandbox::*, shared},
@@ -49,29 +46,29 @@ fn templates_are_filtered_by_framework_cuda_and_gpu() {
 #[test]
 fn every_official_build_has_a_template_and_every_template_a_package() {
     let Some(facts) = shared("facts") else { return };
-    let (builds, wheels) = (rows(&facts.join("torch-builds.tsv")), rows(&facts.join("torch-wheels.tsv")));
-    let torches: Vec<_> = catalog::built_in()
-        .iter()
-        .filter_map(|template| {
-            Some((template, &template.framework.as_ref().filter(|framework| framework.name == "torch")?.version))
-        })
-        .collect();
+    let builds = rows(&facts.join("torch-builds.tsv"));
+    let wheels = rows(&facts.join("torch-wheels.tsv"));
+    let catalog = Catalog::built_in();
+    let torches: Vec<_> =
+        catalog.of_framework("torch").into_iter().map(|(template, version)| (template, version.as_str())).collect();
     for build in &builds {
         assert!(
-            torches.iter().any(|(template, version)| **version == build["torch"] && template.cuda == build["cuda"]),
+            torches
+                .iter()
+                .any(|(template, version)| *version == build["torch"] && template.cuda.to_string() == build["cuda"]),
             "{build:?}"
         );
     }
     for (template, version) in torches {
         let build = builds
             .iter()
-            .find(|build| build["torch"] == *version && build["cuda"] == template.cuda)
+            .find(|build| build["torch"] == version && build["cuda"] == template.cuda.to_string())
             .unwrap_or_else(|| panic!("{} is no official build", template.name));
-        let tag = format!("cu{}", dotted(&template.cuda).compact());
+        let tag = format!("cu{}", template.cuda.compact());
         let is_listed = wheels.iter().any(|wheel| {
             wheel["index_tag"] == tag
                 && wheel["filename"].starts_with(&format!("torch-{version}"))
-                && wheel["filename"].contains(&format!("cp{}", dotted(&template.python).compact()))
+                && wheel["filename"].contains(&format!("cp{}", template.python.compact()))
         });
         let has_conda_build = template.recipe(Subdir::Linux64, Route::Channels).is_some_and(|recipe| {
             let record = PackageRecord::new(
@@ -79,7 +76,7 @@ fn every_official_build_has_a_template_and_every_template_a_package() {
                 version.parse::<rattler_conda_types::Version>().unwrap(),
                 format!("py{}_{}", template.python, build["conda_build_linux"]).parse().unwrap(),
             );
-            cuenv::spec::conda::parse(&recipe.conda[0]).unwrap().spec.matches(&record)
+            recipe.conda[0].matches(&record)
         });
         // The list of wheels ends at 2.7.1; the table of builds then names the index folder.
         assert!(is_listed || has_conda_build || build["wheel_tag"].contains(&tag), "{}", template.name);

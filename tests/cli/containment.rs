@@ -1,6 +1,6 @@
 //! Archives and locks that try to write outside their place, and packages' own scripts.
 
-use cuenv::support::files;
+use cuenv::util::files;
 use tar::EntryType::{Link, Regular, Symlink};
 
 use crate::{
@@ -57,7 +57,7 @@ fn no_conda_package_writes_outside() {
         read(std::path::Path::new(text(&world.json("sync --no-check", 0)["prefix"])).join("share/x")),
         "spoiled"
     );
-    assert_eq!((read(&victim).as_str(), files::entries(outside.path()).len()), ("safe", 1));
+    assert_eq!((read(&victim).as_str(), files::entries(outside.path()).unwrap().len()), ("safe", 1));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cuenv::support::files;
+use cuenv::util::files;
 
 use crate::{
     packages,
@@ -11,7 +11,7 @@ use crate::{
 };
 
 fn environments(world: &World) -> Vec<std::path::PathBuf> {
-    files::entries(&world.path("home/envs")).into_iter().filter(|path| path.is_dir()).collect()
+    files::entries(&world.path("home/envs")).unwrap().into_iter().filter(|path| path.is_dir()).collect()
 }
 
 /// A package that no other test has put in the shared cache.
@@ -185,8 +185,8 @@ fn too_little_disk_is_refused_before_or_during_the_install() {
 fn the_executable_stack_is_cleared_once_for_all_environments() {
     let world = World::with_torch();
     let library = world.site("t").join("torch/lib/libtorch_cuda.so");
-    assert!(!cuenv::binary::read(&library).unwrap().has_executable_stack);
-    assert!(cuenv::support::os::stored(&library).unwrap().links > 1);
+    assert!(!cuenv::util::binary::inspect::read(&library).unwrap().has_executable_stack);
+    assert!(cuenv::util::os::stored(&library).unwrap().links > 1);
     // The cleared flag is not taken for damage.
     world.server.requests();
     assert_eq!(world.json("repair t --no-check", 0)["restored"], serde_json::json!([]));
@@ -198,7 +198,7 @@ fn remove_deletes_only_what_cuenv_made() {
     let world = World::with_torch();
     let outside = write(world.path("data/set.csv"), "1");
     let inside = write(world.prefix("t").join("results/run.txt"), "2");
-    cuenv::support::os::symlink(outside.parent().unwrap(), &world.prefix("t").join("lib/data")).unwrap();
+    cuenv::util::os::symlink(outside.parent().unwrap(), &world.prefix("t").join("lib/data")).unwrap();
     let foreign = write(world.path("home/envs/theirs/file"), "3");
     world.refused("remove theirs", 2, "unknown-environment");
     world.refused("create theirs --template torch112", 2, "name-taken");

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use cuenv::support::files as disk;
+use cuenv::util::files as disk;
 use serde_json::{Value, json};
 
 use crate::{
@@ -304,7 +304,7 @@ fn the_forum_report_names_no_one() {
     let venv = Venv::new();
     write(
         venv.site.join("torch/__init__.py"),
-        format!("raise OSError('https://me:s3cret@h.test /scratch/mallory on {}')", cuenv::support::os::host_name()),
+        format!("raise OSError('https://me:s3cret@h.test /scratch/mallory on {}')", cuenv::util::os::host_name()),
     );
     let page = venv.world.with("USER", "mallory").cuenv("doctor --prefix venv --report").exits(3).stdout;
     contains(&page, &["### Findings", "https://***@h.test /scratch/<user> on <host>"]);

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use cuenv::{
-    context::{Context, Reporter},
-    net::{Checksum, Download},
-    support::files::sha256_hex,
-    ui::Ui,
+    model::progress::Silent,
+    sources::{checksum::Checksum, context::Context, net::download::Download},
+    util::digest::sha256_hex,
 };
 
 use crate::{
@@ -28,7 +27,7 @@ fn a_file_in_pieces_ends_in_the_right_bytes_or_a_clear_error() {
     // Three pieces, none like another.
     let contents: Vec<_> = (0..9u8).flat_map(|part| vec![part; 4_000_003]).collect();
     write(world.path("served/large"), &contents);
-    let ui = Arc::new(Ui::new(false, true, false));
+
     let checksum = Checksum::Sha256(sha256_hex(&contents));
     let cases: [(&[_], _); 12] = [
         (&[], Ok(3..=3)),
@@ -47,24 +46,24 @@ fn a_file_in_pieces_ends_in_the_right_bytes_or_a_clear_error() {
     for (index, (faults, expected)) in cases.into_iter().enumerate() {
         let server = Server::start(vec![world.path("served")]);
         let patience = if faults.contains(&(Stall, 1)) { "3" } else { "90" };
-        let context = Context::new(world.with("CUENV_STALL_TIMEOUT", patience).variables, false, ui.clone()).unwrap();
+        let context = Context::new(
+            world.with("CUENV_STALL_TIMEOUT", patience).variables,
+            world.directory.clone(),
+            Arc::new(Silent),
+        )
+        .unwrap();
         let url = format!("{}/large", server.url).parse().unwrap();
         faults.iter().for_each(|(fault, times)| server.fail("large", *fault, *times));
         let target = world.path(&format!("got-{index}"));
-        let download = Download {
-            url: &url,
-            target: &target,
-            size: None,
-            checksum: Some(&checksum),
-            progress: &*ui.transfer("", None),
-        };
+        let download =
+            Download { url: &url, target: &target, size: None, checksum: Some(&checksum), progress: &Silent };
         let (outcome, requests) = (context.block_on(download.run(context.network().unwrap())), server.requests().len());
         match expected {
             Ok(range) => assert!(
                 outcome.is_ok() && std::fs::read(&target).unwrap() == contents && range.contains(&requests),
                 "{faults:?}: {outcome:?} in {requests}"
             ),
-            Err(code) => assert_eq!(outcome.unwrap_err().code, code, "{faults:?}"),
+            Err(code) => assert_eq!(outcome.unwrap_err().stable_code(), code, "{faults:?}"),
         }
     }
 }

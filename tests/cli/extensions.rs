@@ -1,6 +1,6 @@
 //! Extensions: makers' wheels, the cache of built ones, and a system toolkit standing in.
 
-use cuenv::support::files as disk;
+use cuenv::util::{files as disk, paths};
 
 use crate::{
     packages::{self, distribution, module},
@@ -17,7 +17,7 @@ fn publish(world: &World, place: &str, release: &str) {
         module(&release.split(' ').next().unwrap().replace('-', "_"), release.split(' ').nth(1).unwrap()),
     );
     for wheel in packages::files_in(&staging).into_iter().filter(|(path, _)| path.ends_with(".whl")) {
-        write(world.path("served/makers").join(place).join(disk::file_name(wheel.0.as_ref())), wheel.1);
+        write(world.path("served/makers").join(place).join(paths::file_name(wheel.0.as_ref())), wheel.1);
     }
     disk::remove(&staging).unwrap();
 }
@@ -73,8 +73,10 @@ fn a_built_wheel_is_reused_under_the_same_torch_and_no_other() {
     }
     let builds = read(log);
     assert!(
-        ["11.3", "10.2"].iter().all(|cuda| builds.contains(&format!("{cuda} with {} jobs", cuenv::toolchain::jobs()))
-            || builds.contains(&format!("{cuda} with 1 jobs"))),
+        ["11.3", "10.2"]
+            .iter()
+            .all(|cuda| builds.contains(&format!("{cuda} with {} jobs", cuenv::prefix::compilers::toolchain::jobs()))
+                || builds.contains(&format!("{cuda} with 1 jobs"))),
         "{builds}"
     );
 }

@@ -4,7 +4,7 @@
 
 use std::process::Command;
 
-use cuenv::support::files;
+use cuenv::util::{files, paths};
 
 use crate::{
     lab::{installed, spec},
@@ -120,7 +120,12 @@ fn strike(fault: &str, points: u64) -> usize {
                 (installed(&world, case.environment).as_str(), project_files(&world)),
                 (case.new, new_files.clone())
             );
-            assert!(files::entries(&world.directory).iter().all(|path| files::file_name(path).starts_with("cuenv.")));
+            assert!(
+                files::entries(&world.directory)
+                    .unwrap()
+                    .iter()
+                    .all(|path| paths::file_name(path).starts_with("cuenv."))
+            );
             // The cache must be sound too, and a removed environment's name free.
             world.write("cuenv.yaml", spec("p0 p1 p2"));
             world.cuenv("sync --no-check").exits(0);

@@ -2,7 +2,10 @@
 
 use std::process::Command;
 
-use cuenv::{store::Environment, support::files};
+use cuenv::{
+    env::store::environment::Environment,
+    util::{files, paths},
+};
 
 use crate::{
     lab::installed,
@@ -41,7 +44,7 @@ fn an_environment_a_template_a_pack_and_a_project_open() {
 #[test]
 fn a_journal_is_finished_and_a_spare_lock_rebuilds() {
     let user = user();
-    let folders = cuenv::settings::Folders::new(&user.variables, &user.directory).unwrap();
+    let folders = cuenv::sources::settings::folders::Folders::new(&user.variables, &user.directory).unwrap();
     let environment = Environment::of_project(&folders, &user.directory);
     files::make_room(&environment.folder).unwrap();
     std::fs::rename(user.path("home/envs/old"), &environment.folder).unwrap();
@@ -55,8 +58,9 @@ fn a_journal_is_finished_and_a_spare_lock_rebuilds() {
     assert_eq!(user.read("cuenv.lock"), read(environment.folder.join("history/2/cuenv.lock")));
 
     user.cuenv("unpack ../old.pack packed --no-check").exits(0);
-    let spare =
-        folders.config.join(format!("spare-locks/{}.json", &files::path_digest(&user.path("home/envs/lost"))[..32]));
+    let spare = folders
+        .config
+        .join(format!("spare-locks/{}.json", &cuenv::util::digest::of_path(&user.path("home/envs/lost"))[..32]));
     write(spare, read(user.path("spare.json")));
     user.cuenv("repair lost --offline --no-check").exits(0);
     assert_eq!(installed(&user, "lost"), "p0 p1");
@@ -75,6 +79,6 @@ fn a_newer_version_of_each_is_refused_by_name() {
     ] {
         let user = user();
         write(user.path(file), format.replace(&std::fs::read(user.path(file)).unwrap(), b"${1}2"));
-        contains(user.refused(line, 2, "newer-format"), &[&files::file_name(file.as_ref()), "version 2"]);
+        contains(user.refused(line, 2, "newer-format"), &[&paths::file_name(file.as_ref()), "version 2"]);
     }
 }

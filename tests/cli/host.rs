@@ -19,14 +19,14 @@ const REFUSED_CONTROL: (&str, &str) = ("dev/nvidiactl/x", "");
 const CONTAINER: (&str, &str) = (".dockerenv", "");
 
 fn machine(world: &World, files: &[(&str, &str)]) -> Sandbox {
-    cuenv::support::files::remove(&world.path("host")).unwrap();
+    cuenv::util::files::remove(&world.path("host")).unwrap();
     CARD.iter().chain(files).for_each(|(path, contents)| drop(write(world.path("host").join(path), contents)));
     world.with("SIM_GPUS", "RTX 3090:86")
 }
 
 pub fn driver_copy(folder: &std::path::Path, release: &str) {
     write(folder.join(format!("libcuda.so.{release}")), std::fs::read(native::driver().join("libcuda.so.1")).unwrap());
-    cuenv::support::os::symlink(format!("libcuda.so.{release}").as_ref(), &folder.join("libcuda.so.1")).unwrap();
+    cuenv::util::os::symlink(format!("libcuda.so.{release}").as_ref(), &folder.join("libcuda.so.1")).unwrap();
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use cuenv::support::files;
+use cuenv::util::{files, paths};
 
 use crate::{
     packages,
@@ -51,18 +51,22 @@ pub fn spec(packages: &str) -> String {
 /// The packages in a prefix, each of which must be there whole.
 #[track_caller]
 pub fn whole_packages(prefix: &Path) -> String {
-    let recorded: BTreeSet<_> = cuenv::packages::conda_packages(prefix)
+    let recorded: BTreeSet<_> = cuenv::discover::installed::conda_packages(prefix)
+        .unwrap()
         .into_iter()
         .map(|package| package.name)
         .filter(|name| name.len() == 2)
         .collect();
-    assert_eq!(recorded, files::entries(&prefix.join("share")).iter().map(|path| files::file_name(path)).collect());
+    assert_eq!(
+        recorded,
+        files::entries(&prefix.join("share")).unwrap().iter().map(|path| paths::file_name(path)).collect()
+    );
     for name in &recorded {
         let folder = prefix.join("share").join(name);
         (0..FILES).for_each(|file| assert_eq!(read(folder.join(file.to_string())), format!("{name} {file}")));
         assert_eq!(read(folder.join("link")), format!("{name} 0"));
     }
-    cuenv::support::text::join(recorded, " ")
+    cuenv::util::text::join(recorded, " ")
 }
 
 /// The packages of an environment; none if it does not exist.

@@ -24,9 +24,9 @@ fn a_pack_installs_with_no_network_at_another_path_for_another_user() {
     let packed = world.json(&format!("pack -o {}/work.pack", theirs.path().display()), 0);
     assert_eq!(
         packed["sha256"],
-        cuenv::support::files::sha256_hex(std::fs::read(theirs.path().join("work.pack")).unwrap())
+        cuenv::util::digest::sha256_hex(std::fs::read(theirs.path().join("work.pack")).unwrap())
     );
-    cuenv::support::files::remove(&world.directory.join("src")).unwrap();
+    cuenv::util::files::remove(&world.directory.join("src")).unwrap();
 
     let (run, offline) =
         (as_another_user(&world, theirs.path()), world.without("CUENV_CACHE_DIR").with_fault("FAULT_OFFLINE", 1));
@@ -36,7 +36,7 @@ fn a_pack_installs_with_no_network_at_another_path_for_another_user() {
     contains(run(&offline, "run -n work -- gamma").exits(0).stdout, &["other home"]);
     contains(run(&offline, "unpack work.pack").exits(0).stdout, &["up to date"]);
     run(&offline, "repair work --offline --no-check").exits(0);
-    let uv = theirs.path().join(format!("other home/cache/tools/uv-{}/bin/uv", cuenv::resolve::uv::VERSION));
+    let uv = theirs.path().join(format!("other home/cache/tools/uv-{}/bin/uv", cuenv::prefix::tools::UV_VERSION));
     world.exec(uv, "--version").exits(0);
     assert!(world.server.requests().is_empty());
     // With a network again, it is an environment like any other.

@@ -252,7 +252,7 @@ fn a_command_that_died_after_its_switch_is_finished_by_the_next() {
     let world = synced(SPEC);
     let before = ["cuenv.yaml", "cuenv.lock"].map(|name| (name, world.read(name)));
     world.cuenv("add lightning --no-check").exits(0);
-    let digests = before.map(|(name, text)| (world.write(name, &text), cuenv::support::files::sha256_hex(text)).1);
+    let digests = before.map(|(name, text)| (world.write(name, &text), cuenv::util::digest::sha256_hex(text)).1);
     write(
         world.prefix(".").with_file_name("journal.json"),
         json!({"format": 1, "generation": 2, "before": digests}).to_string(),
@@ -292,7 +292,10 @@ fn init_writes_a_file_that_the_schema_describes() {
     world.refused("init", 2, "project-exists");
     let schema: serde_json::Value = serde_json::from_str(&world.cuenv("schema").stdout).unwrap();
     let keys = schema["properties"].as_object().unwrap().keys().map(String::as_str);
-    assert_eq!(keys.collect::<std::collections::BTreeSet<_>>(), cuenv::spec::KEYS.iter().copied().collect());
+    assert_eq!(
+        keys.collect::<std::collections::BTreeSet<_>>(),
+        cuenv::discover::manifest_file::KEYS.iter().copied().collect()
+    );
     contains(world.cuenv("completions zsh").exits(0).stdout, &["#compdef cuenv"]);
 }
 

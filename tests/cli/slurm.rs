@@ -35,7 +35,7 @@ impl Cluster {
         let listeners: Vec<_> = (0..5).map(|_| std::net::TcpListener::bind("127.0.0.1:0").unwrap()).collect();
         let ports: Vec<_> = listeners.into_iter().map(|listener| listener.local_addr().unwrap().port()).collect();
         let (at, prolog, host) =
-            (folder.path().display(), script(folder.path().join("prolog"), NODES), cuenv::support::os::host_name());
+            (folder.path().display(), script(folder.path().join("prolog"), NODES), cuenv::util::os::host_name());
         let nodes: String = (1..5)
             .map(|node| {
                 format!("NodeName=n{node} NodeHostname=localhost NodeAddr=127.0.0.1 Port={} CPUs=1\n", ports[node])
@@ -117,5 +117,7 @@ fn each_node_is_checked_and_a_job_runs_from_a_pack() {
     let log = world.read("job.log");
     assert_eq!((ran.status, log.matches("cudnn 8302").count()), (0, 2), "{log}");
     contains(log, &["All 2 nodes are alike"]);
-    assert!(world.server.requests().is_empty() && cuenv::support::files::entries(&world.path("local")).is_empty());
+    assert!(
+        world.server.requests().is_empty() && cuenv::util::files::entries(&world.path("local")).unwrap().is_empty()
+    );
 }

@@ -2,7 +2,7 @@
 
 use std::{io::BufRead, os::unix::process::CommandExt, path::Path};
 
-use cuenv::support::{files, os};
+use cuenv::util::{files, os, paths};
 use serde_json::json;
 
 use crate::{
@@ -19,8 +19,11 @@ fn with_project(packages: &str) -> World {
 }
 
 fn cached(world: &World) -> String {
-    cuenv::support::text::join(
-        files::entries(&world.path("home/cache/packages")).iter().map(|entry| files::file_name(entry)[..2].to_string()),
+    cuenv::util::text::join(
+        files::entries(&world.path("home/cache/packages"))
+            .unwrap()
+            .iter()
+            .map(|entry| paths::file_name(entry)[..2].to_string()),
         " ",
     )
 }
@@ -47,6 +50,8 @@ fn a_purged_environment_is_recognised_and_rebuilt_from_its_lock() {
     world.cuenv("create e --file cuenv.yaml --no-check").exits(0);
     let purge = |is_old: &dyn Fn(&str) -> bool| {
         files::files_under(&world.path("home"))
+            .unwrap()
+            .into_iter()
             .filter(|file| is_old(file.to_str().unwrap()))
             .for_each(|file| std::fs::remove_file(file).unwrap())
     };
@@ -132,7 +137,7 @@ fn list_counts_files_and_tells_shared_bytes_from_own() {
     assert_eq!([disk("linked"), disk("copied")], [[3, 0], [3, 3]]);
     assert_eq!(
         named(&listed["environments"], "linked")["disk"]["files"],
-        files::files_under(&world.path("home/envs/linked")).count()
+        files::files_under(&world.path("home/envs/linked")).unwrap().into_iter().count()
     );
 }
 
@@ -179,12 +184,16 @@ fn a_read_only_shared_cache_serves_what_it_has_and_the_rest_goes_to_the_users_ow
     world.write("cuenv.yaml", spec("p0"));
     user.cuenv("sync --no-check").exits(0);
     os::set_mode(shared.path(), true, false).unwrap();
-    let (before, run) = (files::files_under(shared.path()).count(), as_another_user(&world, theirs.path()));
+    let (before, run) =
+        (files::files_under(shared.path()).unwrap().into_iter().count(), as_another_user(&world, theirs.path()));
     write(theirs.path().join("spec.yml"), spec("p0 p1"));
     world.server.requests();
     run(&user, "create e --file spec.yml --no-check").exits(0);
     run(&user, "gc --all --yes").exits(0);
     assert_eq!(whole_packages(&theirs.path().join("other home/envs/e/1")), "p0 p1");
-    assert!(!world.server.requests().join("").contains("/p0-") && files::files_under(shared.path()).count() == before);
+    assert!(
+        !world.server.requests().join("").contains("/p0-")
+            && files::files_under(shared.path()).unwrap().into_iter().count() == before
+    );
     os::set_mode(shared.path(), true, true).unwrap();
 }

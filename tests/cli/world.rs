@@ -7,10 +7,11 @@ use std::{
 };
 
 use cuenv::{
-    context::{Context, Reporter},
-    resolve::conda::{Problem, solve, virtual_packages},
-    support::{files as disk, variables::Variables},
-    ui::Ui,
+    model::{conda_requirement::CondaRequirement, progress::Silent, target::Target},
+    prefix::tools::UV_VERSION,
+    resolve::conda_solve::CondaProblem,
+    sources::{context::Context, net::download::Download},
+    util::{files as disk, variables::Variables},
 };
 use rattler_conda_types::Subdir;
 
@@ -73,31 +74,19 @@ impl World {
 fn fetched() -> &'static Path {
     static FOLDER: OnceLock<PathBuf> = OnceLock::new();
     FOLDER.get_or_init(|| {
-        let folder = scratch().join(format!("fetched-{}", cuenv::resolve::uv::VERSION));
+        let folder = scratch().join(format!("fetched-{UV_VERSION}"));
         if !folder.join("records.json").exists() {
-            let (mut variables, ui) = (Variables::of_this_process(), Arc::new(Ui::new(false, true, false)));
+            let mut variables = Variables::of_this_process();
             variables.set("CUENV_CACHE_DIR", scratch().join("bootstrap"));
-            let context = Context::new(variables, false, ui.clone()).unwrap();
+            let context = Context::new(variables, scratch().into(), Arc::new(Silent)).unwrap();
             let sources = context.sources().unwrap();
-            let problem = Problem {
-                platform: Subdir::Linux64,
-                channels: vec![sources.canonical_channel("conda-forge").unwrap()],
-                specs: [
-                    "python 3.7.* *cpython",
-                    "pip",
-                    "setuptools <70",
-                    &format!("uv =={}", cuenv::resolve::uv::VERSION),
-                ]
-                .map(String::from)
-                .into(),
-                constraints: Vec::new(),
-                virtual_packages: virtual_packages(Subdir::Linux64, "0", "2.17"),
-                preferred: Vec::new(),
-                from_pip: Vec::new(),
-                allow_cpu: true,
-                as_of: None,
-            };
-            let records = solve(&context, sources, &problem).expect("the first run of the tests needs conda-forge");
+            let wanted = ["python 3.7.* *cpython", "pip", "setuptools <70", &format!("uv =={UV_VERSION}")];
+            let problem = CondaProblem::new(
+                Target::without_gpu(Subdir::Linux64, None),
+                vec![sources.canonical_channel("conda-forge").unwrap()],
+                wanted.map(CondaRequirement::built_in).into(),
+            );
+            let records = problem.solve(&context, sources).expect("the first run of the tests needs conda-forge");
             for record in &records {
                 let path = folder
                     .join("conda-forge")
@@ -105,13 +94,7 @@ fn fetched() -> &'static Path {
                     .join(record.identifier.to_file_name());
                 disk::make_room(&path).unwrap();
                 let url = sources.effective_conda_url(&record.url).unwrap();
-                let download = cuenv::net::Download {
-                    url: &url,
-                    target: &path,
-                    size: None,
-                    checksum: None,
-                    progress: &*ui.transfer("", None),
-                };
+                let download = Download { url: &url, target: &path, size: None, checksum: None, progress: &Silent };
                 context.block_on(download.run(context.network().unwrap())).unwrap();
             }
             write(folder.join("records.json"), serde_json::to_string(&records).unwrap());

@@ -1,5 +1,7 @@
 //! WSL, staged under `CUENV_HOST_ROOT` with the simulated driver.
 
+use cuenv::util::paths;
+
 use crate::{
     host::driver_copy,
     support::{native, sandbox::*, write},
@@ -54,7 +56,7 @@ fn what_shows_through_from_windows_is_named() {
     let toolkit = "/mnt/c/Program Files/NVIDIA GPU Computing Toolkit/CUDA/v12.4/bin";
     let report = user.with("PATH", format!("/usr/bin:/mnt/c/Windows:{toolkit}")).json("check t", 0);
     assert_eq!(first(&report, "wsl-windows-toolkit")["evidence"], serde_json::json!([toolkit]));
-    let home = cuenv::support::files::real(&world.path("home"));
+    let home = paths::real(&world.path("home"));
     write(world.path("host/proc/mounts"), format!("D: {} drvfs rw 0 0\n", home.display()));
     first(&user.json("check t", 0), "wsl-windows-drive");
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cuenv::support::{files, os};
+use cuenv::util::{files, os};
 
 use crate::{
     USER, created, micromamba, prefix,

@@ -20,7 +20,7 @@ use support::{sandbox::*, scratch};
 
 /// One user for all tests, who may reach conda-forge and PyPI and nothing else.
 static USER: LazyLock<Sandbox> = LazyLock::new(|| {
-    cuenv::support::files::remove(&scratch().join("real")).unwrap();
+    cuenv::util::files::remove(&scratch().join("real")).unwrap();
     Sandbox::new(&scratch().join("real"))
         .with("CUENV_CACHE_DIR", scratch().join("real-cache"))
         .with("MAMBA_ROOT_PREFIX", scratch().join("real-mamba"))

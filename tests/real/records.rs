@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 
-use cuenv::support::files;
+use cuenv::util::{files, paths};
 
 use crate::{
     USER,
@@ -56,7 +56,7 @@ fn the_official_cuda_builds_win() {
     let solved = |template: &str, names: &[&str]| {
         let planned = user.json(&format!("create {template} --dry-run"), 0);
         assert_eq!(planned["route"], "channels", "{}", planned["passed_over"]);
-        cuenv::support::text::join(
+        cuenv::util::text::join(
             names.iter().map(|name| {
                 ["name", "version", "build", "source"]
                     .map(|field| text(&named(&planned["packages"], name)[field]))
@@ -76,8 +76,8 @@ fn the_official_cuda_builds_win() {
         ],
     );
     assert!(
-        cuenv::support::version::dotted(packages.split("mkl ").last().unwrap())
-            < cuenv::support::version::dotted("2024.1")
+        cuenv::model::version::Version::of(packages.split("mkl ").last().unwrap())
+            < cuenv::model::version::Version::of("2024.1")
     );
     contains(
         solved("torch-2.0-cu118", &["pytorch", "pytorch-cuda", "torchaudio"]),
@@ -100,10 +100,10 @@ fn the_official_cuda_builds_win() {
 #[ignore = "needs conda-forge and PyPI"]
 fn every_example_locks_with_a_cuda_build() {
     let Some(user) = with_channels("examples") else { return };
-    let examples = files::entries(&repository().join("environments"));
+    let examples = files::entries(&repository().join("environments")).unwrap();
     assert!(examples.len() >= 7);
     for example in examples {
-        let project = user.at(&files::file_name(&example));
+        let project = user.at(&paths::file_name(&example));
         project.write("cuenv.yaml", crate::support::read(example.join("cuenv.yaml")));
         for locked in project.json("lock", 0)["platforms"].as_object().unwrap().values() {
             let torch = named(&locked["packages"], if locked["route"] == "wheels" { "torch" } else { "pytorch" });

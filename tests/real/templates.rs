@@ -1,6 +1,13 @@
 //! Templates, installed for real.
 
-use cuenv::catalog;
+use cuenv::{
+    catalog::lookup::Catalog,
+    model::{
+        gpu::Arch,
+        gpu_code::{GpuCode, ListedCode},
+        template_name::TemplateRef,
+    },
+};
 use rattler_conda_types::Subdir;
 
 use crate::{
@@ -10,7 +17,7 @@ use crate::{
 
 /// Runs the `compute` probe's operations with the CPU in the GPU's place, to show that this release has their API.
 fn compute_runs(template: &str, framework: &str) {
-    let probe = repository().join("src/probe/python/cuenv_probe.py");
+    let probe = repository().join("src/diagnose/probes/python/cuenv_probe.py");
     let printed = USER
         .cuenv(&format!(
             "run -n {template} -- python -B {} {framework} '{{\"devices\": [\"cpu:0\"]}}'",
@@ -36,16 +43,16 @@ fn three_torches_live_side_by_side() {
         assert_eq!(USER.python(&format!("-n {name}"), "import torch, torchvision; print(torch.__version__.split('+')[0].split('.post')[0], torch.version.cuda)"), printed);
         compute_runs(name, "torch");
 
-        let template = catalog::built_in().iter().find(|template| template.is_called(name)).unwrap();
+        let template = Catalog::built_in().find(&TemplateRef::from(name).into(), "/".as_ref()).unwrap();
         let code = template.recipe(Subdir::Linux64, route.parse().unwrap()).unwrap().code.clone().unwrap();
-        let measured = catalog::GpuCode {
+        let measured = ListedCode {
             native: serde_json::from_value(report["architectures"].clone()).unwrap(),
             ..Default::default()
         };
         assert!(
             [37, 52, 61, 70, 75, 80, 86, 89, 90]
                 .into_iter()
-                .all(|sm| code.runs_natively(sm) == measured.runs_natively(sm)),
+                .all(|sm| code.runs_natively_on(Arch(sm)) == measured.runs_natively_on(Arch(sm))),
             "{name}: {code:?} {measured:?}"
         );
     }
@@ -99,7 +106,7 @@ fn the_systems_tools_still_work_under_run() {
 fn nvidias_assembler_accepts_the_test_kernel() {
     let Some(tools) = micromamba("ptxas", "--no-deps cuda-nvcc-tools=12") else { return };
     for sm in [52, 75, 90] {
-        let source = write(tools.join("kernel.ptx"), cuenv::probe::driver::ptx(sm));
+        let source = write(tools.join("kernel.ptx"), cuenv::diagnose::probes::driver_calls::ptx(Arch(sm)));
         USER.exec(tools.join("bin/ptxas"), &format!("-arch=sm_{sm} -o /dev/null {}", source.display())).exits(0);
     }
 }

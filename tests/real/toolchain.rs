@@ -2,7 +2,13 @@
 
 use std::path::Path;
 
-use cuenv::{binary, support::files};
+use cuenv::{
+    model::{
+        gpu::Arch,
+        gpu_code::{GpuCode, MeasuredCode},
+    },
+    util::{binary::inspect, files, paths},
+};
 
 use crate::{
     USER,
@@ -10,7 +16,7 @@ use crate::{
 };
 
 fn architectures(library: &Path) -> Vec<u32> {
-    binary::gpu_code(library).architectures(f64::MIN_POSITIVE)
+    MeasuredCode::of_library(&inspect::gpu_code(library)).architectures().into_iter().map(Arch::number).collect()
 }
 
 fn project(folder: &str, template: &str) -> Sandbox {
@@ -19,8 +25,8 @@ fn project(folder: &str, template: &str) -> Sandbox {
         "cuenv.yaml",
         format!("template: {template}\ntoolchain: true\ngpus: [t4, rtx3090]\ndependencies:\n  - pip: [./doubler]\n"),
     );
-    for file in files::entries(&repository().join("tests/fixtures/extension")) {
-        project.write(&format!("doubler/{}", files::file_name(&file)), read(&file));
+    for file in files::entries(&repository().join("tests/fixtures/extension")).unwrap() {
+        project.write(&format!("doubler/{}", paths::file_name(&file)), read(&file));
     }
     project
 }
@@ -44,7 +50,7 @@ fn builds_an_extension(template: &str) -> Sandbox {
     let second = project(&format!("{template}-second"), template);
     second.write("doubler/run", first.read("doubler/run"));
     contains(second.cuenv("sync --no-check").exits(0).stderr, &["Reusing the wheel of doubler"]);
-    let reused = binary::read(library(&second).as_ref()).unwrap();
+    let reused = inspect::read(library(&second).as_ref()).unwrap();
     assert!(reused.rpath.iter().chain(&reused.runpath).all(|entry| entry.starts_with("$ORIGIN")), "{reused:?}");
     first
 }

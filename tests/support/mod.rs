@@ -22,12 +22,12 @@ pub fn scratch() -> &'static Path {
 }
 
 pub fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
-    cuenv::support::files::replace(path.as_ref(), contents, false).unwrap();
+    cuenv::util::files::replace(path.as_ref(), contents, false).unwrap();
     path.as_ref().into()
 }
 
 pub fn script(path: impl AsRef<Path>, contents: &str) -> PathBuf {
-    cuenv::support::files::replace(path.as_ref(), contents, true).unwrap();
+    cuenv::util::files::replace(path.as_ref(), contents, true).unwrap();
     path.as_ref().into()
 }
 
@@ -57,7 +57,7 @@ pub fn shared(path: &str) -> Option<PathBuf> {
 
 /// A program on PATH, if it is installed.
 pub fn tool(name: &str) -> Option<PathBuf> {
-    let found = cuenv::support::variables::Variables::of_this_process().which(name);
+    let found = cuenv::util::variables::Variables::of_this_process().which(name);
     or_skip(found, &format!("{name} is not installed"))
 }
 

@@ -7,12 +7,14 @@ use std::{
     sync::OnceLock,
 };
 
+use cuenv::util::paths;
+
 use super::{read, repository, scratch};
 
 /// Compiles `source` into `path`, whose file name is its soname.
 pub fn library(path: &Path, source: &str, arguments: &[&str]) -> PathBuf {
-    cuenv::support::files::make_room(path).unwrap();
-    let soname = format!("-Wl,-soname,{}", cuenv::catalog::libraries::family(&cuenv::support::files::file_name(path)));
+    cuenv::util::files::make_room(path).unwrap();
+    let soname = format!("-Wl,-soname,{}", cuenv::util::binary::library_name::family(&paths::file_name(path)));
     let mut command = Command::new("cc");
     command
         .current_dir(path.parent().unwrap())
@@ -59,7 +61,7 @@ pub fn fatbin(native: &[u8], ptx: Option<u8>) -> String {
     }
     format!(
         "__attribute__((section(\".nv_fatbin\"), used)) const unsigned char code[] = {{{}}};",
-        cuenv::support::text::join(bytes, ",")
+        cuenv::util::text::join(bytes, ",")
     )
 }
 
@@ -68,7 +70,7 @@ pub fn driver() -> &'static Path {
     static FOLDER: OnceLock<PathBuf> = OnceLock::new();
     FOLDER.get_or_init(|| {
         let source = read(repository().join("tests/fixtures/driver/driver.c"));
-        let folder = scratch().join(format!("driver-{}", &cuenv::support::files::sha256_hex(&source)[..8]));
+        let folder = scratch().join(format!("driver-{}", &cuenv::util::digest::sha256_hex(&source)[..8]));
         if !folder.join("libnvidia-ml.so.1").exists() {
             library(&folder.join("libcuda.so.1"), &source, &["-Wall", "-Wextra", "-Werror"]);
             library(&folder.join("libnvidia-ml.so.1"), &source, &[]);

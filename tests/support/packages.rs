@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, io::Write, path::Path};
 
-use cuenv::support::files::sha256_hex;
+use cuenv::util::{digest::sha256_hex, paths};
 use serde_json::{Value, json};
 
 use super::{native, read, repository, write};
@@ -17,10 +17,7 @@ pub fn files_in(folder: &Path) -> Files {
     let found = walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.file_type().is_file());
     found
         .map(|entry| {
-            (
-                cuenv::support::files::with_slashes(entry.path().strip_prefix(folder).unwrap()),
-                std::fs::read(entry.path()).unwrap(),
-            )
+            (paths::with_slashes(entry.path().strip_prefix(folder).unwrap()), std::fs::read(entry.path()).unwrap())
         })
         .collect()
 }

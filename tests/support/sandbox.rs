@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use cuenv::support::variables::Variables;
+use cuenv::util::variables::Variables;
 use serde_json::Value;
 
 pub const CUENV: &str = env!("CARGO_BIN_EXE_cuenv");

@@ -7,7 +7,7 @@ use std::{
     sync::OnceLock,
 };
 
-use cuenv::support::files as disk;
+use cuenv::util::files as disk;
 
 use crate::support::{native, packages::*, read, repository, scratch, write};
 

@@ -2,7 +2,10 @@
 
 use std::{path::Path, process::Command};
 
-use cuenv::binary::{dll_search::DllSearch, loader::Reason};
+use cuenv::util::{
+    binary::{dll_search::DllSearch, loader::Reason},
+    paths,
+};
 
 use crate::{
     channel::{self, VERSION_CALL},
@@ -84,9 +87,10 @@ fn the_other_causes_on_windows_are_named() {
     let report = user.with("CUDA_PATH_V10_1", r"C:\a").with("CUDA_PATH_V11_3", r"C:\b").json("check t", 0);
     contains(report["findings"].to_string(), &["win-cuda-paths", "harmless unless you compile"]);
 
-    let record = cuenv::packages::conda_records(&prefix)
+    let record = cuenv::discover::installed::conda_records(&prefix)
+        .unwrap()
         .into_iter()
-        .find(|path| cuenv::support::files::file_name(path).starts_with("pytorch"));
+        .find(|path| paths::file_name(path).starts_with("pytorch"));
     std::fs::remove_file(record.unwrap()).unwrap();
     write(prefix.join("Lib/site-packages/torch/version.py"), "__version__ = '1.12.1+cpu'\ncuda = None\n");
     first(&user.json("check t", 3), "windows-default-wheel");
@@ -122,6 +126,6 @@ fn delay_imports_are_read_and_looked_up_along_path() {
     }
     let (_beside, on_path) = (write(at("helper.dll"), ""), write(at("on-path").join("helper.dll"), ""));
     let search = DllSearch { path: vec![at("on-path")], uses_added_folders: true, ..DllSearch::default() };
-    let lookup = &search.walk(&[at("user.dll")])["helper.dll"];
+    let lookup = &search.walk(&[at("user.dll")], |_| false)["helper.dll"];
     assert!(lookup.is_delayed && lookup.copies == [(on_path, Reason::Path)], "{lookup:?}");
 }

@@ -123,7 +123,7 @@ impl User {
 
     /// With these folders at the front of `PATH`.
     pub fn searching(&self, folders: &[&Path]) -> Sandbox {
-        let front = cuenv::support::text::join(folders.iter().map(spelled), ";");
+        let front = cuenv::util::text::join(folders.iter().map(spelled), ";");
         if cfg!(windows) {
             self.with("PATH", format!("{front};{}", self.variables.text("PATH").unwrap()))
         } else {

@@ -1,6 +1,6 @@
 //! Real Windows wheels from PyPI.
 
-use cuenv::resolve::uv;
+use cuenv::prefix::tools::UV_VERSION;
 
 use crate::{
     support::{packages::source_tree, sandbox::*, scratch, write},
@@ -22,9 +22,9 @@ fn sync_from_a_teammates_lock(user: &User, wheels: &str) {
 #[ignore = "needs Windows or Wine, conda-forge and PyPI"]
 fn uv_resolves_and_builds_and_what_pip_installed_is_carried() {
     let user = User::new();
-    sync_from_a_teammates_lock(&user, &format!("[uv=={}]", uv::VERSION));
+    sync_from_a_teammates_lock(&user, &format!("[uv=={}]", UV_VERSION));
     // Some mirrors of conda-forge have no uv for win-64, so the one from its makers' wheel stands in.
-    let tool = scratch().join(format!("windows-cache/tools/uv-{}", uv::VERSION));
+    let tool = scratch().join(format!("windows-cache/tools/uv-{}", UV_VERSION));
     write(
         tool.join("Library/bin/uv.exe"),
         std::fs::read(local(&user.json("info", 0)["prefix"]).join("Scripts/uv.exe")).unwrap(),

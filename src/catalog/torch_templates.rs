@@ -1,0 +1,253 @@
+//! Expands the compact rows of `templates/torch.yaml` into full templates.
+
+use std::collections::BTreeMap;
+
+use jiff::civil::Date;
+use rattler_conda_types::Subdir;
+use serde::Deserialize;
+
+use crate::{
+    catalog::{cuda_releases::CudaReleases, embedded},
+    model::{
+        channel,
+        conda_requirement::CondaRequirement,
+        cuda::CudaVersion,
+        framework,
+        framework::Framework,
+        gpu::Arch,
+        gpu_code::ListedCode,
+        pip_requirement::PipRequirement,
+        route::Route,
+        target, template,
+        template::{Bounds, Recipe, Template, WheelPin},
+        template_name::TemplateName,
+        version::Version,
+    },
+};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    bounds: Vec<Bound>,
+    architectures: BTreeMap<String, Vec<Arch>>,
+    releases: Vec<Release>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Bound {
+    before: Version,
+    route: Option<Route>,
+    platform: Option<Subdir>,
+    conda: Vec<String>,
+    #[serde(default)]
+    pip: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Release {
+    version: Version,
+    date: Date,
+    torchvision: Version,
+    torchaudio: Option<Version>,
+    python: Version,
+    pythons: String,
+    default: CudaVersion,
+    /// The CUDA of the wheel on PyPI.
+    pypi: Option<CudaVersion>,
+    #[serde(default)]
+    lts: bool,
+    builds: Vec<Build>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Build {
+    cuda: CudaVersion,
+    cudnn: Option<Version>,
+    /// The GPU code of the wheel and of the conda package, where each exists.
+    wheel: Option<String>,
+    conda: Option<String>,
+    windows: Option<bool>,
+}
+
+pub fn expand(cuda_releases: &CudaReleases) -> Vec<Template> {
+    let table: Table = embedded::yaml(include_str!("../../templates/torch.yaml"));
+    let builds = table.releases.iter().flat_map(|release| release.builds.iter().map(move |build| (release, build)));
+    builds.map(|(release, build)| table.template(release, build, cuda_releases)).collect()
+}
+
+impl Release {
+    fn companions(&self) -> Vec<(&'static str, &Version)> {
+        let mut companions = vec![("torchvision", &self.torchvision)];
+        companions.extend(self.torchaudio.as_ref().map(|version| ("torchaudio", version)));
+        companions
+    }
+
+    /// A companion's own dependency on torch picks the patch release, which can differ from the wheel's.
+    fn conda_companions(&self, channel: &str) -> Vec<CondaRequirement> {
+        let requirement = |(name, exact): (&str, &Version)| {
+            let version = if self.version.is_before(&[1, 2]) { exact.clone() } else { exact.series() };
+            CondaRequirement::built_in(format!("{channel}::{name} {version}.*"))
+        };
+        self.companions().into_iter().map(requirement).collect()
+    }
+}
+
+impl Table {
+    fn template(&self, release: &Release, build: &Build, cuda_releases: &CudaReleases) -> Template {
+        let mut platforms = vec![Subdir::Linux64];
+        if build.windows != Some(false) {
+            platforms.push(Subdir::Win64);
+        }
+        let mut routes = Vec::new();
+        for platform in platforms {
+            let recipes = [
+                self.channels(release, build),
+                self.wheels(release, build, platform),
+                conda_forge(release, build, platform, cuda_releases),
+            ];
+            routes.extend(recipes.into_iter().flatten().map(|recipe| self.bounded(recipe, release, platform)));
+        }
+        let mut names: Vec<_> = self.names(release, build).into_iter().map(TemplateName::new).collect();
+        Template {
+            format: template::FORMAT,
+            name: names.remove(0),
+            aliases: names,
+            framework: Some(Framework::new(framework::TORCH, release.version.clone())),
+            released: Some(release.date),
+            cuda: build.cuda,
+            cudnn: build.cudnn.clone(),
+            python: release.python.clone(),
+            pythons: embedded::python_range(&release.pythons),
+            glibc: if release.version.is_before(&[1, 13]) { target::oldest_glibc() } else { target::usual_glibc() },
+            routes,
+        }
+    }
+
+    /// The name, then the aliases. The newest patch release with this CUDA takes the short name, and the default
+    /// CUDA takes the aliases.
+    fn names(&self, release: &Release, build: &Build) -> Vec<String> {
+        let series = release.version.series();
+        let tag = build.cuda.compact();
+        let full_name = format!("torch-{}-cu{tag}", release.version);
+        let later: Vec<_> =
+            self.releases.iter().filter(|other| !other.lts && other.version > release.version).collect();
+        let later_patches: Vec<_> = later.iter().filter(|other| other.version.starts_with(&series)).collect();
+        if release.lts || later_patches.iter().flat_map(|other| &other.builds).any(|other| other.cuda == build.cuda) {
+            return vec![full_name];
+        }
+        let is_default = later_patches.is_empty() && build.cuda == release.default;
+        let mut names = vec![format!("torch-{series}-cu{tag}")];
+        if is_default {
+            names.extend([format!("torch{}", series.compact()), format!("torch-{series}")]);
+        }
+        names.push(full_name);
+        if is_default && later.is_empty() {
+            names.push("torch".into());
+        }
+        names
+    }
+
+    /// From words such as `sm37-86 ptx37 assumed`.
+    fn code(&self, description: &str) -> ListedCode {
+        let words: Vec<_> = description.split(' ').collect();
+        ListedCode {
+            native: self.architectures[words[0]].clone(),
+            ptx: words.iter().find_map(|word| word.strip_prefix("ptx")?.parse().ok()).map(Arch),
+            assumed: words.contains(&"assumed"),
+        }
+    }
+
+    fn bounded(&self, mut recipe: Recipe, release: &Release, platform: Subdir) -> Recipe {
+        let applies = |bound: &&Bound| {
+            release.version < bound.before
+                && bound.route.is_none_or(|route| route == recipe.route)
+                && bound.platform.is_none_or(|only| only == platform)
+        };
+        for bound in self.bounds.iter().filter(applies) {
+            recipe.bounds.conda.extend(bound.conda.iter().map(CondaRequirement::built_in));
+            recipe.bounds.pip.extend(bound.pip.iter().map(|text| PipRequirement::built_in(text)));
+        }
+        recipe.bounds.conda.dedup();
+        recipe.bounds.pip.dedup();
+        Recipe { platforms: vec![platform], ..recipe }
+    }
+
+    fn channels(&self, release: &Release, build: &Build) -> Option<Recipe> {
+        let code = self.code(build.conda.as_ref()?);
+        let channel = if release.lts { "pytorch-lts" } else { "pytorch" };
+        let cuda = build.cuda;
+        // Linux writes cuda10.1.243 and Windows cuda101; 0.4.1 has just _9.0.176.
+        let builds = format!(r"^.*(cuda|_){}\.?{}[._].*$", cuda.major(), cuda.minor());
+        let torch = format!("{channel}::pytorch[version='=={}', build='{builds}']", release.version);
+        let mut channels = vec![channel.into()];
+        let runtime = if release.version.is_before(&[1, 13]) {
+            format!("cudatoolkit {cuda}.*")
+        } else {
+            channels.push("nvidia".into());
+            format!("pytorch::pytorch-cuda {cuda}.*")
+        };
+        Some(Recipe {
+            route: Route::Channels,
+            channels,
+            conda: [torch, runtime, "numpy".into()].map(CondaRequirement::built_in).into(),
+            companions: release.conda_companions(channel),
+            bounds: Bounds {
+                conda: vec![CondaRequirement::built_in(format!("cuda-version {cuda}.*"))],
+                pip: Vec::new(),
+            },
+            code: Some(code),
+            ..Recipe::default()
+        })
+    }
+
+    fn wheels(&self, release: &Release, build: &Build, platform: Subdir) -> Option<Recipe> {
+        let code = self.code(build.wheel.as_ref()?);
+        // PyPI's torch for Windows is CPU-only.
+        let is_on_pypi = platform == Subdir::Linux64 && release.pypi == Some(build.cuda);
+        let parent = if release.lts { format!("lts/{}/", release.version.series()) } else { String::new() };
+        let index = (!is_on_pypi).then(|| format!("{parent}cu{}", build.cuda.compact()));
+        let mut wheels = vec![WheelPin {
+            name: framework::TORCH.into(),
+            version: release.version.clone(),
+            index: index.clone(),
+            companion: false,
+        }];
+        for (name, version) in release.companions() {
+            // Until these releases a companion held no CUDA code, and was published on PyPI alone.
+            let first_with_cuda = if name == "torchaudio" { [1, 10] } else { [1, 1] };
+            let has_cuda = release.lts || !release.version.is_before(&first_with_cuda);
+            let index = if has_cuda { index.clone() } else { None };
+            wheels.push(WheelPin { name: name.into(), version: version.clone(), index, companion: true });
+        }
+        // torch needs NumPy but does not ask for it.
+        let pip = vec![PipRequirement::built_in("numpy")];
+        Some(Recipe { route: Route::Wheels, wheels, pip, code: Some(code), ..Recipe::default() })
+    }
+}
+
+/// conda-forge builds for one CUDA of each compatible range, which is not always the runtime's.
+fn conda_forge(release: &Release, build: &Build, platform: Subdir, cuda_releases: &CudaReleases) -> Option<Recipe> {
+    const BUILT_FOR: [(u32, u32); 11] =
+        [(9, 2), (10, 0), (10, 1), (10, 2), (11, 0), (11, 1), (11, 2), (11, 8), (12, 0), (12, 6), (12, 9)];
+    let first_release = if platform.is_windows() { [2, 5] } else { [1, 6] };
+    if release.lts || release.version.is_before(&first_release) {
+        return None;
+    }
+    let cuda = build.cuda;
+    let mut known = BUILT_FOR.into_iter().map(|(major, minor)| CudaVersion::new(major, minor));
+    let built = known
+        .rfind(|built| built.major() == cuda.major() && *built <= cuda)
+        .unwrap_or(CudaVersion::new(cuda.major(), 0));
+    let torch = format!("conda-forge::pytorch =={} cuda{}*", release.version, built.compact());
+    let runtime = if cuda.major() < 12 { "cudatoolkit" } else { "cuda-version" };
+    Some(Recipe {
+        route: Route::CondaForge,
+        conda: [torch, format!("{runtime} {cuda}.*"), "numpy".into()].map(CondaRequirement::built_in).into(),
+        companions: release.conda_companions(channel::CONDA_FORGE),
+        built_with: (built != cuda).then_some(built),
+        code: cuda_releases.usual_code(built),
+        ..Recipe::default()
+    })
+}

@@ -1,0 +1,21 @@
+//! `cuenv add`.
+
+use crate::{
+    cli::{app::App, flags::EditFlags, render::change_text::Told},
+    model::error::Result,
+    ops,
+};
+
+/// Add packages; after `--`, a whole `pip install …` or `conda install …` line
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    flags: EditFlags,
+}
+
+impl Arguments {
+    pub fn run(self, app: &App) -> Result<u8> {
+        let edit = self.flags.edit();
+        Told::new(&ops::add::add(&app.session, &edit)?, "Changed", edit.options).show(app)
+    }
+}

@@ -1,0 +1,62 @@
+//! `cuenv init`.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use crate::{
+    cli::{
+        app,
+        app::App,
+        flags::AsOfFlag,
+        render::{change_text, error_text},
+    },
+    model::error::Result,
+    ops,
+    ops::init::{InitRequest, Initialized},
+    util::redact,
+};
+
+/// Write a cuenv.yaml in this folder
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// An environment.yml, conda list, requirements.txt, pyproject.toml or pixi.toml;
+    /// `-` reads a pasted install command
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    #[command(flatten)]
+    as_of: AsOfFlag,
+    /// [default: the newest torch that fits this GPU]
+    #[arg(long, short, value_name = "T")]
+    template: Option<String>,
+}
+
+impl Arguments {
+    pub fn run(self, app: &App) -> Result<u8> {
+        let request =
+            InitRequest { from: self.from.as_deref(), template: self.template.as_deref(), as_of: self.as_of.day };
+        let Initialized { path, template, repairs, problem } = ops::init::init(&app.session, &request)?;
+        let template = template.map(|template| template.to_string());
+        let problem_data = problem
+            .as_ref()
+            .map(|error| json!({"code": error.stable_code(), "message": redact::text(&error.to_string())}));
+        let data =
+            json!({"path": path.to_string_lossy(), "template": template, "repairs": repairs, "problem": problem_data});
+        app.acknowledge(data, || {
+            let what = match self.from {
+                Some(_) => {
+                    format!(", with these changes; the original is untouched:\n{}", change_text::repairs(&repairs))
+                }
+                None => format!(" for {}\n", template.unwrap_or_default()),
+            };
+            let next = if problem.is_none() { "Next: cuenv sync, then commit cuenv.yaml and cuenv.lock" } else { "" };
+            format!("Wrote cuenv.yaml{what}{next}")
+        })?;
+        if let Some(error) = problem {
+            app.session
+                .reporter()
+                .warn(&format!("it does not lock yet: {error}\n{}", error_text::hint(&error).unwrap_or_default()));
+        }
+        Ok(app::SUCCESS)
+    }
+}

@@ -1,0 +1,59 @@
+//! `cuenv list`.
+
+use serde_json::json;
+
+use crate::{
+    cli::{
+        app::App,
+        render::{columns, summaries},
+        terminal,
+    },
+    env::store::generation::Generation,
+    model::error::Result,
+    ops,
+    ops::list::Listed,
+    util::text,
+};
+
+/// List the environments
+#[derive(clap::Args)]
+pub struct Arguments {}
+
+impl Arguments {
+    pub fn run(self, app: &App) -> Result<u8> {
+        let listed = ops::list::list(&app.session)?;
+        let data =
+            |one: &Listed| terminal::merged(summaries::of_generation(&one.generation), json!({"disk": one.disk}));
+        app.answer(json!({"environments": listed.iter().map(data).collect::<Vec<_>>()}), || describe(&listed))
+    }
+}
+
+fn describe(listed: &[Listed]) -> String {
+    if listed.is_empty() {
+        return "There are no environments yet. `cuenv create torch14` makes one; `cuenv templates` lists the others."
+            .into();
+    }
+    columns::table(
+        &["NAME", "FRAMEWORK", "CUDA", "PYTHON", "ROUTE", "FILES", "SIZE", "UNSHARED", "PROJECT"],
+        listed.iter().map(row),
+    )
+}
+
+fn row(Listed { generation, disk }: &Listed) -> Vec<String> {
+    let Generation { environment, record, .. } = generation;
+    let project = environment
+        .project
+        .as_ref()
+        .map(|folder| format!("{}{}", folder.display(), if folder.exists() { "" } else { " (gone)" }));
+    vec![
+        format!("{}{}", environment.name, if generation.is_complete() { "" } else { " (purged)" }),
+        columns::cell(record.framework.as_ref()),
+        columns::cell(record.cuda_runtime()),
+        columns::cell(record.python.as_ref()),
+        columns::cell(record.route),
+        disk.files.to_string(),
+        text::bytes(disk.bytes),
+        text::bytes(disk.own_bytes),
+        project.unwrap_or_default(),
+    ]
+}

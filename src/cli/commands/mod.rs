@@ -1,0 +1,36 @@
+//! One file for each command: its `Arguments`, and a `run` that calls `ops` and renders the result.
+
+pub mod activate;
+pub mod add;
+pub mod allow;
+pub mod bench;
+pub mod check;
+pub mod completions;
+pub mod create;
+pub mod deactivate;
+pub mod deny;
+pub mod doctor;
+pub mod drop;
+pub mod explain;
+pub mod export;
+pub mod gc;
+pub mod history;
+pub mod hook;
+pub mod info;
+pub mod init;
+pub mod kernel;
+pub mod list;
+pub mod lock;
+pub mod pack;
+pub mod plan;
+pub mod remove;
+pub mod repair;
+pub mod rollback;
+pub mod run;
+pub mod schema;
+pub mod shell;
+pub mod sync;
+pub mod templates;
+pub mod unpack;
+pub mod update;
+pub mod which;

@@ -1,0 +1,30 @@
+//! `cuenv sync`.
+
+use crate::{
+    cli::{
+        app::App,
+        flags::{ChangeFlags, NameFlag},
+        render::change_text::Told,
+    },
+    model::error::Result,
+    ops,
+};
+
+/// Make the project's environment match its lock
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Fail rather than change the lock
+    #[arg(long, conflicts_with = "adopt")]
+    locked: bool,
+    #[command(flatten)]
+    named: NameFlag,
+    #[command(flatten)]
+    change: ChangeFlags,
+}
+
+impl Arguments {
+    pub fn run(self, app: &App) -> Result<u8> {
+        let options = self.change.options();
+        Told::new(&ops::sync::sync(&app.session, self.named.name(), self.locked, options)?, "Synced", options).show(app)
+    }
+}

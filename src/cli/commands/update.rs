@@ -1,0 +1,32 @@
+//! `cuenv update`.
+
+use crate::{
+    cli::{
+        app::App,
+        flags::{ChangeFlags, NameFlag},
+        render::change_text::Told,
+    },
+    model::{error::Result, route::Route},
+    ops,
+};
+
+/// Move packages, or all of them, to the newest versions that are allowed
+#[derive(clap::Args)]
+pub struct Arguments {
+    packages: Vec<String>,
+    /// Switch to this route, and record it in cuenv.yaml
+    #[arg(long)]
+    route: Option<Route>,
+    #[command(flatten)]
+    named: NameFlag,
+    #[command(flatten)]
+    change: ChangeFlags,
+}
+
+impl Arguments {
+    pub fn run(self, app: &App) -> Result<u8> {
+        let options = self.change.options();
+        let outcome = ops::update::update(&app.session, self.named.name(), self.packages, self.route, options)?;
+        Told::new(&outcome, "Updated", options).show(app)
+    }
+}

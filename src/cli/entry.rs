@@ -1,0 +1,76 @@
+//! Parses the arguments, runs the command, and shows its error.
+
+use std::{ffi::OsString, sync::Arc};
+
+use clap::{ColorChoice, FromArgMatches};
+
+use crate::{
+    cli::{
+        app,
+        app::App,
+        internal, logging, parser,
+        parser::{CommandLine, Subcommands},
+        render::error_text,
+        terminal,
+        terminal::{Manner, Terminal},
+    },
+    model::errors::usage::UsageError,
+    regex,
+    util::interrupt,
+};
+
+/// Gives the status to exit with.
+pub fn main(arguments: Vec<OsString>) -> u8 {
+    if let Some(status) = internal::run(&arguments) {
+        return status;
+    }
+    let parsed = parser::definition()
+        .try_get_matches_from(&arguments)
+        .and_then(|matches| CommandLine::from_arg_matches(&matches));
+    match parsed {
+        Ok(line) => run(line),
+        Err(answer) => show_parsers_answer(&arguments, &answer),
+    }
+}
+
+fn run(line: CommandLine) -> u8 {
+    if line.color != ColorChoice::Auto {
+        console::set_colors_enabled(line.color == ColorChoice::Always);
+        console::set_colors_enabled_stderr(line.color == ColorChoice::Always);
+    }
+    let terminal = Arc::new(Terminal::new(Manner {
+        json: line.json,
+        quiet: line.quiet,
+        verbose: line.verbose > 0,
+        yes: line.yes,
+    }));
+    logging::start(terminal.clone(), line.verbose);
+    interrupt::install();
+
+    let least_status = if matches!(line.command, Subcommands::Run(_)) { app::RUN_FAILED } else { app::FAILURE };
+    let result = App::new(terminal.clone(), line.offline, parser::definition).and_then(|app| line.command.run(&app));
+    result.unwrap_or_else(|error| error_text::show(&terminal, &error).max(least_status))
+}
+
+/// Help, the version, or what is wrong with the arguments.
+fn show_parsers_answer(arguments: &[OsString], answer: &clap::Error) -> u8 {
+    if !answer.use_stderr() {
+        return match terminal::require_written(answer.print()) {
+            Ok(()) => app::SUCCESS,
+            Err(error) => error_text::show(&Terminal::default(), &error),
+        };
+    }
+    if !arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json") {
+        let _ = answer.print();
+        return app::BAD_USAGE;
+    }
+    let printed = answer.to_string();
+    let problem = regex!(r"\n\n(Usage:|For more)")
+        .split(&printed)
+        .next()
+        .unwrap_or_default()
+        .trim_start_matches("error: ")
+        .trim();
+    let terminal = Terminal::new(Manner { json: true, ..Manner::default() });
+    error_text::show(&terminal, &UsageError::arguments(problem, "see `cuenv --help`").into())
+}

@@ -1,0 +1,67 @@
+//! The commands that cuenv runs of itself: as the shell hook, as the launcher, and as a probe's child.
+
+use std::{
+    ffi::{OsStr, OsString},
+    path::Path,
+    sync::Arc,
+};
+
+use crate::{
+    cli::{app, nodes, render::error_text, terminal, terminal::Terminal},
+    diagnose::probes::{driver_calls, gpu_usage},
+    env::{
+        activation::{package_scripts, shells::Shell},
+        store::launcher,
+    },
+    model::{error::Result, errors::usage::UsageError},
+    ops,
+    ops::{hook::CallingShell, run::Runnable, session::Session},
+    util::variables::Variables,
+};
+
+/// `None` if the arguments are a user's. These come ahead of the parser, since some run at every prompt.
+pub fn run(arguments: &[OsString]) -> Option<u8> {
+    let terminal = Arc::new(Terminal::default());
+    let session = || Session::new(terminal.clone(), true);
+    // If the parent has stopped reading, the child is about to be killed.
+    let send = |text: &str| {
+        let _ = terminal::print(text);
+    };
+    let after_program = arguments.get(1..)?;
+    let word = after_program.first().and_then(|word| word.to_str()).unwrap_or_default();
+    let result = match (word, after_program.get(1..).unwrap_or_default()) {
+        ("__variables", []) => {
+            terminal::print(&package_scripts::listing(&Variables::of_this_process())).map(|()| app::SUCCESS)
+        }
+        _ if let Some(folder) = launcher::launched() => {
+            session().and_then(|session| launch(&session, &folder, "python".as_ref(), after_program))
+        }
+        ("__launch", [folder, program, rest @ ..]) => {
+            session().and_then(|session| launch(&session, folder.as_ref(), program, rest))
+        }
+        ("__hook", [shell, seen, process]) => session().and_then(|session| on_prompt(&session, shell, seen, process)),
+        ("__node", [folder]) => session().and_then(|session| nodes::answer_on_node(&session, folder.as_ref())),
+        ("__driver", [library, launch @ ..]) => {
+            driver_calls::serve(library.as_ref(), !launch.is_empty(), &send);
+            Ok(app::SUCCESS)
+        }
+        ("__usage", []) => {
+            gpu_usage::serve(&send);
+            Ok(app::SUCCESS)
+        }
+        _ => return None,
+    };
+    Some(result.unwrap_or_else(|error| error_text::show(&terminal, &error)))
+}
+
+fn launch(session: &Session, folder: &Path, program: &OsStr, arguments: &[OsString]) -> Result<u8> {
+    Err(Runnable::in_folder(session, folder)?.exec(program, arguments))
+}
+
+fn on_prompt(session: &Session, shell: &OsStr, seen: &OsStr, process: &OsStr) -> Result<u8> {
+    let shell = Shell::named(&shell.to_string_lossy())
+        .ok_or_else(|| UsageError::arguments("unknown shell", "see `cuenv hook --help`"))?;
+    let caller = CallingShell { shell, process: process.to_str().and_then(|id| id.parse().ok()) };
+    terminal::print(&ops::hook::on_prompt(session, caller, &seen.to_string_lossy())?)?;
+    Ok(app::SUCCESS)
+}

@@ -1,0 +1,165 @@
+//! How a change to an environment is told.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use crate::{
+    cli::{app, app::App, render::report_text},
+    discover::repairs::Repairs,
+    model::error::Result,
+    ops::{
+        change::request::{ChangeOptions, Conclusion, Outcome},
+        report::{Overall, Report},
+    },
+    resolve::resolution::PassedOver,
+    util::text,
+};
+
+const MOST_CHANGES_SHOWN: usize = 24;
+
+/// A change's report, with what only some commands add to it.
+pub struct Told<'a> {
+    pub outcome: &'a Outcome,
+    /// Such as `Created`.
+    pub verb: &'a str,
+    pub require_gpu: bool,
+    pub repairs: Option<&'a Repairs>,
+    /// The files that `repair` found gone or modified.
+    pub restored: Option<&'a [PathBuf]>,
+}
+
+impl<'a> Told<'a> {
+    pub fn new(outcome: &'a Outcome, verb: &'a str, options: ChangeOptions) -> Self {
+        Self { outcome, verb, require_gpu: options.require_gpu, repairs: None, restored: None }
+    }
+
+    /// Prints it, and gives the status to exit with.
+    pub fn show(&self, app: &App) -> Result<u8> {
+        if self.outcome.report.is_acceptable(self.require_gpu) {
+            return app.acknowledge(self.data(), || self.text());
+        }
+        app.answer(self.data(), || self.text())?;
+        Ok(app::CHECK_FAILED)
+    }
+
+    pub fn data(&self) -> Value {
+        let outcome = self.outcome;
+        let mut fields = report_text::data(&outcome.report);
+        fields["prefix"] = json!(outcome.environment.prefix(outcome.generation).to_string_lossy());
+        fields["generation"] = json!(outcome.generation);
+        fields["switched"] = json!(outcome.has_switched());
+        fields["passed_over"] = json!(outcome.passed_over);
+        fields["changes"] = json!(outcome.changes);
+        if let Some(repairs) = self.repairs {
+            fields["repairs"] = json!(repairs);
+        }
+        if let Some(restored) = self.restored {
+            fields["restored"] = restored.iter().map(|file| file.to_string_lossy()).collect();
+        }
+        fields
+    }
+
+    fn text(&self) -> String {
+        let Outcome { environment, report, ending, generation, .. } = self.outcome;
+        let heading = report_text::heading(report);
+        let lead = match ending {
+            Conclusion::UpToDate if !report.is_anything_checked() => {
+                return format!("{} is up to date: {}", environment.name, report_text::summary(report));
+            }
+            Conclusion::Returned => {
+                return format!(
+                    "{} to generation {generation} of {heading}\n{}",
+                    self.verb,
+                    text::indent(&self.outcome.changes.join("\n"), 2)
+                );
+            }
+            Conclusion::UpToDate => "Checked",
+            Conclusion::Refused => "Did not change",
+            Conclusion::Built => self.verb,
+        };
+        let body = if report.is_anything_checked() {
+            report_text::body(report, self.require_gpu)
+        } else {
+            format!("{}Nothing was checked.\n", report_text::findings(report))
+        };
+        let details =
+            [passed_over(&self.outcome.passed_over), self.changes(), self.restored.map(restored).unwrap_or_default()]
+                .concat();
+        format!("{lead} {heading}\n{details}\n{body}{}", self.next_step())
+    }
+
+    fn changes(&self) -> String {
+        let mut lines = self.outcome.changes.clone();
+        if lines.len() > MOST_CHANGES_SHOWN {
+            let hidden = lines.split_off(MOST_CHANGES_SHOWN - 4).len();
+            lines.push(format!("… and {hidden} more; see `cuenv history{}`", self.outcome.environment.selector()));
+        }
+        lines.iter().map(|line| format!("  {line}\n")).collect()
+    }
+
+    fn next_step(&self) -> String {
+        let report = &self.outcome.report;
+        let selector = self.outcome.environment.selector();
+        if self.outcome.ending == Conclusion::Refused {
+            "The change breaks a check that passed, so nothing was changed; --keep-failed switches anyway.".into()
+        } else if report.overall() == Overall::Fail {
+            format!("The environment is kept, to be diagnosed: cuenv doctor{selector}")
+        } else if !report.is_anything_checked() {
+            format!("Next: cuenv check{selector}")
+        } else if report.python().is_some() {
+            format!("Next: cuenv run{selector} -- python")
+        } else {
+            format!("Next: cuenv shell{selector}")
+        }
+    }
+}
+
+fn restored(files: &[PathBuf]) -> String {
+    if files.is_empty() {
+        return "  no file that has a recorded hash was modified\n".into();
+    }
+    let some = text::join(files.iter().take(5).map(|file| file.display()), ", ");
+    format!("  restored {}: {some}{}\n", text::count(files.len(), "file"), if files.len() > 5 { ", …" } else { "" })
+}
+
+pub fn passed_over(routes: &[PassedOver]) -> String {
+    let line = |passed: &PassedOver| {
+        format!(
+            "  not by {} ({}): {}\n",
+            passed.route,
+            passed.platform,
+            text::join(passed.reason.lines().take(4), "\n    ")
+        )
+    };
+    routes.iter().map(line).collect()
+}
+
+/// What was changed in another tool's file, with each reason once.
+pub fn repairs(repairs: &Repairs) -> String {
+    let mut by_reason = IndexMap::<_, Vec<_>>::new();
+    for repair in &repairs.0 {
+        by_reason.entry(&repair.reason).or_default().push(repair.change.as_str());
+    }
+    let group = |(reason, changes): (_, Vec<_>)| {
+        format!("  {}\n      {}\n", in_a_row(&changes), console::style(format!("why: {reason}")).dim())
+    };
+    by_reason.into_iter().map(group).collect()
+}
+
+/// `dropped a, b, c` rather than the verb three times.
+fn in_a_row(changes: &[&str]) -> String {
+    let mut follows_a_drop = false;
+    let mut shortened = Vec::new();
+    for change in changes {
+        shortened.push(if follows_a_drop { change.trim_start_matches("dropped ") } else { change });
+        follows_a_drop = change.starts_with("dropped ");
+    }
+    shortened.join(", ")
+}
+
+/// For the commands that sync a project first, and keep stdout for something else.
+pub fn on_stderr(app: &App) -> impl Fn(&Report) {
+    |report| app.terminal.remark(&report_text::body(report, false))
+}

@@ -1,0 +1,119 @@
+//! The report that `create`, `sync`, `check`, `doctor` and `which` share.
+
+use std::path::Path;
+
+use console::style;
+use serde_json::{Value, json};
+
+use crate::{
+    cli::render::{columns, finding_text, fix_text::FixWriter},
+    diagnose::{
+        checks::{Check, Status},
+        facts::from_driver::Device,
+    },
+    ops::report::{FrameworkReport, Overall, Report},
+    prefix::compilers::nvcc::Nvcc,
+    util::text,
+};
+
+pub fn data(report: &Report) -> Value {
+    let facts = &report.facts;
+    let managed = report.managed();
+    let gpu = |device: &Device| {
+        let capability = device.gpu.arch.capability();
+        json!({"name": device.gpu.name, "compute_capability": capability, "memory_bytes": device.memory_bytes})
+    };
+    let nvcc =
+        |nvcc: &Nvcc| json!({"path": nvcc.path.to_string_lossy(), "version": nvcc.version, "found_by": nvcc.found_by});
+    // JSON has no way to hold a path that is not Unicode, so a list with one in it is left out.
+    let libraries = serde_json::to_value(report.libraries()).unwrap_or_default();
+    let unused_toolkits = serde_json::to_value(report.unused_toolkits()).unwrap_or_default();
+    json!({
+        "name": managed.map(|managed| &managed.name),
+        "template": managed.and_then(|managed| managed.template.as_ref()),
+        "route": managed.and_then(|managed| managed.route),
+        "prefix": facts.subject.prefix.to_string_lossy(),
+        "python": report.python().map(Path::to_string_lossy),
+        "switched": false,
+        "verdict": report.overall(),
+        "framework": report.framework,
+        "checks": report.checks,
+        "libraries": libraries,
+        "gpus": facts.driver.facts.gpus.iter().map(gpu).collect::<Value>(),
+        "findings": finding_text::data(&report.findings, &FixWriter::of(facts)),
+        "generation": managed.map(|managed| managed.generation),
+        "python_version": report.python_version,
+        "driver": facts.driver.facts.driver(),
+        "nvcc": facts.nvcc.as_ref().map(nvcc),
+        "unused_toolkits": unused_toolkits,
+        "architectures": report.architectures(),
+        "passed_over": [],
+        "changes": [],
+        "repairs": [],
+    })
+}
+
+/// `torch 1.4.0 on CUDA 10.1, Python 3.6.15`.
+pub fn contents(report: &Report) -> String {
+    let framework = report.framework.as_ref().map(|FrameworkReport { name, version, cuda }| match cuda {
+        Some(cuda) => format!("{name} {version} on CUDA {cuda}"),
+        None => format!("{name} {version}"),
+    });
+    let template = report.managed().and_then(|managed| managed.template.as_ref()).map(ToString::to_string);
+    let python = report.python_version.as_ref().map(|version| format!("Python {version}"));
+    text::join(framework.or(template).into_iter().chain(python), ", ")
+}
+
+/// The same, and by which route.
+pub fn summary(report: &Report) -> String {
+    match report.managed().and_then(|managed| managed.route) {
+        Some(route) => format!("{}, by the {route} route", contents(report)),
+        None => contents(report),
+    }
+}
+
+pub fn heading(report: &Report) -> String {
+    let name = report
+        .managed()
+        .map_or_else(|| report.facts.subject.prefix.display().to_string(), |managed| managed.name.clone());
+    format!("{}: {}", style(name).bold(), summary(report))
+}
+
+pub fn checks(report: &Report) -> String {
+    let row = |check: &Check| {
+        let status = match check.status {
+            Status::Pass => style("pass").green(),
+            Status::Fail => style("FAIL").red().bold(),
+            Status::NotChecked => style("not checked").yellow(),
+        };
+        vec![check.id.to_string(), status.to_string(), check.detail.clone()]
+    };
+    columns::indented(&[], report.checks.iter().map(row))
+}
+
+pub fn findings(report: &Report) -> String {
+    finding_text::text(&report.findings, &FixWriter::of(&report.facts))
+}
+
+fn conclusion(report: &Report, require_gpu: bool) -> String {
+    let named = |status| text::join(report.with_status(status), ", ");
+    let gpus = text::unique(report.facts.gpus().into_iter().map(|gpu| gpu.name));
+    match report.overall() {
+        Overall::Pass => format!("Everything passed: the framework ran on {}.", gpus.join(" and ")),
+        Overall::Fail => format!("Failed: {}. The first error above is the one to fix.", named(Status::Fail)),
+        Overall::Partial if require_gpu && !report.is_gpu_proven() => {
+            "The GPU was not proven to work, and --require-gpu asks for that.".into()
+        }
+        Overall::Partial if gpus.is_empty() => "Nothing failed, but nothing has run on a GPU yet.".into(),
+        Overall::Partial => format!("Nothing failed. Not checked: {}.", named(Status::NotChecked)),
+    }
+}
+
+/// The checks, the findings and what they add up to.
+pub fn body(report: &Report, require_gpu: bool) -> String {
+    format!("{}\n\n{}{}\n", checks(report), findings(report), conclusion(report, require_gpu))
+}
+
+pub fn whole(report: &Report, require_gpu: bool) -> String {
+    format!("{}\n\n{}", heading(report), body(report, require_gpu))
+}

@@ -1,0 +1,56 @@
+//! What one probe's process gave, however it ended.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ProbeRun<T> {
+    pub facts: T,
+    pub failures: Vec<Failure>,
+    /// The fields that could not be read, each with the reason. `facts` has their defaults.
+    pub malformed: Vec<String>,
+    pub stderr: String,
+}
+
+impl<T> From<T> for ProbeRun<T> {
+    fn from(facts: T) -> Self {
+        Self { facts, failures: Vec::new(), malformed: Vec::new(), stderr: String::new() }
+    }
+}
+
+/// A step of a probe that did not end well.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Failure {
+    pub step: String,
+    pub error: String,
+    /// The file and line that raised it.
+    pub place: String,
+    pub ending: Ending,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    #[default]
+    Raised,
+    Crashed,
+    Hung,
+}
+
+impl Failure {
+    pub fn new(step: &str, ending: Ending, error: impl Into<String>) -> Self {
+        Self { step: step.into(), error: error.into(), place: String::new(), ending }
+    }
+
+    /// The probes that load files name each step after its file.
+    pub fn is_about(&self, file: &Path) -> bool {
+        file.as_os_str() == self.step.as_str()
+    }
+}
+
+/// Nothing for a probe that was not run.
+pub fn failures_of<T>(run: &Option<ProbeRun<T>>) -> &[Failure] {
+    run.as_ref().map_or(&[], |run| &run.failures)
+}

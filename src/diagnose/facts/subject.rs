@@ -1,0 +1,118 @@
+//! The environment under examination, whoever made it.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    env::store::{editables, generation::Generation},
+    model::{cuda::CudaVersion, error::Result, framework::Framework, route::Route, template_name::TemplateName},
+    prefix::compilers::toolchain::Toolchain,
+    sources::settings::folders::Folders,
+    util::variables::Variables,
+};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Subject {
+    pub prefix: PathBuf,
+    /// Absent in a prefix that holds CUDA alone.
+    pub python: Option<PathBuf>,
+    /// What its programs run with.
+    pub variables: Variables,
+    /// Present for an environment that cuenv made.
+    pub managed: Option<Managed>,
+}
+
+/// What cuenv recorded of one of its own environments.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Managed {
+    pub name: String,
+    pub is_project: bool,
+    pub generation: u32,
+    pub launcher: Option<PathBuf>,
+    pub template: Option<TemplateName>,
+    pub route: Option<Route>,
+    pub next_route: Option<Route>,
+    pub framework: Option<Framework>,
+    /// The runtime, then what the framework was compiled with where that differs.
+    pub cuda: Vec<CudaVersion>,
+    pub cpu_on_purpose: bool,
+    pub is_purged: bool,
+    pub toolchain: Option<Toolchain>,
+    pub stale_editables: Vec<PathBuf>,
+}
+
+/// The only variables that reach the facts, and so a saved file. Those that start with `CUDA_PATH` do too.
+const TELLING_VARIABLES: [&str; 18] = [
+    "CONDA_EXE",
+    "CUDA_HOME",
+    "CUDA_VISIBLE_DEVICES",
+    "JAX_PLATFORMS",
+    "JAX_PLATFORM_NAME",
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+    "MAMBA_EXE",
+    "PATH",
+    "PYTHONHOME",
+    "PYTHONNOUSERSITE",
+    "PYTHONPATH",
+    "SLURM_GPUS_ON_NODE",
+    "SLURM_JOB_GPUS",
+    "SLURM_JOB_ID",
+    "SLURM_STEP_GPUS",
+    "TEMP",
+    "WSL_DISTRO_NAME",
+];
+
+impl Subject {
+    pub fn of_generation(folders: &Folders, generation: &Generation, variables: Variables) -> Result<Self> {
+        let managed = Managed {
+            is_purged: !generation.is_complete(),
+            stale_editables: editables::stale(folders, &generation.record)?,
+            ..Managed::as_recorded(generation)
+        };
+        Ok(Self { prefix: generation.prefix(), python: generation.python(), variables, managed: Some(managed) })
+    }
+
+    /// With just the variables that rules and reports read.
+    pub fn for_facts(&self) -> Self {
+        let is_telling = |name: &str| TELLING_VARIABLES.contains(&name) || name.starts_with("CUDA_PATH");
+        let variables = self.variables.iter().filter(|(name, _)| name.to_str().is_some_and(is_telling)).collect();
+        Self { variables, ..self.clone() }
+    }
+
+    pub fn is_purged(&self) -> bool {
+        self.managed.as_ref().is_some_and(|managed| managed.is_purged)
+    }
+
+    pub fn locked_framework(&self) -> Option<&Framework> {
+        self.managed.as_ref()?.framework.as_ref()
+    }
+
+    pub fn toolchain(&self) -> Option<&Toolchain> {
+        self.managed.as_ref()?.toolchain.as_ref()
+    }
+}
+
+impl Managed {
+    /// From the record alone, with no look at the disk.
+    pub fn as_recorded(generation: &Generation) -> Self {
+        let Generation { environment, record, number } = generation;
+        Self {
+            name: environment.name.clone(),
+            is_project: environment.project.is_some(),
+            generation: *number,
+            launcher: record.python.is_some().then(|| environment.launcher()),
+            template: record.template.clone(),
+            route: record.route,
+            next_route: record.next_route,
+            framework: record.framework.clone(),
+            cuda: record.cuda.clone(),
+            cpu_on_purpose: record.cpu_on_purpose,
+            is_purged: false,
+            toolchain: record.toolchain.clone(),
+            stale_editables: Vec::new(),
+        }
+    }
+}

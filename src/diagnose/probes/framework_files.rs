@@ -1,0 +1,69 @@
+//! Reads a framework's version and CUDA from its files, without importing it.
+
+use std::path::Path;
+
+use crate::{
+    catalog::lookup::Catalog,
+    diagnose::facts::from_disk::{InstalledFramework, Inventory},
+    model::{cuda::CudaVersion, error::Result, framework, version::Version},
+    regex,
+    util::files,
+};
+
+pub fn describe(name: &str, folder: &Path, inventory: &Inventory, catalog: &Catalog) -> Result<InstalledFramework> {
+    let found = InstalledFramework {
+        name: name.into(),
+        folder: folder.into(),
+        version: version_of(inventory, framework::packages_of(name)),
+        ..InstalledFramework::default()
+    };
+    match name {
+        framework::TORCH => torch(found),
+        framework::JAX => Ok(jax(found, inventory)),
+        _ => tensorflow(found, catalog),
+    }
+}
+
+fn version_of(inventory: &Inventory, names: &[&str]) -> Version {
+    names.iter().find_map(|name| inventory.distribution(name)).map(|found| found.version.clone()).unwrap_or_default()
+}
+
+fn torch(found: InstalledFramework) -> Result<InstalledFramework> {
+    let text = files::read_if_present(&found.folder.join("version.py"))?.unwrap_or_default();
+    let value = |key: &str| {
+        text.lines()
+            .filter(|line| line.starts_with(key))
+            .find_map(|line| line.split(['\'', '"']).nth(1))
+            .map(Version::of)
+    };
+    let cuda = value("cuda").as_ref().map(CudaVersion::of_package);
+    let has_cuda = (!text.is_empty()).then_some(cuda.is_some());
+    Ok(InstalledFramework { version: value("__version__").unwrap_or(found.version), cuda, has_cuda, ..found })
+}
+
+fn jax(found: InstalledFramework, inventory: &Inventory) -> InstalledFramework {
+    let plugin = inventory
+        .distributions
+        .iter()
+        .find_map(|found| found.name.strip_prefix("jax-cuda")?.strip_suffix("-plugin"))
+        .map(Version::of);
+    let has_cuda = plugin.is_some()
+        || version_of(inventory, &["jaxlib"]).as_str().contains("cuda")
+        || inventory.conda_package("jaxlib").is_some_and(|jaxlib| jaxlib.build.contains("cuda"));
+    let runtime =
+        inventory.distribution_starting_with("nvidia-cuda-runtime").map(|wheel| &wheel.version).or(plugin.as_ref());
+    let cuda = if has_cuda { runtime.map(CudaVersion::of_package) } else { None };
+    InstalledFramework { cuda, has_cuda: Some(has_cuda), ..found }
+}
+
+/// Releases before 2.3 do not state their CUDA, so the catalogue does.
+fn tensorflow(found: InstalledFramework, catalog: &Catalog) -> Result<InstalledFramework> {
+    let text = files::read_if_present(&found.folder.join("python/platform/build_info.py"))?.unwrap_or_default();
+    let stated =
+        regex!(r"'cuda_version'[,:] '([0-9]+\.[0-9]+)").captures(&text).and_then(|found| CudaVersion::parse(&found[1]));
+    let listed = || {
+        let mut releases = catalog.of_framework(&found.name).into_iter();
+        releases.find(|(_, version)| version.series() == found.version.series()).map(|(template, _)| template.cuda)
+    };
+    Ok(InstalledFramework { cuda: stated.or_else(listed), ..found })
+}

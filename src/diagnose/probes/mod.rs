@@ -1,0 +1,15 @@
+//! Gathers facts, and judges none. Whatever loads a CUDA library runs in a child process. Start at `gather`.
+
+pub mod child;
+pub mod compile;
+pub mod disk;
+pub mod driver_calls;
+pub mod extension_files;
+pub mod framework_files;
+pub mod gather;
+pub mod gpu_usage;
+pub mod lookups;
+pub mod machine;
+pub mod nvml;
+pub mod python_probes;
+pub mod system;

@@ -1,0 +1,61 @@
+//! Runs the scripts of the `python` folder in an environment's Python.
+
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use tempfile::TempDir;
+
+use crate::{
+    diagnose::{facts::probe_run::ProbeRun, probes::child},
+    model::error::Result,
+    util::variables::Variables,
+};
+
+macro_rules! scripts {
+($($name:literal),*) => { [$(($name, include_str!(concat!("python/", $name)))),*] };
+}
+
+const ENTRY_SCRIPT: &str = "cuenv_probe.py";
+const SCRIPTS: [(&str, &str); 10] = scripts![
+    "cuenv_probe.py",
+    "cuenv_report.py",
+    "cuenv_layout.py",
+    "cuenv_libraries.py",
+    "cuenv_torch.py",
+    "cuenv_tensorflow.py",
+    "cuenv_jax.py",
+    "cuenv_bench.py",
+    "cuenv_windows.py",
+    "cuenv_extensions.py"
+];
+
+/// The scripts, written out for one Python to run.
+pub struct PythonProbes<'a> {
+    folder: TempDir,
+    program: &'a Path,
+    variables: &'a Variables,
+}
+
+impl<'a> PythonProbes<'a> {
+    pub fn new(program: &'a Path, variables: &'a Variables) -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("cuenv-").tempdir()?;
+        for (name, source) in SCRIPTS {
+            fs_err::write(folder.path().join(name), source)?;
+        }
+        Ok(Self { folder, program, variables })
+    }
+
+    /// Runs `cuenv_PROBE.py`.
+    pub fn run<T: DeserializeOwned + Default>(
+        &self,
+        probe: &str,
+        request: serde_json::Value,
+        usual_seconds: u64,
+    ) -> Result<ProbeRun<T>> {
+        let mut command = self.variables.command(self.program);
+        // The first would keep the scripts' own folder off the import path.
+        command.env_remove("PYTHONSAFEPATH").env_remove("PYTHONINSPECT");
+        command.arg(self.folder.path().join(ENTRY_SCRIPT)).arg(probe).arg(request.to_string());
+        child::run(probe, &mut command, child::time_limit(self.variables, usual_seconds)?)
+    }
+}

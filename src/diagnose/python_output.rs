@@ -1,0 +1,130 @@
+//! The one place that reads the text of Python's exceptions, and of the probes' steps.
+
+use std::path::PathBuf;
+
+use crate::{diagnose::facts::probe_run::Failure, model::cuda::CudaVersion, regex};
+
+/// A cause that the error of an import gives away.
+#[derive(Debug, Clone, PartialEq)]
+pub enum ImportSign {
+    MklLacksSymbol,
+    ExecutableStack,
+    OldLibstdcxx { library: PathBuf, lacks: String },
+    OldNvJitLink { needs: Option<CudaVersion> },
+    PillowLacksName,
+    NumpyAbi,
+    PkgResources,
+    DistutilsVersion,
+}
+
+/// The likeliest first.
+pub fn import_signs(failure: &Failure) -> Vec<ImportSign> {
+    let error = &failure.error;
+    let mut signs = Vec::new();
+    if error.contains("iJIT_") {
+        signs.push(ImportSign::MklLacksSymbol);
+    }
+    if error.contains("cannot enable executable stack") {
+        signs.push(ImportSign::ExecutableStack);
+    }
+    if let Some(found) =
+        regex!(r"(\S*libstdc\+\+\S*): version [`']((?:GLIBCXX|CXXABI)_[0-9.]+)' not found").captures(error)
+    {
+        signs.push(ImportSign::OldLibstdcxx { library: found[1].into(), lacks: found[2].into() });
+    }
+    if error.contains("__nvJitLink") {
+        let versioned = regex!(r"__nvJitLink[A-Za-z]+_([0-9]+)_([0-9]+)").captures(error);
+        signs.push(ImportSign::OldNvJitLink {
+            needs: versioned.and_then(|found| CudaVersion::parse(&format!("{}.{}", &found[1], &found[2]))),
+        });
+    }
+    if error.contains("PILLOW_VERSION") {
+        signs.push(ImportSign::PillowLacksName);
+    }
+    let blames_numpy = regex!(r"_ARRAY_API|numpy\.core\.(multiarray|_multiarray_umath) failed|compiled using NumPy 1");
+    if step(failure) == Step::ConvertingToNumpy || blames_numpy.is_match(error) {
+        signs.push(ImportSign::NumpyAbi);
+    }
+    if error.contains("pkg_resources") {
+        signs.push(ImportSign::PkgResources);
+    }
+    if error.contains("'distutils' has no attribute 'version'") {
+        signs.push(ImportSign::DistutilsVersion);
+    }
+    signs
+}
+
+/// A cause that the error of an operation on the GPU gives away.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ComputeSign {
+    UnknownToNvrtc,
+    NoKernelImage,
+    PtxTooNew,
+    DriverTooOld,
+    GpuBusy,
+    WrongResult,
+}
+
+pub fn compute_sign(failure: &Failure) -> Option<ComputeSign> {
+    const PHRASES: [(&str, ComputeSign); 8] = [
+        ("gpu-architecture", ComputeSign::UnknownToNvrtc),
+        ("no kernel image", ComputeSign::NoKernelImage),
+        ("unsupported toolchain", ComputeSign::PtxTooNew),
+        ("driver on your system is too old", ComputeSign::DriverTooOld),
+        ("driver version is insufficient", ComputeSign::DriverTooOld),
+        ("out of memory", ComputeSign::GpuBusy),
+        ("busy or unavailable", ComputeSign::GpuBusy),
+        ("wrong result", ComputeSign::WrongResult),
+    ];
+    PHRASES.into_iter().find(|(phrase, _)| failure.error.contains(phrase)).map(|(_, sign)| sign)
+}
+
+/// What a probe was doing when it failed.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Step<'a> {
+    Importing(&'a str),
+    ConvertingToNumpy,
+    StartingCuda,
+    Other,
+}
+
+pub fn step(failure: &Failure) -> Step<'_> {
+    match failure.step.as_str() {
+        "converting to NumPy" => Step::ConvertingToNumpy,
+        "starting CUDA" => Step::StartingCuda,
+        other => other.strip_prefix("import ").map_or(Step::Other, Step::Importing),
+    }
+}
+
+/// The PyPI name of the top-level module that was not found.
+pub fn missing_package(failure: &Failure) -> Option<&str> {
+    match regex!(r"No module named '([A-Za-z0-9_]+)'").captures(&failure.error)?.get(1)?.as_str() {
+        "PIL" => Some("pillow"),
+        "yaml" => Some("pyyaml"),
+        module => Some(module),
+    }
+}
+
+/// Whether torchvision or torchaudio says that it was built for another torch or CUDA.
+pub fn blames_other_torch(failure: &Failure) -> bool {
+    regex!(r"different CUDA|::nms|custom C\+\+ ops|undefined symbol|libc10_cuda|libtorch_cuda|libcudart")
+        .is_match(&failure.error)
+}
+
+pub fn blames_a_dll(failure: &Failure) -> bool {
+    failure.error.contains("WinError") || failure.error.contains("DLL")
+}
+
+pub fn blames_the_driver(failure: &Failure) -> bool {
+    failure.error.contains("libcuda.so.1") || failure.error.contains("nvcuda.dll")
+}
+
+/// The line in which Windows says that its paging file is too small.
+pub fn paging_file_line(printed: &str) -> Option<&str> {
+    printed.lines().find(|line| line.contains("WinError 1455"))
+}
+
+/// The line in which Intel's OpenMP says that it found another copy of itself.
+pub fn duplicate_openmp_line(printed: &str) -> Option<&str> {
+    printed.lines().find(|line| line.contains("OMP: Error #15"))
+}

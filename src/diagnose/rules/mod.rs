@@ -1,0 +1,19 @@
+//! Pure functions from facts to findings. Nothing here reads a file or starts a process. `verdicts` lists them.
+
+pub mod build_rules;
+pub mod compiler_rules;
+pub mod cpu_builds;
+pub mod dll_rules;
+pub mod driver_rules;
+pub mod extension_rules;
+pub mod gpu_rules;
+pub mod import_rules;
+pub mod known_breakages;
+pub mod library_rules;
+pub mod probe_rules;
+pub mod remedies;
+#[cfg(test)]
+pub mod sample;
+pub mod verdicts;
+pub mod windows_rules;
+pub mod wsl_rules;

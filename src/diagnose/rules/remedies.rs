@@ -1,0 +1,69 @@
+//! Fixes that several rules offer, each right for the kind of environment at hand.
+
+use std::path::Path;
+
+use crate::{
+    diagnose::facts::all::Facts,
+    model::{
+        fix::{Action, Fix, Installer, Owner, VariableChange},
+        package_names,
+    },
+};
+
+/// Installs `name` within `versions`, with the tool that installed it.
+pub fn install(facts: &Facts, name: &str, versions: &str) -> Action {
+    let (installer, name) = match facts.inventory.conda_package(package_names::conda_name(name)) {
+        Some(package) => (Installer::Conda, package.name.as_str()),
+        None => (Installer::Pip, name),
+    };
+    Action::Install { installer, name: name.into(), versions: versions.into() }
+}
+
+/// `repair` in one of cuenv's environments, and this in any other.
+pub fn repair_or(facts: &Facts, otherwise: impl Into<Fix>) -> Fix {
+    if facts.is_managed() { Action::Repair.into() } else { otherwise.into() }
+}
+
+pub fn reinstall(facts: &Facts, owner: Option<&Owner>) -> Fix {
+    match owner {
+        Some(owner) => repair_or(facts, Action::Reinstall { package: owner.clone(), with_dependencies: false }),
+        None => repair_or(facts, Action::advice("reinstall the package that it belongs to")),
+    }
+}
+
+pub fn reinstall_framework(facts: &Facts) -> Fix {
+    let owner = facts.inventory.framework.as_ref().map(|framework| {
+        match facts.inventory.conda_package(package_names::conda_name(&framework.name)) {
+            Some(package) => package.owner(),
+            None => Owner::new(Installer::Pip, &framework.name, &framework.version),
+        }
+    });
+    reinstall(facts, owner.as_ref())
+}
+
+/// Takes the entry that brought `file` in off its search path, if one did.
+pub fn off_the_path(facts: &Facts, file: &Path) -> Option<VariableChange> {
+    let (names, separator): (&[_], _) = if facts.host.is_windows() {
+        (&["PATH", "PYTHONPATH"], ';')
+    } else {
+        (&["LD_PRELOAD", "LD_LIBRARY_PATH", "PYTHONPATH"], ':')
+    };
+    let leads_there = |entry: &str| {
+        let entry = Path::new(entry);
+        file == entry || file.parent().is_some_and(|folder| folder == entry || folder == facts.real(entry))
+    };
+    names.iter().find_map(|name| {
+        let entries = facts.variable(name)?.split(|c| c == separator || (c == ' ' && *name == "LD_PRELOAD"));
+        let (dropped, kept): (Vec<_>, Vec<_>) = entries.partition(|entry| leads_there(entry));
+        match (dropped.is_empty(), kept.is_empty()) {
+            (true, _) => None,
+            (false, true) => Some(VariableChange::unset(name)),
+            (false, false) => Some(VariableChange::set(name, kept.join(&separator.to_string()))),
+        }
+    })
+}
+
+pub fn first_on_library_path(facts: &Facts, folder: &Path) -> VariableChange {
+    let rest = facts.variable("LD_LIBRARY_PATH").map(|rest| format!(":{rest}")).unwrap_or_default();
+    VariableChange::set("LD_LIBRARY_PATH", format!("{}{rest}", folder.display()))
+}

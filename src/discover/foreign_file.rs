@@ -1,0 +1,123 @@
+//! Turns another tool's file into a manifest, and says what it changed and why.
+
+use std::path::Path;
+
+use jiff::civil::Date;
+
+use crate::{
+    catalog::fit::Fit,
+    discover::{
+        formats::{any_format, declared::Declared},
+        intent::Intent,
+        repairer::Repairer,
+        repairs::Repairs,
+    },
+    model::{error::Result, manifest::Manifest, template::Template, template_name::TemplateRef, version::Version},
+    util::{paths, process, text_file, variables::Variables},
+};
+
+pub struct Revived {
+    pub manifest: Manifest,
+    /// What the file says, before any repair.
+    pub intent: Intent,
+    /// The templates that honour the file, best first; the manifest names the first.
+    pub templates: Vec<Template>,
+    pub repairs: Repairs,
+    /// An export lists everything that was installed, and not just what is needed.
+    pub is_export: bool,
+    /// The Pythons to choose among, where the file pins none.
+    pub pythons: Vec<Version>,
+}
+
+pub struct ForeignFile<'a> {
+    /// A file, or `-` for standard input.
+    pub source: &'a Path,
+    /// The folder that `source` starts from.
+    pub directory: &'a Path,
+    /// The folder that the manifest's paths are to start from; with none, they are absolute.
+    pub project: Option<&'a Path>,
+    /// Takes the place of the framework that the file names.
+    pub template: Option<Template>,
+    pub as_of: Option<Date>,
+}
+
+impl ForeignFile<'_> {
+    /// `variables` are for running git.
+    pub fn read(self, fit: &Fit, variables: &Variables) -> Result<Revived> {
+        let mut declared = self.declared(fit, variables)?;
+        let intent = Intent::of(&declared);
+        let is_template_given = self.template.is_some();
+        let templates = match (self.template, declared.manifest.template_ref()) {
+            (Some(given), _) => vec![given],
+            (None, Some(TemplateRef::Name(name))) => {
+                fit.catalog.official().iter().filter(|template| template.is_called(name)).cloned().collect()
+            }
+            (None, Some(TemplateRef::File(_))) => Vec::new(),
+            (None, None) if intent.wants_cpu => Vec::new(),
+            (None, None) => {
+                intent.refuse_nightly(fit.catalog)?;
+                intent.templates(&declared, fit)
+            }
+        };
+        let repairer = Repairer {
+            declared: &mut declared,
+            intent: &intent,
+            template: templates.first(),
+            is_template_given,
+            platform: fit.platform,
+        };
+        let pythons = repairer.repair()?;
+
+        let Declared { mut manifest, pip, is_export, repairs, .. } = declared;
+        for line in pip.flattened() {
+            let line = line.rebased(&manifest.base, self.project.unwrap_or("".as_ref()));
+            if !manifest.pip.contains(&line) {
+                manifest.pip.push(line);
+            }
+        }
+        manifest.base = self.project.unwrap_or("/".as_ref()).into();
+        Ok(Revived { manifest, intent, templates, repairs, is_export, pythons })
+    }
+
+    fn declared(&self, fit: &Fit, variables: &Variables) -> Result<Declared> {
+        let is_piped = self.source == Path::new("-");
+        let path = paths::normalize(&self.directory.join(self.source));
+        let mut declared = if is_piped {
+            any_format::read(
+                "the input",
+                &text_file::read_standard_input()?,
+                self.directory,
+                fit.platform,
+                fit.catalog,
+            )?
+        } else {
+            let folder = path.parent().unwrap_or(self.directory);
+            any_format::read(
+                &self.source.to_string_lossy(),
+                &text_file::read(&path)?,
+                folder,
+                fit.platform,
+                fit.catalog,
+            )?
+        };
+        declared.manifest.as_of = self.as_of.or(declared.manifest.as_of);
+        if declared.manifest.as_of.is_none()
+            && !is_piped
+            && let Some(day) = last_commit(&path, variables)
+        {
+            declared
+                .repairs
+                .add(format!("as-of: {day}"), "unpinned packages are taken as they were at the file's last commit");
+            declared.manifest.as_of = Some(day);
+        }
+        Ok(declared)
+    }
+}
+
+fn last_commit(path: &Path, variables: &Variables) -> Option<Date> {
+    let mut git = variables.command("git");
+    // Checking signatures would run a program that the repository's configuration names.
+    git.args(["--literal-pathspecs", "log", "-1", "--no-show-signature", "--format=%cd", "--date=short", "--"]);
+    git.current_dir(path.parent()?).arg(path.file_name()?);
+    process::output_of(&mut git)?.trim().parse().ok()
+}

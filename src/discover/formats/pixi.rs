@@ -1,0 +1,74 @@
+//! `pixi.toml`, and the same tables under `tool.pixi`.
+
+use rattler_conda_types::Subdir;
+use toml::Value;
+
+use crate::{
+    discover::formats::toml_file::{self, TomlReader, items, pairs, text_at, texts},
+    model::error::Result,
+};
+
+pub fn read(reader: &mut TomlReader, root: &Value, platform: Subdir) -> Result<()> {
+    let targets = target_names(root, platform);
+    let gpu_feature = reader.take_gpu_part("feature", root, "feature").map(|(_, feature)| feature);
+    let channels =
+        workspace_items(root, "channels").chain(gpu_feature.iter().flat_map(|feature| items(feature, "channels")));
+    let names = channels.filter_map(|channel| channel.get("channel").unwrap_or(channel).as_str());
+    reader.declared.manifest.channels.extend(names.map(String::from));
+    for section in [root].into_iter().chain(gpu_feature) {
+        read_dependencies(reader, section)?;
+        for (name, target) in pairs(section, "target") {
+            if targets.contains(&name.as_str()) {
+                read_dependencies(reader, target)?;
+            } else {
+                reader.declared.repairs.add(format!("left out the target `{name}`"), "it is for another platform");
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Older files call the table `project`.
+fn workspace_items<'a>(root: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> {
+    items(root, &format!("workspace.{key}")).iter().chain(items(root, &format!("project.{key}")))
+}
+
+/// The names under `target` that apply to this platform.
+fn target_names(root: &Value, platform: Subdir) -> Vec<&str> {
+    let mut names = if platform.is_windows() { vec!["win"] } else { vec!["linux", "unix"] };
+    names.push(platform.as_str());
+    // Of several variants of this platform, the one that has CUDA.
+    let variants =
+        workspace_items(root, "platforms").filter(|listed| text_at(listed, "platform") == Some(platform.as_str()));
+    names.extend(variants.max_by_key(|listed| listed.get("cuda").is_some()).and_then(|listed| text_at(listed, "name")));
+    names
+}
+
+fn read_dependencies(reader: &mut TomlReader, table: &Value) -> Result<()> {
+    for (name, value) in pairs(table, "dependencies") {
+        reader.add_conda(name, &conda_text(name, value))?;
+    }
+    for (name, value) in pairs(table, "pypi-dependencies") {
+        reader.add_pip(name, toml_file::pip_line(name, value))?;
+    }
+    let own_indexes = pairs(table, "pypi-dependencies").filter_map(|(_, value)| text_at(value, "index"));
+    for url in
+        own_indexes.chain(texts(table, "pypi-options.index-url")).chain(texts(table, "pypi-options.extra-index-urls"))
+    {
+        reader.add_index(url)?;
+    }
+    let variables =
+        pairs(table, "activation.env").filter_map(|(name, value)| Some((name.clone(), value.as_str()?.into())));
+    reader.declared.manifest.variables.extend(variables);
+    Ok(())
+}
+
+fn conda_text(name: &str, value: &Value) -> String {
+    let channel = text_at(value, "channel").map(|channel| format!("{channel}::")).unwrap_or_default();
+    let version = value.as_str().or(text_at(value, "version")).unwrap_or("*").replace(' ', "");
+    match text_at(value, "build") {
+        Some(build) => format!("{channel}{name} {version} {build}"),
+        None if version == "*" => format!("{channel}{name}"),
+        None => format!("{channel}{name} {version}"),
+    }
+}

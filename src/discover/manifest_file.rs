@@ -1,0 +1,300 @@
+//! Reads a `cuenv.yaml`. Every mistake gets its line and column, and no key is ignored.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    fmt,
+    path::Path,
+    str::FromStr,
+};
+
+use rattler_conda_types::Subdir;
+
+use crate::{
+    catalog::lookup::Catalog,
+    model::{
+        conda_requirement::CondaRequirement,
+        cuda::CudaVersion,
+        error::{Error, Result},
+        errors::usage::UsageError,
+        manifest,
+        manifest::{ListedGpu, Manifest},
+        pip_line::PipLine,
+        route::Route,
+        source_line::{Located, SourceLine},
+        version::Version,
+    },
+    util::{
+        paths, stored, text, variables, yaml,
+        yaml::{Node, Value},
+    },
+};
+
+pub const FORMAT: u32 = 1;
+pub const KEYS: &[&str] = &[
+    "format",
+    "name",
+    "template",
+    "cuda",
+    "channels",
+    "dependencies",
+    "variables",
+    "platforms",
+    "route",
+    "glibc",
+    "gpus",
+    "as-of",
+    "toolchain",
+    "prefix",
+];
+pub const PLATFORMS: [Subdir; 3] = [Subdir::Linux64, Subdir::Win64, Subdir::LinuxAarch64];
+
+/// `file` is how messages name it.
+pub fn parse(file: &str, text: &str, base: &Path, catalog: &Catalog) -> Result<Manifest> {
+    Parser { file, catalog, cites_lines: true }.manifest(text, base)
+}
+
+/// For text that the user cannot open, such as a named environment's, where a line number would mislead.
+pub fn parse_generated(text: &str, base: &Path, catalog: &Catalog) -> Result<Manifest> {
+    Parser { file: manifest::FILE_NAME, catalog, cites_lines: false }.manifest(text, base)
+}
+
+struct Parser<'a> {
+    file: &'a str,
+    catalog: &'a Catalog,
+    cites_lines: bool,
+}
+
+impl Parser<'_> {
+    fn manifest(&self, text: &str, base: &Path) -> Result<Manifest> {
+        let root = yaml::parse(self.file, text)?;
+        if !matches!(root.value, Value::Map(_)) {
+            return Err(self.mistake(
+                &root,
+                "expected keys such as `template:` and `dependencies:`",
+                "`cuenv init` writes a file to start from",
+            ));
+        }
+        // First, since a newer file may have keys that this version takes for mistakes.
+        if let Some(node) = root.get("format") {
+            stored::require_known_format(self.file, Some(self.parsed(node, "a whole number")?), FORMAT)?;
+        }
+        let mut manifest = Manifest { base: base.into(), ..Manifest::default() };
+        let mut seen = HashSet::new();
+        for (key, value) in root.pairs() {
+            let name = self.text(key)?.to_lowercase();
+            if !KEYS.contains(&name.as_str()) {
+                return Err(self.unknown(key, "key", KEYS));
+            }
+            if !seen.insert(name.clone()) {
+                return Err(self.mistake(key, format!("`{name}` is given twice"), "merge the two"));
+            }
+            if !matches!(value.value, Value::Null) {
+                self.read_key(&mut manifest, &name, value)?;
+            }
+        }
+        Ok(manifest)
+    }
+
+    fn read_key(&self, manifest: &mut Manifest, key: &str, value: &Node) -> Result<()> {
+        match key {
+            "name" => manifest.name = Some(self.text(value)?.into()),
+            "template" => manifest.template = Some(Located { value: self.text(value)?.into(), line: self.line(value) }),
+            "cuda" => {
+                manifest.cuda =
+                    Some(Located { value: self.version(value, CudaVersion::parse, "11.3")?, line: self.line(value) })
+            }
+            "glibc" => manifest.glibc = Some(self.version(value, Version::parse, "2.17")?),
+            "route" => {
+                let unknown = |_| self.unknown(value, "route", &Route::ALL.map(Route::name));
+                manifest.route = Some(self.text(value)?.parse().map_err(unknown)?);
+            }
+            "channels" => manifest.channels = self.each(value, |item| Ok(self.text(item)?.into()))?,
+            "platforms" => manifest.platforms = self.each(value, |item| self.platform(item))?,
+            "gpus" => manifest.gpus = self.each(value, |item| self.gpu(item))?,
+            "toolchain" => manifest.toolchain = self.parsed(value, "true or false")?,
+            "as-of" => manifest.as_of = Some(self.parsed(value, "a day such as 2022-09-01")?),
+            "dependencies" => {
+                for item in self.items(value)? {
+                    self.dependency(manifest, item)?;
+                }
+            }
+            "variables" => manifest.variables = self.variables(value)?,
+            // `format` was read already, and `prefix` is where `conda env export` found the environment.
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn dependency(&self, manifest: &mut Manifest, item: &Node) -> Result<()> {
+        let Value::Map(pairs) = &item.value else {
+            manifest.conda.push(self.read_with(item, CondaRequirement::parse)?.at(self.line(item)));
+            return Ok(());
+        };
+        for (key, lines) in pairs {
+            let name = self.text(key)?;
+            if !name.eq_ignore_ascii_case("pip") {
+                let hint = "write a version as `name=1.2`, and PyPI packages under `- pip:`";
+                return Err(self.mistake(key, format!("`{name}:` is not allowed among the dependencies"), hint));
+            }
+            for line in self.items(lines)? {
+                manifest.pip.extend(self.read_with(line, |text| PipLine::parse_all(text, self.line(line).as_ref()))?);
+            }
+        }
+        Ok(())
+    }
+
+    fn variables(&self, node: &Node) -> Result<BTreeMap<String, String>> {
+        let Value::Map(pairs) = &node.value else {
+            return Err(self.mistake(node, "expected names and values", "write `variables: {NAME: value}`"));
+        };
+        let mut variables = BTreeMap::new();
+        for (key, value) in pairs {
+            let name = self.text(key)?;
+            if !variables::is_name(name) {
+                return Err(self.mistake(
+                    key,
+                    format!("`{name}` is not a variable name"),
+                    "use letters, digits and underscores",
+                ));
+            }
+            let text = match &value.value {
+                Value::Null => "",
+                Value::Text(text) if !text.contains('\0') => text,
+                _ => {
+                    return Err(self.mistake(value, "expected text without NUL characters", "put the value in quotes"));
+                }
+            };
+            variables.insert(name.into(), text.into());
+        }
+        Ok(variables)
+    }
+
+    fn platform(&self, node: &Node) -> Result<Subdir> {
+        let name = self.text(node)?;
+        let known = PLATFORMS.into_iter().find(|platform| platform.as_str().eq_ignore_ascii_case(name));
+        known.ok_or_else(|| self.unknown(node, "platform with CUDA", &PLATFORMS.map(|platform| platform.as_str())))
+    }
+
+    fn gpu(&self, node: &Node) -> Result<ListedGpu> {
+        Ok(ListedGpu {
+            written: self.text(node)?.into(),
+            gpu: self.read_with(node, |name| self.catalog.gpus.find(name))?,
+        })
+    }
+
+    /// At least a major and a minor number.
+    fn version<T>(&self, node: &Node, parse: fn(&str) -> Option<T>, example: &str) -> Result<T> {
+        let text = self.text(node)?;
+        match parse(text) {
+            Some(version) if text.contains('.') => Ok(version),
+            _ => Err(self.mistake(node, format!("`{text}` is not a version"), format!("write it like `{example}`"))),
+        }
+    }
+
+    /// Turns the error of another parser into a mistake at this place.
+    fn read_with<T>(&self, node: &Node, parse: impl Fn(&str) -> Result<T, UsageError>) -> Result<T> {
+        parse(self.text(node)?)
+            .map_err(Error::from)
+            .map_err(|error| self.mistake(node, &error, error.hint().unwrap_or_default()))
+    }
+
+    fn parsed<T: FromStr>(&self, node: &Node, expected: &str) -> Result<T> {
+        self.text(node)?
+            .to_lowercase()
+            .parse()
+            .map_err(|_| self.mistake(node, format!("expected {expected}"), "correct the value"))
+    }
+
+    /// A list; a single value counts as a list of one, and empty items are skipped.
+    fn items<'n>(&self, node: &'n Node) -> Result<Vec<&'n Node>> {
+        let items = match &node.value {
+            Value::List(items) => items.as_slice(),
+            Value::Map(_) => return Err(self.mistake(node, "expected a list", "start each item with `- `")),
+            _ => std::slice::from_ref(node),
+        };
+        Ok(items.iter().filter(|item| !matches!(item.value, Value::Null)).collect())
+    }
+
+    fn each<T>(&self, node: &Node, read: impl FnMut(&Node) -> Result<T>) -> Result<Vec<T>> {
+        self.items(node)?.into_iter().map(read).collect()
+    }
+
+    fn text<'n>(&self, node: &'n Node) -> Result<&'n str> {
+        node.text()
+            .map(str::trim)
+            .ok_or_else(|| self.mistake(node, "expected a single value", "check the indentation of this line"))
+    }
+
+    fn line(&self, node: &Node) -> Option<SourceLine> {
+        self.cites_lines.then(|| SourceLine::new(&paths::file_name(self.file.as_ref()), node.start.line))
+    }
+
+    fn unknown(&self, node: &Node, kind: &str, known: &[&str]) -> Error {
+        let word = node.text().unwrap_or_default();
+        let hint = match text::did_you_mean(word, known.iter().copied()) {
+            Some(question) => question,
+            None if word == "pip" => "write `- pip:` as an item of `dependencies`".into(),
+            None => format!("use one of: {}", known.join(", ")),
+        };
+        self.mistake(node, format!("`{word}` is not a known {kind}"), hint)
+    }
+
+    fn mistake(&self, node: &Node, problem: impl fmt::Display, hint: impl Into<String>) -> Error {
+        yaml::mistake(self.file, node.start, problem, hint).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::source_line;
+
+    fn read(text: &str) -> Result<Manifest> {
+        parse("cuenv.yaml", text, Path::new("/project"), &Catalog::built_in())
+    }
+
+    #[test]
+    fn a_manifest_survives_rendering() {
+        let text = "cuda: 11.0\nplatforms: [win-64]\ndependencies:\n- python=3.10\n- pip:\n  - -e .\n  - a[b]>=1\n\
+            variables: {A: \"x\\n'$(y)'\", B: 4, C: }\n";
+        let first = read(text).unwrap();
+        let second = read(&first.render()).unwrap();
+        assert_eq!(second.cuda_version().unwrap().to_string(), "11.0");
+        assert_eq!(second.python_pin().unwrap().as_str(), "3.10");
+        assert_eq!(second.platforms, first.platforms);
+        assert_eq!(second.pip, first.pip);
+        assert_eq!(second.variables, first.variables);
+    }
+
+    #[test]
+    fn values_keep_their_line_unless_the_text_was_generated() {
+        let text = "template: torch14\ndependencies:\n  - scipy\n  - pip:\n      - six\n";
+        let manifest = read(text).unwrap();
+        let lines =
+            [&manifest.template.unwrap().line, &manifest.conda[0].line, &manifest.pip[0].requirement().unwrap().line];
+        assert_eq!(lines.map(source_line::cite), [" (cuenv.yaml:1)", " (cuenv.yaml:3)", " (cuenv.yaml:5)"]);
+        assert!(parse_generated(text, Path::new("/"), &Catalog::built_in()).unwrap().conda[0].line.is_none());
+    }
+
+    #[test]
+    fn mistakes_have_a_place_and_a_suggestion() {
+        for (text, place, hint) in [
+            ("name: x\ndependancies: [a]\n", "2:1:", "`dependencies`"),
+            ("route: wheel\n", "1:8:", "`wheels`"),
+            ("platforms: [linux-64, win64]\n", "1:23:", "`win-64`"),
+            ("dependencies:\n  - numpy: 1.2\n", "2:5:", "name=1.2"),
+            ("dependencies:\n  - pip:\n    - a=1\n", "3:7:", "numpy==1.21.6"),
+            ("name: x\ncuda:\u{a0}11.3\n", "2:1:", "plain space"),
+            ("cuda: 11.3\ncuda: 11.4\n", "2:1:", "merge"),
+        ] {
+            let error = read(text).unwrap_err();
+            assert!(error.to_string().starts_with(&format!("cuenv.yaml:{place}")), "{error}");
+            assert!(error.hint().unwrap().contains(hint), "{error:?}");
+        }
+    }
+
+    #[test]
+    fn a_newer_format_is_refused_by_name() {
+        assert_eq!(read("future: key\nformat: 2\n").unwrap_err().stable_code(), "newer-format");
+    }
+}

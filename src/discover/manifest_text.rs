@@ -1,0 +1,305 @@
+//! Changes a `cuenv.yaml` in place, keeping its comments, its order and its style.
+
+use crate::{
+    model::{error::Result, errors::environment::EnvironmentError, manifest, package_names, pip_line::PipLine},
+    util::{
+        yaml,
+        yaml::{Node, Value, scalar},
+    },
+};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum List {
+    Conda,
+    Pip,
+    Channels,
+}
+
+impl List {
+    /// What two entries share when one replaces the other.
+    pub fn identity(self, entry: &str) -> String {
+        match self {
+            Self::Conda => package_names::leading_name(entry),
+            Self::Pip => match PipLine::parse_all(entry, None).as_deref() {
+                Ok([PipLine::Requirement(requirement), ..]) => requirement.identity().into(),
+                _ => entry.trim().into(),
+            },
+            Self::Channels => entry.trim().into(),
+        }
+    }
+
+    /// The key and the value of each list of this kind.
+    fn in_file(self, root: &Node) -> Vec<&(Node, Node)> {
+        match self {
+            Self::Conda => root.pair("dependencies").into_iter().collect(),
+            Self::Channels => root.pair("channels").into_iter().collect(),
+            Self::Pip => {
+                root.get("dependencies").into_iter().flat_map(Node::items).filter_map(|item| item.pair("pip")).collect()
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    /// So before `pip:`.
+    AfterPlainItems,
+    Last,
+}
+
+/// As characters, since that is what the YAML parser's offsets count.
+#[derive(Clone, PartialEq)]
+pub struct ManifestText(Vec<char>);
+
+impl ManifestText {
+    pub fn new(text: &str) -> Self {
+        let mut characters: Vec<_> = text.chars().collect();
+        if !text.ends_with('\n') {
+            characters.push('\n');
+        }
+        Self(characters)
+    }
+
+    pub fn text(&self) -> String {
+        self.0.iter().collect()
+    }
+
+    fn root(&self) -> Result<Node> {
+        Ok(yaml::parse(manifest::FILE_NAME, &self.text()).map_err(|_| EnvironmentError::CannotEdit)?)
+    }
+
+    fn splice(&mut self, range: std::ops::Range<usize>, text: &str) {
+        self.0.splice(range, text.chars());
+    }
+
+    fn line_start(&self, at: usize) -> usize {
+        self.0[..at].iter().rposition(|c| *c == '\n').map_or(0, |end| end + 1)
+    }
+
+    fn next_line(&self, at: usize) -> usize {
+        self.0[at..].iter().position(|c| *c == '\n').map_or(self.0.len(), |end| at + end + 1)
+    }
+
+    fn is_flow(&self, node: &Node) -> bool {
+        !matches!(node.value, Value::Null) && matches!(self.0.get(node.start.offset), Some('[' | '{'))
+    }
+
+    /// Just past a node's last character. The parser's own spans run on over comments.
+    fn end(&self, node: &Node) -> usize {
+        let start = node.start.offset;
+        match (&node.value, self.0.get(start)) {
+            (Value::Text(_), Some(quote @ ('"' | '\''))) => {
+                let mut at = start + 1;
+                while let Some(c) = self.0.get(at) {
+                    match (*c, *quote) {
+                        ('\\', '"') => at += 2,
+                        ('\'', '\'') if self.0.get(at + 1) == Some(&'\'') => at += 2,
+                        _ if c == quote => break,
+                        _ => at += 1,
+                    }
+                }
+                (at + 1).min(self.0.len())
+            }
+            (Value::Text(text), _) => (start + text.chars().count()).min(self.0.len()),
+            _ if self.is_flow(node) => node.end.offset + 1,
+            _ => node
+                .items()
+                .iter()
+                .chain(node.pairs().iter().flat_map(|(key, value)| [key, value]))
+                .rfind(|child| !matches!(child.value, Value::Null))
+                .map_or(start, |last| self.end(last)),
+        }
+    }
+
+    fn find(list: List, root: &Node, identity: &str) -> Option<(Node, Node)> {
+        let is_it = |item: &&Node| item.text().is_some_and(|text| list.identity(text) == identity);
+        list.in_file(root)
+            .into_iter()
+            .find_map(|(_, value)| Some((value.clone(), value.items().iter().chain([value]).find(is_it)?.clone())))
+    }
+
+    pub fn lists(&self, list: List, entry: &str) -> Result<bool> {
+        Ok(Self::find(list, &self.root()?, &list.identity(entry)).is_some())
+    }
+
+    fn entries(&self, list: List) -> Result<Vec<String>> {
+        let root = self.root()?;
+        let items = list.in_file(&root).into_iter().flat_map(|(_, value)| value.items().iter().chain([value]));
+        let mut entries: Vec<_> = items.filter_map(|item| item.text().map(String::from)).collect();
+        entries.sort();
+        Ok(entries)
+    }
+
+    /// Adds an entry, or replaces those for the same package.
+    pub fn add(&mut self, list: List, entry: &str) -> Result<()> {
+        let identity = list.identity(entry);
+        let (replaced, mut expected): (Vec<_>, Vec<_>) =
+            self.entries(list)?.into_iter().partition(|old| list.identity(old) == identity);
+        if replaced.len() > 1 {
+            self.remove(list, entry)?;
+        }
+        self.insert(list, entry)?;
+        // Folded text and other rare layouts defeat the splicing, and must not pass for an edit.
+        expected.push(entry.into());
+        expected.sort();
+        if self.entries(list)? == expected { Ok(()) } else { Err(EnvironmentError::CannotEdit.into()) }
+    }
+
+    fn insert(&mut self, list: List, entry: &str) -> Result<()> {
+        if let Some((_, old)) = Self::find(list, &self.root()?, &list.identity(entry)) {
+            self.splice(old.start.offset..self.end(&old), &scalar(entry));
+            return Ok(());
+        }
+        self.start_list(list)?;
+        if let Some((key, value)) = list.in_file(&self.root()?).last() {
+            self.append(key, value, &scalar(entry), Place::AfterPlainItems);
+        }
+        Ok(())
+    }
+
+    /// Writes the list's key, if the file lacks it.
+    fn start_list(&mut self, list: List) -> Result<()> {
+        if !list.in_file(&self.root()?).is_empty() {
+            return Ok(());
+        }
+        match list {
+            List::Channels => self.0.extend("channels:\n".chars()),
+            List::Conda => self.0.extend("dependencies:\n".chars()),
+            List::Pip => {
+                self.start_list(List::Conda)?;
+                if let Some((key, value)) = self.root()?.pair("dependencies") {
+                    let is_inline = self.is_flow(value) || value.text().is_some();
+                    self.append(key, value, if is_inline { "{pip: []}" } else { "pip:" }, Place::Last);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn append(&mut self, key: &Node, list: &Node, item: &str, place: Place) {
+        if let Some(only) = list.text() {
+            self.splice(list.start.offset..self.end(list), &format!("[{}, {item}]", scalar(only)));
+            return;
+        }
+        let items: Vec<_> = list.items().iter().filter(|item| !matches!(item.value, Value::Null)).collect();
+        let previous = items.iter().rfind(|item| place == Place::Last || item.text().is_some());
+        let previous_end = previous.map(|previous| self.end(previous));
+        if self.is_flow(list) {
+            let inside = list.start.offset + 1;
+            match previous_end {
+                Some(end) => self.splice(end..end, &format!(", {item}")),
+                None if items.is_empty() => self.splice(inside..inside, item),
+                None => self.splice(inside..inside, &format!("{item}, ")),
+            }
+            return;
+        }
+        let first_dash = items.first().and_then(|first| self.0[..first.start.offset].iter().rposition(|c| *c == '-'));
+        let indent = first_dash.map_or(key.start.column + 1, |dash| dash - self.line_start(dash));
+        let at = self.next_line(previous_end.unwrap_or(key.start.offset));
+        self.splice(at..at, &format!("{:indent$}- {item}\n", ""));
+    }
+
+    /// Removes every entry for a package, and says whether there was one.
+    pub fn remove(&mut self, list: List, entry: &str) -> Result<bool> {
+        let mut removed = false;
+        while let Some((holder, item)) = Self::find(list, &self.root()?, &list.identity(entry)) {
+            let start = item.start.offset;
+            let end = self.end(&item);
+            if holder.text().is_some() {
+                self.splice(start..end, "");
+            } else if self.is_flow(&holder) {
+                // The parser refuses an empty list whose bracket closes in the first column.
+                if holder.items().len() == 1 && holder.end.column == 1 {
+                    self.splice(holder.end.offset..holder.end.offset, " ");
+                }
+                let following = end + self.0[end..].iter().take_while(|c| matches!(c, ' ' | ',')).count();
+                let leading = if self.0[end..following].contains(&',') {
+                    0
+                } else {
+                    self.0[..start].iter().rev().take_while(|c| matches!(c, ' ' | ',')).count()
+                };
+                self.splice(start - leading..following, "");
+            } else {
+                self.splice(self.line_start(start)..self.next_line(end), "");
+            }
+            removed = true;
+        }
+        Ok(removed)
+    }
+
+    /// `value` is written as it is.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        match self.root()?.pair(key) {
+            Some((name, old)) => {
+                let end = if old.text().is_some() { self.end(old) } else { self.end(name) + 1 };
+                self.splice(name.start.offset..end, &format!("{key}: {value}"));
+            }
+            None => self.0.extend(format!("{key}: {value}\n").chars()),
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::{catalog::lookup::Catalog, discover::manifest_file};
+
+    #[test]
+    fn comments_and_order_survive() {
+        let mut document = ManifestText::new(
+            "# müller's\ndependencies:\n- 'numpy=1.19'  # old\n- six\n# from PyPI\n- pip:\n  - tqdm # bars\n\n# last\nname: x",
+        );
+        document.add(List::Conda, "numpy>=1.20,<2").unwrap();
+        document.add(List::Conda, "scipy").unwrap();
+        document.add(List::Pip, "rich").unwrap();
+        assert!(document.remove(List::Conda, "six").unwrap() && !document.remove(List::Pip, "six").unwrap());
+        assert_eq!(
+            document.text(),
+            "# müller's\ndependencies:\n- \"numpy>=1.20,<2\"  # old\n- scipy\n# from PyPI\n- pip:\n  - tqdm # bars\n  - rich\n\n# last\nname: x\n"
+        );
+    }
+
+    #[test]
+    fn any_edits_in_any_layout_give_the_expected_lists() {
+        let layouts = [
+            "name: x\n",
+            "dependencies:\nname: x\n",
+            "dependencies: []\n",
+            "dependencies: a\n",
+            "dependencies: [a, \"b\", {pip: [c]}] # c\nchannels: [a]\n",
+            "dependencies:\n    - pip:\n        - a\n    - b\nchannels:\n    - c\n",
+            "dependencies:\n  - a\n  - pip: [b, c]\n",
+            "dependencies: [\n  a, # why\n  b,\n]\n",
+            "dependencies:\n  - pip:\n",
+        ];
+        let mut random = fastrand::Rng::with_seed(7);
+        let lists = |text: &str| {
+            let read = manifest_file::parse("f", text, "/".as_ref(), &Catalog::built_in());
+            let manifest = read.unwrap_or_else(|error| panic!("{error}\n{text}"));
+            let conda: BTreeSet<_> = manifest.conda.iter().map(ToString::to_string).collect();
+            [conda, manifest.pip.iter().map(ToString::to_string).collect(), manifest.channels.into_iter().collect()]
+        };
+        for layout in layouts.repeat(40) {
+            let mut document = ManifestText::new(layout);
+            let mut expected = lists(layout);
+            for _ in 0..8 {
+                let kind = random.usize(..3);
+                let name = random.choice(["a", "b", "c"]).unwrap();
+                let list = [List::Conda, List::Pip, List::Channels][kind];
+                if random.bool() {
+                    document.add(list, name).unwrap_or_else(|_| panic!("{}", document.text()));
+                    expected[kind].insert(name.into());
+                } else {
+                    assert_eq!(
+                        document.remove(list, name).unwrap_or_else(|_| panic!("{}", document.text())),
+                        expected[kind].remove(name)
+                    );
+                }
+                assert_eq!(lists(&document.text()), expected, "{layout}\n{}", document.text());
+            }
+        }
+    }
+}

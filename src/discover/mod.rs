@@ -1,0 +1,15 @@
+//! Reads `cuenv.yaml`, other tools' files and installed packages. No network is used, and none of their code is run.
+
+pub mod foreign_file;
+pub mod formats;
+pub mod input_files;
+pub mod install_line;
+pub mod installed;
+pub mod intent;
+pub mod manifest_file;
+pub mod manifest_schema;
+pub mod manifest_text;
+pub mod needless;
+pub mod repairer;
+pub mod repairs;
+pub mod requirements_file;

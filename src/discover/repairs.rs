@@ -1,0 +1,34 @@
+//! The changes that were made to another tool's file, each with its reason.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::util::redact;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Repair {
+    pub change: String,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Repairs(pub Vec<Repair>);
+
+impl Repairs {
+    pub fn add(&mut self, change: impl AsRef<str>, reason: impl AsRef<str>) {
+        self.0.push(Repair { change: redact::text(change.as_ref()), reason: redact::text(reason.as_ref()) });
+    }
+
+    /// Records that `old` became `new`, or was dropped if there is none.
+    pub fn replace(&mut self, old: impl fmt::Display, new: Option<impl fmt::Display>, reason: impl AsRef<str>) {
+        match new {
+            Some(new) => self.add(format!("{old} -> {new}"), reason),
+            None => self.drop(old, reason),
+        }
+    }
+
+    pub fn drop(&mut self, what: impl fmt::Display, reason: impl AsRef<str>) {
+        self.add(format!("dropped {what}"), reason);
+    }
+}

@@ -1,0 +1,7 @@
+//! The variables under which a generation is used, and how to take them back.
+
+pub mod activate;
+pub mod package_scripts;
+pub mod shells;
+pub mod state;
+pub mod views;

@@ -1,0 +1,114 @@
+//! The wheels that were compiled here, each kept for the torch that it was compiled against.
+//!
+//! The keys name folders in users' caches and records, so what goes into them never changes.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use serde_json::json;
+use zip::{ZipWriter, write::SimpleFileOptions};
+
+use crate::{
+    discover::installed,
+    env::{
+        install::{installation::Installation, source_tree},
+        store::record::Record,
+    },
+    model::{
+        error::Result,
+        errors::install::InstallError,
+        lock::Locked,
+        pypi_package::{Location, PypiPackage},
+        version::Version,
+    },
+    prefix::compilers::nvcc::Nvcc,
+    sources::{
+        cache::cache_entry,
+        checksum::Checksum,
+        settings::folders::{CachePart, Folders},
+    },
+    util::{digest, os, paths, variables::Variables},
+};
+
+/// Data sets and checkpoints in a source tree are not read: their size stands for them.
+const LARGE_FILE: u64 = 8 << 20;
+
+/// A digest of all that a compiled extension depends on: torch's exact file, and so its CUDA and ABI,
+/// then Python, nvcc, the architectures and the manifest's build switches.
+pub fn build_key(locked: &Locked, record: &Record) -> String {
+    let torch = locked.packages().into_iter().filter(|package| matches!(package.name.as_str(), "torch" | "pytorch"));
+    let torch: Vec<_> = torch.map(|package| (package.version, package.build, package.sha256)).collect();
+    let python = record.python.as_ref().map(Version::series);
+    let toolchain =
+        record.toolchain.as_ref().map(|toolchain| (toolchain.version, &toolchain.architectures, toolchain.with_ptx));
+    let switches: Vec<_> = record.variables.iter().filter(|(name, _)| steers_builds(name)).collect();
+    digest::short(json!([torch, python, toolchain, switches]).to_string(), 16)
+}
+
+fn steers_builds(variable: &str) -> bool {
+    ["ARCH", "BUILD", "CUDA", "FLAGS", "FORCE", "WITH"].iter().any(|word| variable.contains(word))
+        && !variable.contains("VISIBLE")
+}
+
+/// Without a toolchain, a build takes its nvcc and its architectures from the machine, so they join the key.
+pub fn wheel_key(installation: &Installation, record: &Record, variables: &Variables) -> Result<String> {
+    if record.toolchain.is_some() {
+        return Ok(record.build_key.clone());
+    }
+    let gpus: Vec<_> = installation.gpus_under(variables)?.iter().map(|gpu| gpu.arch).collect();
+    let nvcc = Nvcc::find(variables).map(|nvcc| nvcc.version);
+    let asked = ["TORCH_CUDA_ARCH_LIST", "FORCE_CUDA"].map(|name| variables.text(name));
+    Ok(digest::short(json!([record.build_key, gpus, nvcc, asked]).to_string(), 16))
+}
+
+/// Where the wheel of this source is kept, once it is built for `wheel_key`.
+pub fn folder_of(folders: &Folders, package: &PypiPackage, source: &Path, wheel_key: &str) -> Result<PathBuf> {
+    let identity = match (&package.sha256, &package.location) {
+        (Some(hash), _) => hash.clone(),
+        (None, Location::Git(url)) => url.to_string(),
+        (None, _) => describe_tree(source)?,
+    };
+    Ok(folders.in_cache(CachePart::BuiltWheels).join(format!(
+        "{}-{}-{wheel_key}",
+        package.name,
+        digest::short(identity, 24)
+    )))
+}
+
+fn describe_tree(tree: &Path) -> Result<String> {
+    let mut lines = Vec::new();
+    for path in source_tree::sources(tree)? {
+        let size = fs_err::metadata(&path)?.len();
+        let contents = if size > LARGE_FILE { size.to_string() } else { Checksum::sha256_of(&path)?.hex().into() };
+        lines.push(format!("{} {contents}", path.strip_prefix(tree).unwrap_or(&path).display()));
+    }
+    Ok(lines.join("\n"))
+}
+
+/// Makes a wheel in `folder` of one that was unpacked.
+pub fn zip_wheel(entry: &Path, folder: &Path) -> Result<PathBuf> {
+    let path = folder.join(wheel_file_name(entry)?);
+    let mut wheel = ZipWriter::new(fs_err::File::create(&path)?);
+    for (file, size) in cache_entry::files_of(entry)? {
+        let mode = if os::is_executable(&entry.join(&file)) { 0o755 } else { 0o644 };
+        let options = SimpleFileOptions::default().unix_permissions(mode).large_file(size >= u32::MAX.into());
+        wheel.start_file(paths::with_slashes(&file), options).map_err(io::Error::from)?;
+        io::copy(&mut fs_err::File::open(entry.join(file))?, &mut wheel)?;
+    }
+    wheel.finish().map_err(io::Error::from)?;
+    Ok(path)
+}
+
+fn wheel_file_name(entry: &Path) -> Result<String> {
+    for found in installed::distributions_in(entry)? {
+        let description = found.read("WHEEL")?.unwrap_or_default();
+        let Some(tag) = description.lines().rev().find_map(|line| line.strip_prefix("Tag:")) else { continue };
+        let name = format!("{}-{}-{}.whl", found.name.replace('-', "_"), found.version, tag.trim());
+        if !paths::is_path(&name) {
+            return Ok(name);
+        }
+    }
+    Err(InstallError::BadArchive("a wheel that was built has no tag".into()).into())
+}

@@ -1,0 +1,84 @@
+//! The part of a generation's record that is known before anything is installed.
+
+use crate::{
+    env::{activation::state, install::installation::Installation, store::record::Record},
+    model::{
+        cuda::CudaVersion, error::Result, framework, framework::Framework, gpu::Arch, lock::Locked,
+        package_list::PackageSummary, package_names, pypi_package::IndexKind,
+    },
+    prefix::compilers::toolchain::Toolchain,
+};
+
+/// What a toolchain builds for when neither the machine nor the template tells.
+const COMMON_GPUS: [Arch; 4] = [Arch(75), Arch(80), Arch(86), Arch(90)];
+
+pub fn record(installation: &Installation) -> Result<Record> {
+    let Installation { inputs, lock, locked, .. } = installation;
+    let template = lock.template.as_ref();
+    let routes = template.map(|template| template.routes_on(installation.platform())).unwrap_or_default();
+    let has_cpu_wheel = locked.pypi.iter().any(|package| package.index == Some(IndexKind::Torch("cpu".into())));
+    let packages = locked.packages();
+    let has_tensorflow =
+        packages.iter().any(|package| matches!(package.name.as_str(), "tensorflow" | "tensorflow-gpu"));
+    Ok(Record {
+        template: template.map(|template| template.name.clone()),
+        route: locked.route,
+        next_route: routes.into_iter().skip_while(|route| Some(*route) != locked.route).nth(1),
+        framework: template
+            .and_then(|template| template.framework.clone())
+            .or_else(|| locked_framework(locked, &packages)),
+        cuda: cuda_versions(installation),
+        cpu_on_purpose: inputs.manifest.asks_for_cpu() || has_cpu_wheel,
+        python: locked.python_version(),
+        variables: inputs.manifest.variables.clone(),
+        opens_by_name: has_tensorflow && !locked.conda.is_empty(),
+        toolchain: if inputs.manifest.toolchain { Some(toolchain(installation)?) } else { None },
+        ..Record::default()
+    })
+}
+
+fn locked_framework(locked: &Locked, packages: &[PackageSummary]) -> Option<Framework> {
+    let version_of = |name: &str| Some(packages.iter().find(|package| package.name == name)?.version.clone());
+    framework::ALL.into_iter().find_map(|name| {
+        let version = locked
+            .pypi_package(name)
+            .and_then(|package| package.version.clone())
+            .or_else(|| version_of(package_names::conda_name(name)))
+            .or_else(|| version_of(&format!("{name}-gpu")))?;
+        Some(Framework::new(name, version.into()))
+    })
+}
+
+/// The runtime, then what the framework was compiled with where that differs.
+fn cuda_versions(installation: &Installation) -> Vec<CudaVersion> {
+    let stated = installation.inputs.manifest.cuda_version().map(CudaVersion::series);
+    let Some(runtime) = installation.lock.template.as_ref().map(|template| template.cuda).or(stated) else {
+        return Vec::new();
+    };
+    // conda-forge's builds are named like `cuda112py39`.
+    let build = installation.locked.conda_package("pytorch").map(|torch| torch.package_record.build.as_ref());
+    let in_build = build
+        .filter(|build: &&str| build.starts_with("cuda"))
+        .and_then(CudaVersion::in_name)
+        .filter(|cuda| cuda.has_minor());
+    match installation.recipe().and_then(|recipe| recipe.built_with).or(in_build) {
+        Some(built_with) if built_with != runtime => vec![runtime, built_with],
+        _ => vec![runtime],
+    }
+}
+
+/// Aimed at `gpus:`, else the GPUs that are present, else all that the framework serves.
+fn toolchain(installation: &Installation) -> Result<Toolchain> {
+    let context = installation.context();
+    let variables = state::undone(&context.variables);
+    let listed = installation.inputs.manifest.listed_gpus();
+    let is_listed = !listed.is_empty();
+    let gpus = if is_listed { listed } else { installation.gpus_under(&variables)? };
+    let architectures = match installation.recipe().and_then(|recipe| recipe.code.as_ref()) {
+        _ if !gpus.is_empty() => gpus.iter().map(|gpu| gpu.arch).collect(),
+        Some(code) => code.native.clone(),
+        None => COMMON_GPUS.into(),
+    };
+    let toolchain = Toolchain::of(installation.locked, &variables, &context.catalog)?;
+    Ok(Toolchain { is_listed, ..toolchain.aimed_at(&architectures, &context.catalog) })
+}

@@ -1,0 +1,58 @@
+//! Fills an empty prefix from the cache, and completes its record.
+
+use std::{collections::BTreeSet, path::PathBuf};
+
+use crate::{
+    discover::installed::Distribution,
+    env::{
+        activation::state,
+        install::{built_wheels, installation::Installation, source_builds},
+        store::{generation::Generation, record::Record},
+    },
+    model::{error::Result, lock::Note},
+    prefix::{guards, layout, layout::Destination, link, link_scripts},
+    util::{binary::library_name, files, paths, text},
+};
+
+/// Returns notes on what was skipped.
+pub fn generation(installation: &Installation, generation: &mut Generation) -> Result<Vec<Note>> {
+    let prefix = generation.prefix();
+    let notes = ready_made(installation, Destination::in_place(&prefix), &mut generation.record)?;
+    if generation.record.site_packages.is_some() {
+        generation.record.build_key = built_wheels::build_key(installation.locked, &generation.record);
+        generation.record.compiled_editables = source_builds::install_all(installation, generation)?;
+        generation.record.distributions = generation.distributions()?.iter().map(Distribution::folder_name).collect();
+    }
+    generation.record.top_level = files::entries(&prefix)?.iter().map(|path| paths::file_name(path)).collect();
+    Ok(notes)
+}
+
+/// Everything but the packages that have to be built, which need a Python that runs where it lies.
+pub fn ready_made(installation: &Installation, destination: Destination, record: &mut Record) -> Result<Vec<Note>> {
+    let Installation { inputs, locked, .. } = installation;
+    let context = installation.context();
+    let platform = installation.platform();
+    context.reporter.step(&format!("Installing {}", text::count(locked.package_count(), "package")));
+    record.sample_files = link::link_packages(context, locked, inputs.base(), platform, destination)?;
+    let notes = link_scripts::run_allowed(
+        destination.folder,
+        &locked.conda,
+        &state::undone(&context.variables),
+        &*context.reporter,
+    )?;
+    record.site_packages = layout::python_info(&locked.conda, platform).map(|python| python.site_packages_path);
+
+    let guarded = layout::guarded_libraries(destination.folder, record.site_packages.as_deref())?;
+    let families: BTreeSet<_> =
+        guarded.iter().map(|path| library_name::family(&paths::file_name(path)).to_string()).collect();
+    record.protected = families.into_iter().collect();
+    record.library_folders = text::unique(guarded.iter().filter_map(|path| path.parent()).map(PathBuf::from));
+    if record.opens_by_name && cfg!(unix) {
+        layout::write_cuda_view(destination, &guarded)?;
+    }
+    if let Some(site_packages) = &record.site_packages {
+        let bounds = installation.recipe().map(|recipe| inputs.bounds_to_apply(&recipe.bounds)).unwrap_or_default();
+        guards::write(destination, site_packages, &bounds.pip)?;
+    }
+    Ok(notes)
+}

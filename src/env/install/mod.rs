@@ -1,0 +1,12 @@
+//! From a lock to a generation that is ready to be checked. Nothing is resolved here.
+
+pub mod built_wheels;
+pub mod carry;
+pub mod checkout;
+pub mod damage;
+pub mod describe;
+pub mod fill;
+pub mod installation;
+pub mod source_builds;
+pub mod source_tree;
+pub mod unmanaged;

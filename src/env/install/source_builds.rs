@@ -1,0 +1,299 @@
+//! Builds what has no wheel: source archives, git repositories and local trees, in the lock's order.
+
+use std::{
+    ffi::{OsStr, OsString},
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use jiff::Timestamp;
+use miette::Diagnostic;
+use tempfile::TempDir;
+use url::Url;
+
+use crate::{
+    env::{
+        activation::activate,
+        install::{built_wheels, checkout, installation::Installation, source_tree},
+        store::{editables, generation::Generation},
+    },
+    model::{
+        error::Result,
+        errors::{conflict::Conflict, install::InstallError},
+        pypi_package::{Location, PypiPackage},
+    },
+    prefix::{
+        compilers::{toolchain, toolchain::Toolchain},
+        layout,
+        layout::Destination,
+        linker::Linker,
+        rpath, wheel_installer,
+    },
+    resolve::{uv, uv::ToolResult, uv_output::UvOutput},
+    sources::{
+        cache::{artifact::Artifact, cache_entry, cache_entry::Scrutiny, fetch},
+        context::Context,
+        net::spool::SpoolReader,
+        settings::{addresses::Sources, folders::CachePart},
+    },
+    util::{files, os, paths, variables::Variables},
+};
+
+/// Where a package's build script runs.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Isolation {
+    /// In an empty environment with what the package declares, and never a torch.
+    Isolated,
+    /// In the generation itself, for a script that imports torch.
+    InEnvironment,
+}
+
+struct Builder<'a> {
+    installation: &'a Installation<'a>,
+    generation: &'a Generation,
+    sources: Sources,
+    variables: Variables,
+    wheel_key: String,
+    scratch: TempDir,
+}
+
+/// Returns the editable trees that now hold compiled files.
+pub fn install_all(installation: &Installation, generation: &Generation) -> Result<Vec<PathBuf>> {
+    let packages: Vec<_> = installation.locked.pypi.iter().filter(|package| !package.is_wheel()).collect();
+    if packages.is_empty() {
+        return Ok(Vec::new());
+    }
+    let builder = Builder::new(installation, generation)?;
+    let mut compiled = Vec::new();
+    for package in packages {
+        let source = builder.source_of(package)?;
+        if !package.is_editable {
+            builder.install(package, &source)?;
+            continue;
+        }
+        builder.install_editable(package, &source)?;
+        if !source_tree::compiled(source.as_ref()).is_empty() {
+            editables::mark(&installation.context().folders, source.as_ref(), &generation.record.build_key)?;
+            compiled.push(source.into());
+        }
+    }
+    Ok(compiled)
+}
+
+/// Puts a wheel of a source package in `folder`: the one that was compiled for this generation, else a new one.
+pub fn wheel_in(
+    folder: &Path,
+    installation: &Installation,
+    generation: &Generation,
+    package: &PypiPackage,
+) -> Result<PathBuf> {
+    let context = installation.context();
+    let builder = Builder::new(installation, generation)?;
+    fetch::ensure(context, &builder.sources, Artifact::pypi(package, installation.inputs.base())?.as_slice())?;
+    let source = builder.source_of(package)?;
+    let cached = builder.cached_wheel(package, &source)?;
+    if cache_entry::is_intact(&cached, Scrutiny::SizesAndTimes) {
+        return built_wheels::zip_wheel(&cached, folder);
+    }
+    context.reporter.step(&format!("Building a wheel of {}", package.name));
+    let mut built = builder.build_wheel(package, &source, Isolation::Isolated)?;
+    if built.as_ref().is_err_and(UvOutput::needs_environment) {
+        built = builder.build_wheel(package, &source, Isolation::InEnvironment)?;
+    }
+    built_wheels::zip_wheel(&builder.require(package, built)?, folder)
+}
+
+fn build_variables(context: &Context, generation: &Generation, scratch: &Path) -> Result<Variables> {
+    let record = &generation.record;
+    let mut variables = activate::for_own_use(context, generation)?;
+    let jobs = toolchain::jobs().to_string();
+    let mut defaults = vec![("MAX_JOBS", jobs.as_str()), ("CMAKE_BUILD_PARALLEL_LEVEL", &jobs)];
+    if let Some(toolchain) = &record.toolchain {
+        defaults.push(("FORCE_CUDA", "1"));
+        // The wheel is cached under the recorded architectures, so the user's shell may not change them.
+        if !record.variables.contains_key("TORCH_CUDA_ARCH_LIST") {
+            Toolchain { is_listed: true, ..toolchain.clone() }.apply(&generation.prefix(), &mut variables);
+        }
+    }
+    for (name, value) in defaults {
+        if variables.text(name).is_none() {
+            variables.set(name, value);
+        }
+    }
+    // Objects in a tree's `build` folder may be from another torch.
+    fs_err::write(scratch.join("setup.cfg"), "[build_ext]\nforce = 1\n")?;
+    variables.set("DIST_EXTRA_CONFIG", scratch.join("setup.cfg"));
+    Ok(variables)
+}
+
+impl<'a> Builder<'a> {
+    fn new(installation: &'a Installation, generation: &'a Generation) -> Result<Self> {
+        let scratch = installation.context().folders.scratch()?;
+        let variables = build_variables(installation.context(), generation, scratch.path())?;
+        let wheel_key = built_wheels::wheel_key(installation, &generation.record, &variables)?;
+        Ok(Self { installation, generation, sources: installation.sources()?, variables, wheel_key, scratch })
+    }
+
+    fn context(&self) -> &Context {
+        self.installation.context()
+    }
+
+    fn python(&self) -> PathBuf {
+        self.generation.prefix().join(os::PYTHON)
+    }
+
+    /// The path or the URL to give uv.
+    fn source_of(&self, package: &PypiPackage) -> Result<OsString> {
+        let base = self.installation.inputs.base();
+        if let Some(artifact) = Artifact::pypi(package, base)? {
+            return Ok(artifact.entry(&self.context().folders).join(&artifact.file_name).into());
+        }
+        Ok(match &package.location {
+            Location::Git(_) if package.is_editable => self.check_out(package)?.into(),
+            Location::Git(url) => match url.as_str().trim_start_matches("git+").parse() {
+                Ok(repository) => format!("git+{}", self.sources.credentials.add_to(&repository)).into(),
+                Err(_) => url.as_str().into(),
+            },
+            other => paths::normalize(&base.join(other.as_str())).into(),
+        })
+    }
+
+    fn check_out(&self, package: &PypiPackage) -> Result<PathBuf> {
+        self.require(package, checkout::of(self.context(), &self.sources, &self.generation.environment, package)?)
+    }
+
+    fn cached_wheel(&self, package: &PypiPackage, source: &OsStr) -> Result<PathBuf> {
+        built_wheels::folder_of(&self.context().folders, package, source.as_ref(), &self.wheel_key)
+    }
+
+    fn install(&self, package: &PypiPackage, source: &OsStr) -> Result<()> {
+        let cached = self.cached_wheel(package, source)?;
+        if cache_entry::is_intact(&cached, Scrutiny::SizesAndTimes) {
+            self.context()
+                .reporter
+                .step(&format!("Reusing the wheel of {} that was built for this torch", label(package)));
+            return self.link_wheel(&cached);
+        }
+        self.context().reporter.step(&format!("Building {}", label(package)));
+        let installed = self.uv_install(package, source, Isolation::Isolated)?;
+        if !installed.as_ref().is_err_and(UvOutput::needs_environment) {
+            return self.require(package, installed);
+        }
+        // uv's own cache does not know which torch a wheel was built against, so the wheel goes into cuenv's.
+        let unpacked = self.require(package, self.build_wheel(package, source, Isolation::InEnvironment)?)?;
+        files::remove(&cached)?;
+        files::make_room(&cached)?;
+        os::rename(&unpacked, &cached)?;
+        self.link_wheel(&cached)
+    }
+
+    fn install_editable(&self, package: &PypiPackage, tree: &OsStr) -> Result<()> {
+        self.context().reporter.step(&format!("Building {}", label(package)));
+        let mut installed = self.uv_install(package, tree, Isolation::Isolated)?;
+        if installed.as_ref().is_err_and(UvOutput::needs_environment) {
+            installed = self.uv_install(package, tree, Isolation::InEnvironment)?;
+        }
+        // The last setuptools for Python 3.6 cannot make an editable wheel, but pip can drive it the old way.
+        if installed.as_ref().is_err_and(UvOutput::lacks_editable_hook) {
+            let mut pip = self.variables.command(self.python());
+            pip.args(["-m", "pip", "install", "--no-deps", "--no-index", "--no-build-isolation", "--editable"])
+                .arg(tree);
+            installed = uv::run(&mut pip, "python")?;
+        }
+        self.require(package, installed)
+    }
+
+    /// Builds a wheel that serves any environment with this torch, and unpacks it.
+    fn build_wheel(&self, package: &PypiPackage, source: &OsStr, isolation: Isolation) -> Result<ToolResult<PathBuf>> {
+        let source = match package.location {
+            Location::Git(_) => self.check_out(package)?,
+            _ => source.into(),
+        };
+        let folder = self.scratch.path().join(&package.name);
+        let mut command = self.uv(&["build", "--wheel"], isolation)?;
+        if let Err(output) = uv::run(command.arg("--out-dir").arg(&folder).arg(source), "uv")? {
+            return Ok(Err(output));
+        }
+        let Some(wheel) = files::entries(&folder)?.into_iter().find(|path| paths::has_extension(path, "whl")) else {
+            return Ok(Err(UvOutput::new("the build made no wheel")));
+        };
+
+        let unpacked = folder.join("unpacked");
+        cache_entry::unpack(SpoolReader::of_file(&wheel, None)?, &paths::file_name(&wheel), &unpacked)?;
+        let site_packages = self.generation.site_packages().unwrap_or_default();
+        for (file, _) in cache_entry::files_of(&unpacked)? {
+            rpath::make_relative(&unpacked.join(&file), &site_packages.join(&file), &self.generation.prefix())?;
+        }
+        wheel_installer::update_record(&unpacked)?;
+        cache_entry::seal(&unpacked)?;
+        Ok(Ok(unpacked))
+    }
+
+    fn link_wheel(&self, entry: &Path) -> Result<()> {
+        let prefix = self.generation.prefix();
+        let python = layout::python_info(&self.installation.locked.conda, self.installation.platform())
+            .ok_or(Conflict::NoPython)?;
+        wheel_installer::install(
+            entry,
+            Destination::in_place(&prefix),
+            &python,
+            Linker::probe(self.context(), &prefix)?,
+        )
+    }
+
+    fn uv_install(&self, package: &PypiPackage, source: &OsStr, isolation: Isolation) -> Result<ToolResult<()>> {
+        let mut command = self.uv(&["pip", "install", "--no-deps", "--link-mode=copy"], isolation)?;
+        if isolation == Isolation::InEnvironment {
+            command.arg("--no-cache");
+        }
+        if package.is_local() || package.is_editable {
+            command.args(["--reinstall-package", &package.name]);
+        }
+        if package.is_editable {
+            command.arg("--editable");
+        }
+        uv::run(command.arg(source).current_dir(self.installation.inputs.base()), "uv")
+    }
+
+    fn uv(&self, words: &[&str], isolation: Isolation) -> Result<Command> {
+        let input = self.installation.inputs.pip.clone().without_torch_index();
+        let mut command = uv::command(self.installation.toolbox, &self.sources, &self.variables, &input, None)?;
+        command.args(words).arg("--python").arg(self.python());
+        match isolation {
+            Isolation::InEnvironment => command.arg("--no-build-isolation"),
+            Isolation::Isolated => {
+                let constraints = self.scratch.path().join("build.txt");
+                fs_err::write(&constraints, uv::NO_TORCH)?;
+                command
+                    .env("UV_BUILD_CONSTRAINT", Url::from_file_path(constraints).map(String::from).unwrap_or_default())
+            }
+        };
+        Ok(command)
+    }
+
+    /// Turns a failed build into the error, and keeps its log.
+    fn require<T>(&self, package: &PypiPackage, result: ToolResult<T>) -> Result<T> {
+        result.map_err(|output| {
+            let mut hint = output.build_trouble().help().map(|help| help.to_string()).unwrap_or_default();
+            let log = self.context().folders.in_cache(CachePart::BuildLogs).join(format!(
+                "{}-{}.log",
+                package.name,
+                Timestamp::now().as_second()
+            ));
+            if files::replace(&log, output.whole(), false).is_ok() {
+                hint += &format!("; the whole log is {}", log.display());
+            }
+            let package = package.name.clone();
+            let details = output.first_compiler_error();
+            if output.needs_environment() {
+                InstallError::BuildNeedsEnvironment { package, details, hint }.into()
+            } else {
+                InstallError::BuildFailed { package, details, hint }.into()
+            }
+        })
+    }
+}
+
+fn label(package: &PypiPackage) -> String {
+    format!("{} {}", package.name, package.version.as_deref().unwrap_or(package.location.as_str()))
+}

@@ -1,0 +1,5 @@
+//! Environments on disk: their generations, installing into one, and the variables to use one under.
+
+pub mod activation;
+pub mod install;
+pub mod store;

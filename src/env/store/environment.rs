@@ -1,0 +1,166 @@
+//! One environment's folder: its name, its marker, and the pointer to its current generation.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    model::{
+        error::{Error, Result},
+        errors::{environment::EnvironmentError, usage::UsageError},
+    },
+    regex,
+    sources::settings::folders::Folders,
+    util::{digest, files, os, paths, stored},
+};
+
+const FORMAT: u32 = 1;
+pub(super) const MARKER: &str = "environment.json";
+/// In a prefix from its first file until it becomes current.
+pub(super) const UNFINISHED: &str = ".cuenv-unfinished";
+/// Beside the environments: files that were in use when they were deleted.
+pub(super) const TRASH: &str = ".trash";
+pub(super) const NAMED: &str = "envs";
+pub(super) const OF_PROJECTS: &str = "projects";
+const NAME_LIMIT: usize = 64;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Environment {
+    pub folder: PathBuf,
+    pub name: String,
+    /// The folder of the `cuenv.yaml` that it belongs to.
+    pub project: Option<PathBuf>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Marker {
+    format: u32,
+    name: String,
+    project: Option<PathBuf>,
+}
+
+/// Generations' numbers.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Pointer {
+    pub current: u32,
+    pub previous: Option<u32>,
+}
+
+impl Pointer {
+    pub fn includes(self, number: u32) -> bool {
+        self.current == number || self.previous == Some(number)
+    }
+}
+
+fn is_name_character(c: char) -> bool {
+    c.is_alphanumeric() || "._-+".contains(c)
+}
+
+fn is_valid_name(name: &str) -> bool {
+    let is_reserved = cfg!(windows) && regex!(r"(?i)^(con|prn|aux|nul|com[0-9]|lpt[0-9])(\.|$)|\.$").is_match(name);
+    (1..=NAME_LIMIT).contains(&name.len())
+        && !name.starts_with(['.', '-'])
+        && name.chars().all(is_name_character)
+        && !is_reserved
+}
+
+/// The entries of a folder whose names are numbers, in order.
+pub(super) fn numbers_in(folder: &Path) -> Result<Vec<u32>> {
+    let mut numbers: Vec<_> =
+        files::entries(folder)?.iter().filter_map(|path| paths::file_name(path).parse().ok()).collect();
+    numbers.sort_unstable();
+    Ok(numbers)
+}
+
+impl Environment {
+    /// The environment of this name, whether or not it exists yet.
+    pub fn named(folders: &Folders, name: &str) -> Result<Self> {
+        if !is_valid_name(name) {
+            return Err(UsageError::InvalidName { name: name.into(), limit: NAME_LIMIT }.into());
+        }
+        Ok(Self { folder: folders.home.join(NAMED).join(name), name: name.into(), project: None })
+    }
+
+    pub fn of_project(folders: &Folders, project: &Path) -> Self {
+        let name: String =
+            paths::file_name(project).chars().map(|c| if is_name_character(c) { c } else { '-' }).take(24).collect();
+        let slug: String = name.chars().filter(char::is_ascii_alphanumeric).take(12).collect();
+        let folder = folders.home.join(OF_PROJECTS).join(format!("{slug}-{}", &digest::of_folder(project)[..12]));
+        Self { folder, name, project: Some(project.into()) }
+    }
+
+    pub fn open(folder: &Path) -> Result<Self> {
+        let Marker { name, project, .. } = stored::read(&folder.join(MARKER), FORMAT)?;
+        Ok(Self { folder: folder.into(), name, project })
+    }
+
+    pub fn mark(&self) -> Result<()> {
+        let marker = Marker { format: FORMAT, name: self.name.clone(), project: self.project.clone() };
+        Ok(stored::write(&self.folder.join(MARKER), &marker)?)
+    }
+
+    pub fn is_marked(&self) -> Result<bool> {
+        Ok(files::exists(&self.folder.join(MARKER))?)
+    }
+
+    /// Where its manifest's relative paths start. A named one's start from the root, to mean the same from anywhere.
+    pub fn base(&self) -> &Path {
+        self.project.as_deref().unwrap_or("/".as_ref())
+    }
+
+    /// The words that select it on a command line: ` -n NAME`, or nothing for a project.
+    pub fn selector(&self) -> String {
+        if self.project.is_some() { String::new() } else { format!(" -n {}", self.name) }
+    }
+
+    pub fn files_lost(&self) -> Error {
+        EnvironmentError::FilesLost { name: self.name.clone(), selector: self.selector() }.into()
+    }
+
+    pub fn prefix(&self, number: u32) -> PathBuf {
+        self.folder.join(number.to_string())
+    }
+
+    pub(super) fn history_folder(&self) -> PathBuf {
+        self.folder.join("history")
+    }
+
+    /// What torch has compiled just in time, in a folder for each build key.
+    pub fn extensions_folder(&self) -> PathBuf {
+        self.folder.join("extensions")
+    }
+
+    pub fn launcher(&self) -> PathBuf {
+        self.folder.join("bin").join(os::program("python"))
+    }
+
+    pub fn pointer_file(&self) -> PathBuf {
+        self.folder.join("current")
+    }
+
+    pub fn has_pointer_file(&self) -> Result<bool> {
+        Ok(files::exists(&self.pointer_file())?)
+    }
+
+    /// `None` where there is no such file, or it holds no number.
+    pub fn pointer(&self) -> Result<Option<Pointer>> {
+        let text = files::read_if_present(&self.pointer_file())?.unwrap_or_default();
+        let mut numbers = text.split_whitespace().map_while(|number| number.parse().ok());
+        Ok(numbers.next().map(|current| Pointer { current, previous: numbers.next() }))
+    }
+
+    /// The generations that are being made, or that a killed command left half-made.
+    pub fn unfinished(&self) -> Result<Vec<u32>> {
+        let pointer = self.pointer()?;
+        let mut numbers = numbers_in(&self.folder)?;
+        numbers.retain(|number| {
+            self.prefix(*number).join(UNFINISHED).exists() && !pointer.is_some_and(|pointer| pointer.includes(*number))
+        });
+        Ok(numbers)
+    }
+
+    /// Deletes a file or a tree of this environment, whoever has it open.
+    pub(super) fn discard(&self, path: &Path) -> Result<()> {
+        Ok(files::discard(path, &self.folder.with_file_name(TRASH))?)
+    }
+}

@@ -1,0 +1,163 @@
+//! Changes an environment and its project's files together, so that a crash leaves both old or both new.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    env::store::{environment::Environment, generation::Generation, lifecycle, project, spare, trust},
+    model::error::Result,
+    sources::{context::Context, settings::folders::Folders},
+    util::{
+        file_lock::{Access, FileLock},
+        files, paths, stored,
+    },
+};
+
+const FORMAT: u32 = 1;
+
+/// Says that the project's files are to become those of a generation, once that is current.
+#[derive(Serialize, Deserialize)]
+struct Journal {
+    format: u32,
+    generation: u32,
+    /// The digests of the two files before; one that was edited since is left alone.
+    before: [String; 2],
+}
+
+fn path_of(environment: &Environment) -> PathBuf {
+    environment.folder.join(lifecycle::JOURNAL)
+}
+
+pub fn is_pending(environment: &Environment) -> bool {
+    path_of(environment).exists()
+}
+
+/// Held by every command that changes an environment. Taking it finishes what a killed one left.
+pub fn lock_environment(context: &Context, environment: &Environment) -> Result<FileLock> {
+    // Outside the folder, which `remove` deletes.
+    let path = environment.folder.with_file_name(format!(".{}.lock", paths::file_name(&environment.folder)));
+    let lock = context.lock_file(&path, Access::Exclusive, &format!("changing {}", environment.name))?;
+    if let Some(project) = &environment.project {
+        finish(environment, project)?;
+        for name in project::FILE_NAMES {
+            files::sweep_staged(&project.join(name));
+        }
+    }
+    Ok(lock)
+}
+
+/// Makes a saved generation current, and a project's files its own.
+pub fn commit(folders: &Folders, generation: &Generation) -> Result<()> {
+    let environment = &generation.environment;
+    match &environment.project {
+        None => lifecycle::switch_to(environment, generation.number)?,
+        Some(project) => {
+            let was_trusted = trust::is_granted(folders, project)?;
+            begin(generation, project)?;
+            lifecycle::switch_to(environment, generation.number)?;
+            finish(environment, project)?;
+            // An edit that cuenv made for the user is no reason to ask them again.
+            if was_trusted {
+                trust::grant(folders, project)?;
+            }
+        }
+    }
+    // The home folder may be full or read-only, and the environment works without it.
+    if let Err(error) = spare::keep(folders, generation) {
+        tracing::info!("no spare copy of the lock was kept: {error}");
+    }
+    Ok(())
+}
+
+fn begin(generation: &Generation, project: &Path) -> Result<()> {
+    // A trial first: past the switch, a folder that is full or read-only could not be undone.
+    for name in project::FILE_NAMES {
+        let contents = fs_err::read_to_string(generation.file(name))?;
+        if !project::has_text(&project.join(name), &contents)? {
+            let trial = files::staging_path(&project.join(name));
+            let written = fs_err::write(&trial, contents);
+            let _ = std::fs::remove_file(trial);
+            written?;
+        }
+    }
+    let journal = Journal { format: FORMAT, generation: generation.number, before: project::digests(project)? };
+    Ok(stored::write(&path_of(&generation.environment), &journal)?)
+}
+
+fn finish(environment: &Environment, project: &Path) -> Result<()> {
+    if !is_pending(environment) {
+        return Ok(());
+    }
+    let journal: Journal = stored::read(&path_of(environment), FORMAT)?;
+    if let Some(current) = Generation::current(environment)?
+        && current.number == journal.generation
+    {
+        for (name, before) in project::FILE_NAMES.into_iter().zip(journal.before) {
+            if project::file_digest(&project.join(name))? == before {
+                project::write(&project.join(name), &fs_err::read_to_string(current.file(name))?)?;
+            }
+        }
+    }
+    Ok(files::remove(&path_of(environment))?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        env::store::{sample, sample::Home},
+        model::manifest,
+    };
+
+    /// A project whose files say `old`, and a generation that says `new` and whose commit has just begun.
+    fn interrupted(home: &Home) -> Generation {
+        let project = home.root.path();
+        let environment = Environment::of_project(&home.folders, project);
+        commit(&home.folders, &sample::staged(&environment, "old")).unwrap();
+        let generation = sample::staged(&environment, "new");
+        begin(&generation, project).unwrap();
+        generation
+    }
+
+    fn files_after_recovery(home: &Home, generation: &Generation) -> [String; 2] {
+        finish(&generation.environment, home.root.path()).unwrap();
+        assert!(!is_pending(&generation.environment));
+        project::FILE_NAMES.map(|name| fs_err::read_to_string(home.root.path().join(name)).unwrap())
+    }
+
+    #[test]
+    fn a_kill_before_the_switch_leaves_both_files_old() {
+        let home = Home::new();
+        assert_eq!(files_after_recovery(&home, &interrupted(&home)), ["old", "old"]);
+    }
+
+    #[test]
+    fn a_kill_after_the_switch_makes_both_files_new() {
+        let home = Home::new();
+        let generation = interrupted(&home);
+        lifecycle::switch_to(&generation.environment, generation.number).unwrap();
+        assert_eq!(files_after_recovery(&home, &generation), ["new", "new"]);
+    }
+
+    #[test]
+    fn an_edit_since_the_kill_is_kept() {
+        let home = Home::new();
+        let generation = interrupted(&home);
+        lifecycle::switch_to(&generation.environment, generation.number).unwrap();
+        fs_err::write(home.root.path().join(manifest::FILE_NAME), "edited").unwrap();
+        assert_eq!(files_after_recovery(&home, &generation), ["edited", "new"]);
+    }
+
+    #[test]
+    fn cuenvs_own_edit_keeps_trust_and_does_not_grant_it() {
+        let home = Home::new();
+        let project = home.root.path();
+        let environment = Environment::of_project(&home.folders, project);
+        commit(&home.folders, &sample::staged(&environment, "one")).unwrap();
+        assert!(!trust::is_granted(&home.folders, project).unwrap());
+        trust::grant(&home.folders, project).unwrap();
+        commit(&home.folders, &sample::staged(&environment, "two")).unwrap();
+        assert!(trust::is_granted(&home.folders, project).unwrap());
+    }
+}

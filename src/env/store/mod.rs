@@ -1,0 +1,27 @@
+//! Environments on disk. Each is a folder of generations and a pointer to the current one:
+//!
+//! ```text
+//! environment.json   marks the folder as cuenv's
+//! current            the current generation's number, then the previous one's
+//! 3/                 a generation: a conda prefix
+//! history/3/         its manifest, its lock and its record
+//! uses/3/            who has used it
+//! extensions/        what torch has compiled just in time
+//! bin/python         a launcher whose path never changes
+//! ```
+
+pub mod editables;
+pub mod environment;
+pub mod generation;
+pub mod journal;
+pub mod launcher;
+pub mod lifecycle;
+pub mod project;
+pub mod record;
+pub mod registry;
+#[cfg(test)]
+pub mod sample;
+pub mod spare;
+pub mod stamp;
+pub mod trust;
+pub mod uses;

@@ -1,0 +1,65 @@
+//! What lets `run` use a generation without reading its lock.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    env::store::stamp::Stamp,
+    model::{cuda::CudaVersion, framework::Framework, route::Route, template_name::TemplateName, version::Version},
+    prefix::compilers::toolchain::Toolchain,
+};
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub format: u32,
+    pub created: Timestamp,
+    pub command: String,
+    /// The generation that this one replaced.
+    pub parent: Option<u32>,
+    pub template: Option<TemplateName>,
+    pub route: Option<Route>,
+    pub next_route: Option<Route>,
+    pub framework: Option<Framework>,
+    /// The runtime, then what the framework was compiled with where that differs.
+    pub cuda: Vec<CudaVersion>,
+    pub cpu_on_purpose: bool,
+    pub python: Option<Version>,
+    pub variables: BTreeMap<String, String>,
+    /// Libraries that nothing on the library path may stand in for, as `libcudnn.so.8`.
+    pub protected: Vec<String>,
+    /// The folders of those libraries, relative to the prefix. On Windows they go first on `PATH`.
+    #[serde(default)]
+    pub library_folders: Vec<PathBuf>,
+    /// Whether the framework needs the CUDA libraries on the library path.
+    pub opens_by_name: bool,
+    pub toolchain: Option<Toolchain>,
+    /// Stands for the torch, CUDA, ABI and architectures that extensions are compiled for here.
+    pub build_key: String,
+    /// The editable source trees that hold compiled files.
+    pub compiled_editables: Vec<PathBuf>,
+    /// Relative to the prefix.
+    pub site_packages: Option<PathBuf>,
+    /// The metadata folders that the lock gave; any other was installed by hand.
+    pub distributions: Vec<String>,
+    pub top_level: Vec<String>,
+    /// A few of its files, by which to notice a purge without looking at them all.
+    #[serde(default, rename = "witnesses")]
+    pub sample_files: Vec<String>,
+    /// A project's files as they were when this was last found up to date.
+    pub stamp: Stamp,
+}
+
+impl Record {
+    pub fn cuda_runtime(&self) -> Option<CudaVersion> {
+        self.cuda.first().copied()
+    }
+
+    /// Only where that is not the runtime.
+    pub fn built_with_cuda(&self) -> Option<CudaVersion> {
+        self.cuda.get(1).copied()
+    }
+}

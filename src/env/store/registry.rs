@@ -1,0 +1,65 @@
+//! Finding environments in cuenv's home.
+
+use std::path::{Path, PathBuf};
+
+use super::environment::{MARKER, NAMED, OF_PROJECTS, TRASH};
+use crate::{
+    env::store::{environment::Environment, spare},
+    model::{error::Result, errors::usage::UsageError, manifest},
+    sources::settings::folders::Folders,
+    util::{files, paths, text},
+};
+
+/// An existing environment by name, or a project's by its path, which starts from `directory`.
+pub fn find(folders: &Folders, directory: &Path, name: &str) -> Result<Environment> {
+    if paths::is_path(name) || name.starts_with('.') {
+        let project = paths::real(&directory.join(name));
+        let environment = Environment::of_project(folders, &project);
+        if project.join(manifest::FILE_NAME).is_file() || environment.is_marked()? {
+            return Ok(environment);
+        }
+    }
+    let environment = Environment::named(folders, name)?;
+    if environment.is_marked()? && environment.pointer()?.is_some() {
+        return Environment::open(&environment.folder);
+    }
+    if spare::exists(folders, &environment) {
+        return Err(environment.files_lost());
+    }
+
+    // One that is damaged cannot be what was meant, and `list` tells of it.
+    let all: Vec<_> = complete_folders(folders)?.iter().filter_map(|folder| Environment::open(folder).ok()).collect();
+    if let [only] = all.iter().filter(|known| known.name == name).collect::<Vec<_>>()[..] {
+        return Ok(only.clone());
+    }
+    let names = all.iter().filter(|known| known.project.is_none()).map(|known| known.name.as_str());
+    let hint = match text::did_you_mean(name, names) {
+        Some(question) => format!("{question} `cuenv list` shows them all"),
+        None => "`cuenv list` shows them, and `cuenv create` makes one".into(),
+    };
+    Err(UsageError::UnknownEnvironment { name: name.into(), hint }.into())
+}
+
+/// The folders of all environments, including those that this version cannot read.
+pub fn complete_folders(folders: &Folders) -> Result<Vec<PathBuf>> {
+    let mut all = marked_folders(folders)?;
+    all.retain(|folder| may_exist(&folder.join("current")));
+    Ok(all)
+}
+
+/// Also those that a killed `create` or `remove` left half-made.
+pub fn marked_folders(folders: &Folders) -> Result<Vec<PathBuf>> {
+    let mut all = files::entries(&folders.home.join(NAMED))?;
+    all.extend(files::entries(&folders.home.join(OF_PROJECTS))?);
+    all.retain(|folder| may_exist(&folder.join(MARKER)));
+    Ok(all)
+}
+
+/// A folder that cannot be read stays in the list, so that opening it gives the error.
+fn may_exist(path: &Path) -> bool {
+    files::exists(path).unwrap_or(true)
+}
+
+pub fn trash_folders(folders: &Folders) -> [PathBuf; 2] {
+    [NAMED, OF_PROJECTS].map(|kind| folders.home.join(kind).join(TRASH))
+}

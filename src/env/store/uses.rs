@@ -1,0 +1,69 @@
+//! Who is using a generation, so that it is not deleted under them.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use crate::{
+    env::store::generation::Generation,
+    model::error::Result,
+    util::{files, os, paths},
+};
+
+/// Names the prefix in every process that runs in it.
+pub const PREFIX_VARIABLE: &str = "CUENV_PREFIX";
+/// A job on another node cannot be seen from here; it is taken to last at most this long.
+const LONGEST_JOB: Duration = Duration::from_secs(30 * 24 * 3600);
+
+/// `process` is one that cannot be found by its program or its variables, such as a shell that activates it.
+///
+/// A read-only environment must still run, so failing to record is no error.
+pub fn begin(generation: &Generation, process: Option<u32>) {
+    let path = match process {
+        Some(id) => file_of(generation, id),
+        None => generation.uses_folder().join(os::host_name()),
+    };
+    let _ = std::fs::create_dir_all(generation.uses_folder());
+    let _ = std::fs::write(path, "");
+}
+
+pub fn file_of(generation: &Generation, process: u32) -> PathBuf {
+    generation.uses_folder().join(format!("{}@{process}", os::host_name()))
+}
+
+/// A use that is left behind is cleared once its process has gone.
+pub fn end(generation: &Generation, process: u32) {
+    let _ = std::fs::remove_file(file_of(generation, process));
+}
+
+/// Such as `process 12` and `a job on node7`.
+pub fn users(generation: &Generation) -> Result<Vec<String>> {
+    let mut users = Vec::new();
+    for path in files::entries(&generation.uses_folder())? {
+        let name = paths::file_name(&path);
+        let (host, process) = name.split_once('@').unwrap_or((&name, ""));
+        if host != os::host_name() {
+            if is_recent(&path)? {
+                users.push(format!("a job on {host}"));
+            }
+        } else if let Ok(id) = process.parse() {
+            if os::is_alive(id) { users.push(format!("process {id}")) } else { end(generation, id) }
+        }
+    }
+
+    let prefix = paths::real(&generation.prefix());
+    let setting = format!("{PREFIX_VARIABLE}={}", generation.prefix().display());
+    for process in os::processes()?.into_iter().filter(|process| process.id != std::process::id()) {
+        if process.program.is_some_and(|program| program.starts_with(&prefix)) || os::started_with(process.id, &setting)
+        {
+            users.push(format!("process {}", process.id));
+        }
+    }
+    Ok(users)
+}
+
+fn is_recent(path: &Path) -> Result<bool> {
+    let Some(metadata) = files::if_present(fs_err::metadata(path))? else { return Ok(false) };
+    Ok(metadata.modified()?.elapsed().unwrap_or_default() < LONGEST_JOB)
+}

@@ -1,0 +1,67 @@
+//! A locked package could not be unpacked, linked or built.
+
+use miette::Diagnostic;
+use rattler_conda_types::Subdir;
+
+use crate::{
+    model::{cuda::CudaVersion, version::Version},
+    util::text,
+};
+
+#[derive(Debug, thiserror::Error, Diagnostic)]
+pub enum InstallError {
+    #[error("{0}")]
+    #[diagnostic(
+        code("bad-archive"),
+        help("the file matches its hash, so it was published damaged; ask for another version")
+    )]
+    BadArchive(String),
+
+    #[error("conda-forge's package has no {0}")]
+    #[diagnostic(code("bad-archive"), help("check your mirror settings"))]
+    ToolMissing(&'static str),
+
+    #[error("{0} would be written outside its folder")]
+    #[diagnostic(code("unsafe-archive"), help("do not install this package"))]
+    UnsafeArchive(String),
+
+    #[error("{0}")]
+    #[diagnostic(code("link-failed"), help("check that CUENV_HOME and the cache are folders you can write to"))]
+    LinkFailed(String),
+
+    #[error("the environment's path has {length} bytes, and {package} has room for {room}")]
+    #[diagnostic(code("prefix-too-long"), help("set CUENV_HOME to a shorter path"))]
+    PrefixTooLong { package: String, length: usize, room: usize },
+
+    #[error("the lock is for glibc {needed} or later, and this system has {found}")]
+    #[diagnostic(code("glibc-too-old"), help("set `glibc: \"{found}\"` in cuenv.yaml, then run `cuenv lock`"))]
+    GlibcTooOld { needed: Version, found: Version },
+
+    #[error("the post-link script of {package} failed:\n{}", text::indent(printed, 2))]
+    #[diagnostic(code("link-script-failed"), help("take {package} out of CUENV_LINK_SCRIPTS to install without it"))]
+    LinkScriptFailed { package: String, printed: String },
+
+    #[error("{package} could not be built:\n{}", text::indent(details, 2))]
+    #[diagnostic(code("build-failed"), help("{hint}"))]
+    BuildFailed { package: String, details: String, hint: String },
+
+    #[error("{package} could not be built:\n{}", text::indent(details, 2))]
+    #[diagnostic(code("build-needs-torch"), help("{hint}"))]
+    BuildNeedsEnvironment { package: String, details: String, hint: String },
+
+    #[error("{package} has no wheel for {platform}, and holds compiled code")]
+    #[diagnostic(code("build-failed"), help("run `cuenv pack` on {platform}"))]
+    CannotCrossCompile { package: String, platform: Subdir },
+
+    #[error("no nvcc for CUDA {cuda} is available from the channels, and this machine has none")]
+    #[diagnostic(code("toolchain-missing"), help("{hint}"))]
+    ToolchainMissing { cuda: CudaVersion, hint: String },
+
+    #[error("{problem}")]
+    #[diagnostic(code("msvc-missing"), help("{hint}"))]
+    MsvcMissing { problem: String, hint: String },
+
+    #[error("{problem}")]
+    #[diagnostic(code("msvc-too-new"), help("{hint}"))]
+    MsvcTooNew { problem: String, hint: String },
+}

@@ -1,0 +1,147 @@
+//! The exact packages of an environment, for each platform.
+
+use std::collections::BTreeMap;
+
+use rattler_conda_types::{PackageRecord, RepoDataRecord, Subdir};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::{
+    model::{
+        code::Code,
+        cuda::CudaVersion,
+        error::Result,
+        errors::usage::UsageError,
+        inputs::Inputs,
+        manifest::Manifest,
+        package_list::PackageSummary,
+        package_names,
+        pypi_package::PypiPackage,
+        requests::Requests,
+        route::Route,
+        template::{Recipe, Template},
+        version::Version,
+    },
+    util::text,
+};
+
+pub const FILE_NAME: &str = "cuenv.lock";
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Lock {
+    pub requests: Requests,
+    /// The template as it was when locking, so that a later catalogue changes nothing.
+    pub template: Option<Template>,
+    pub platforms: BTreeMap<Subdir, Locked>,
+}
+
+/// One platform's part of a lock.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Locked {
+    pub route: Option<Route>,
+    /// Such as `__glibc=2.17`: what a machine must offer.
+    pub virtual_packages: Vec<String>,
+    pub channels: Vec<Url>,
+    pub conda: Vec<RepoDataRecord>,
+    /// In the order of installation.
+    pub pypi: Vec<PypiPackage>,
+    pub notes: Vec<Note>,
+}
+
+/// Something that was decided for the user, and that they should know.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    pub code: Code,
+    pub message: String,
+}
+
+impl Note {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into() }
+    }
+}
+
+impl Lock {
+    pub fn platform(&self, platform: Subdir) -> Result<&Locked, UsageError> {
+        let not_locked =
+            || UsageError::PlatformNotLocked { locked: text::join(self.platforms.keys(), " and "), platform };
+        self.platforms.get(&platform).ok_or_else(not_locked)
+    }
+
+    /// The template's recipe for the route that was taken.
+    pub fn recipe(&self, platform: Subdir) -> Option<&Recipe> {
+        self.template.as_ref()?.recipe(platform, self.platforms.get(&platform)?.route?)
+    }
+
+    /// Why the lock no longer answers these inputs; nothing if it does.
+    pub fn staleness(&self, inputs: &Inputs, default_platform: Subdir) -> Vec<String> {
+        let changes = self.requests.changes_to(&inputs.requests);
+        if !changes.is_empty() {
+            return changes;
+        }
+        let wanted = platforms_to_lock(&inputs.manifest, Some(self), default_platform);
+        wanted
+            .iter()
+            .filter(|platform| !self.platforms.contains_key(platform))
+            .map(|platform| format!("+ platform: {platform}"))
+            .collect()
+    }
+}
+
+/// With none listed, a teammate's platforms are kept beside this machine's.
+pub fn platforms_to_lock(manifest: &Manifest, previous: Option<&Lock>, default_platform: Subdir) -> Vec<Subdir> {
+    if !manifest.platforms.is_empty() {
+        return manifest.platforms.clone();
+    }
+    let kept =
+        previous.into_iter().filter(|lock| !lock.requests.names_platforms()).flat_map(|lock| lock.platforms.keys());
+    text::unique(kept.copied().chain([default_platform]))
+}
+
+impl Locked {
+    pub fn conda_package(&self, name: &str) -> Option<&RepoDataRecord> {
+        self.conda.iter().find(|record| record.package_record.name.as_normalized() == name)
+    }
+
+    pub fn conda_version(&self, name: &str) -> Option<Version> {
+        Some(Version::of(&self.conda_package(name)?.package_record.version))
+    }
+
+    /// The conda package that installs the Python distribution of this name.
+    pub fn conda_provider(&self, pypi_name: &str) -> Option<&PackageRecord> {
+        let mut packages = self.conda.iter().map(|record| &record.package_record);
+        packages.find(|package| package_names::provided_by(package).iter().any(|name| name == pypi_name))
+    }
+
+    pub fn pypi_package(&self, name: &str) -> Option<&PypiPackage> {
+        self.pypi.iter().find(|package| package.name == name)
+    }
+
+    pub fn python_version(&self) -> Option<Version> {
+        self.conda_version("python")
+    }
+
+    fn virtual_package(&self, name: &str) -> Option<&str> {
+        self.virtual_packages.iter().find_map(|package| package.strip_prefix(name)?.strip_prefix('='))
+    }
+
+    pub fn glibc(&self) -> Option<Version> {
+        self.virtual_package("__glibc").map(Version::of)
+    }
+
+    /// The driver that the solve assumed.
+    pub fn cuda(&self) -> Option<CudaVersion> {
+        CudaVersion::parse(self.virtual_package("__cuda")?)
+    }
+
+    pub fn package_count(&self) -> usize {
+        self.conda.len() + self.pypi.len()
+    }
+
+    pub fn packages(&self) -> Vec<PackageSummary> {
+        let mut packages: Vec<_> =
+            self.conda.iter().map(PackageSummary::from).chain(self.pypi.iter().map(PackageSummary::from)).collect();
+        packages.sort_by(|a, b| a.name.cmp(&b.name));
+        packages
+    }
+}

@@ -1,0 +1,33 @@
+//! The values that everything else passes around. Each is parsed once, and nothing here does I/O.
+
+pub mod channel;
+pub mod code;
+pub mod conda_requirement;
+pub mod cuda;
+pub mod error;
+pub mod errors;
+pub mod finding;
+pub mod fix;
+pub mod framework;
+pub mod gpu;
+pub mod gpu_code;
+pub mod inference;
+pub mod inputs;
+pub mod lock;
+pub mod lock_format;
+pub mod manifest;
+pub mod package_list;
+pub mod package_names;
+pub mod pip_input;
+pub mod pip_line;
+pub mod pip_requirement;
+pub mod progress;
+pub mod pypi_package;
+pub mod requests;
+pub mod route;
+pub mod source_line;
+pub mod target;
+pub mod template;
+pub mod template_name;
+pub mod version;
+pub mod wheel_name;

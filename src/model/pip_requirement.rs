@@ -1,0 +1,237 @@
+//! One requirement in pip's syntax: a name with versions, a URL, or a local path.
+
+use std::{fmt, path::Path, str::FromStr};
+
+use pep440_rs::{Operator, VersionSpecifiers};
+use pep508_rs::{MarkerTree, VersionOrUrl};
+use rattler_conda_types::Subdir;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::{
+    model::{error::Result, errors::usage::UsageError, package_names, source_line::SourceLine},
+    regex,
+    util::{paths, redact},
+};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct PipRequirement {
+    /// Without `-e`, comments and hashes.
+    text: String,
+    /// Absent for a bare path or URL.
+    name: Option<String>,
+    /// Present, though perhaps empty, for what is looked up on an index.
+    versions: Option<VersionSpecifiers>,
+    marker: MarkerTree,
+    pub is_editable: bool,
+    pub hashes: Vec<String>,
+    pub line: Option<SourceLine>,
+}
+
+impl PipRequirement {
+    pub fn parse(text: &str) -> Result<Self, UsageError> {
+        Self::parse_as(text, false)
+    }
+
+    /// What follows `-e`.
+    pub fn parse_editable(text: &str) -> Result<Self, UsageError> {
+        Self::parse_as(text, true)
+    }
+
+    /// For text that cuenv wrote itself.
+    pub fn built_in(text: &str) -> Self {
+        Self::parse_named(text).expect("cuenv's own requirements are valid")
+    }
+
+    fn parse_as(text: &str, is_editable: bool) -> Result<Self, UsageError> {
+        let is_named_url = regex!(r"^[A-Za-z0-9._-]+\s*(\[[^\]]*\])?\s*@").is_match(text);
+        let looks_like_path = is_editable
+            || text.starts_with(['.', '/'])
+            || regex!(r"^[^;]*([/\\]|\.whl$|\.tar\.gz$|\.zip$)").is_match(text);
+        let requirement = if regex!(r"^[a-z][a-z+]*://").is_match(text) {
+            let egg = regex!(r"[#&]egg=([A-Za-z0-9._-]+)").captures(text);
+            Self { name: egg.map(|egg| package_names::normalize(&egg[1])), ..Self::unnamed(text.into()) }
+        } else if looks_like_path && !is_named_url {
+            let path = text.strip_prefix("file:").unwrap_or(text).replace('\\', "/");
+            Self::unnamed(if regex!(r"^[./]|^[A-Za-z]:/").is_match(&path) { path } else { format!("./{path}") })
+        // pep508_rs panics on a name or an extra that ends in punctuation.
+        } else if regex!(r"^[A-Za-z0-9._-]*[._-]($|[^A-Za-z0-9._-])|^[^;@]*\[[^\]]*[._-]($|[^A-Za-z0-9._-])")
+            .is_match(text)
+        {
+            return Err(UsageError::not_pip_requirement(text, "a name must end with a letter or a digit"));
+        } else {
+            Self::parse_named(text)?
+        };
+        Ok(Self { is_editable, ..requirement })
+    }
+
+    fn parse_named(text: &str) -> Result<Self, UsageError> {
+        let parsed = pep508_rs::Requirement::<Url>::from_str(text)
+            .map_err(|error| UsageError::not_pip_requirement(text, error.message))?;
+        let versions = match parsed.version_or_url {
+            Some(VersionOrUrl::VersionSpecifier(versions)) => Some(versions),
+            Some(VersionOrUrl::Url(_)) => None,
+            None => Some(VersionSpecifiers::empty()),
+        };
+        Ok(Self {
+            text: text.into(),
+            name: Some(parsed.name.to_string()),
+            versions,
+            marker: parsed.marker,
+            is_editable: false,
+            hashes: Vec::new(),
+            line: None,
+        })
+    }
+
+    /// pip also allows a marker after a path or a URL, which PEP 508 has no grammar for.
+    fn unnamed(text: String) -> Self {
+        let marker = text.split_once(';').and_then(|(_, marker)| marker.parse().ok()).unwrap_or(MarkerTree::TRUE);
+        Self { text, name: None, versions: None, marker, is_editable: false, hashes: Vec::new(), line: None }
+    }
+
+    /// The same package, written another way.
+    pub fn rewritten(&self, text: &str) -> Result<Self, UsageError> {
+        Ok(Self { line: self.line.clone(), ..Self::parse(text)? })
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name() == Some(name)
+    }
+
+    /// Also for a bare wheel URL or path, whose file name tells.
+    pub fn likely_name(&self) -> Option<String> {
+        let in_file_name =
+            || Some(package_names::normalize(&regex!(r"/([A-Za-z0-9_]+)-[0-9][^/]*\.whl").captures(&self.text)?[1]));
+        self.name.clone().or_else(in_file_name)
+    }
+
+    /// What two requirements share when one replaces the other.
+    pub fn identity(&self) -> &str {
+        self.name().unwrap_or(&self.text)
+    }
+
+    pub fn versions(&self) -> Option<&VersionSpecifiers> {
+        self.versions.as_ref()
+    }
+
+    /// Whether it gives a URL or a path, and so is not looked up on an index.
+    pub fn is_direct(&self) -> bool {
+        self.versions.is_none()
+    }
+
+    /// The version, for a requirement that allows only one.
+    pub fn pin(&self) -> Option<&pep440_rs::Version> {
+        let exact =
+            self.versions()?.iter().find(|clause| matches!(clause.operator(), Operator::Equal | Operator::ExactEqual));
+        exact.map(|clause| clause.version())
+    }
+
+    pub fn has_marker(&self) -> bool {
+        !self.marker.is_true()
+    }
+
+    /// Whether its marker can hold on this platform, with some Python.
+    pub fn applies_on(&self, platform: Subdir) -> bool {
+        !self.has_marker() || !self.marker.is_disjoint(&marker_of(platform))
+    }
+
+    /// The folder or file, as written, for a requirement on a local path; and any `[extras]` after it.
+    pub fn local_path(&self) -> Option<(&str, &str)> {
+        if self.name.is_some() || self.text.contains("://") {
+            return None;
+        }
+        let extras = if self.text.ends_with(']') { self.text.rfind('[') } else { None };
+        Some(self.text.split_at(extras.unwrap_or(self.text.len())))
+    }
+
+    /// Rewrites a relative path so that it means the same from `to` as it did from `from`.
+    pub fn rebased(mut self, from: &Path, to: &Path) -> Self {
+        if let Some((path, extras)) = self.local_path() {
+            self.text = format!("{}{extras}", paths::rebase(path, from, to));
+        }
+        self
+    }
+
+    pub fn without_credentials(mut self) -> Self {
+        self.text = redact::urls_in(&self.text);
+        self
+    }
+}
+
+/// What Python says of itself on this platform.
+fn marker_of(platform: Subdir) -> MarkerTree {
+    let (os_name, sys_platform, system, machine) = match platform {
+        Subdir::Win64 => ("nt", "win32", "Windows", "AMD64"),
+        Subdir::Osx64 => ("posix", "darwin", "Darwin", "x86_64"),
+        Subdir::OsxArm64 => ("posix", "darwin", "Darwin", "arm64"),
+        Subdir::LinuxAarch64 => ("posix", "linux", "Linux", "aarch64"),
+        _ => ("posix", "linux", "Linux", "x86_64"),
+    };
+    let marker = format!(
+        "os_name == '{os_name}' and sys_platform == '{sys_platform}' \
+     and platform_system == '{system}' and platform_machine == '{machine}'"
+    );
+    marker.parse().expect("a literal marker is valid")
+}
+
+impl PartialEq for PipRequirement {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text && self.is_editable == other.is_editable && self.hashes == other.hashes
+    }
+}
+
+/// With its `-e`, and without its hashes.
+impl fmt::Display for PipRequirement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", if self.is_editable { "-e " } else { "" }, self.text)
+    }
+}
+
+impl TryFrom<String> for PipRequirement {
+    type Error = UsageError;
+
+    fn try_from(text: String) -> Result<Self, UsageError> {
+        Self::parse(&text)
+    }
+}
+
+impl From<PipRequirement> for String {
+    fn from(requirement: PipRequirement) -> Self {
+        requirement.text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_marker_is_judged_by_the_platform_and_open_to_any_python() {
+        for (marker, on_linux, on_windows) in [
+            ("sys_platform == 'linux'", true, false),
+            ("platform_system != 'Windows'", true, false),
+            ("os_name == 'nt'", false, true),
+            ("'win32' == sys_platform", false, true),
+            ("platform_machine == 'aarch64'", false, false),
+            ("python_version < '3.8'", true, true),
+            ("(sys_platform == 'darwin' or sys_platform == 'linux') and platform_machine == 'arm64'", false, false),
+            ("sys_platform == 'darwin' or python_version >= '3.9'", true, true),
+        ] {
+            for start in ["torch==1.12.1", "./local "] {
+                let requirement = PipRequirement::parse(&format!("{start}; {marker}")).unwrap();
+                assert_eq!(requirement.applies_on(Subdir::Linux64), on_linux, "{requirement}");
+                assert_eq!(requirement.applies_on(Subdir::Win64), on_windows, "{requirement}");
+            }
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! What a lock was made for. Whether it is stale is judged from this alone.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    model::{manifest::Manifest, pip_input::PipInput, pip_line::PipLine},
+    util::redact,
+};
+
+/// Everything that decides what a lock holds, one line each, in an order that ignores the file's.
+///
+/// Locks store these lines, so their spelling never changes.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Requests(Vec<String>);
+
+/// The files whose contents are part of what is asked for.
+#[derive(Default)]
+pub struct FileDigests {
+    /// A template in the repository counts; a built-in one does not.
+    pub template: Option<String>,
+    /// For each `setup.py` and the like of a local project: its path as written, and its digest.
+    pub local_projects: Vec<(String, String)>,
+}
+
+impl Requests {
+    pub fn of(manifest: &Manifest, pip: &PipInput, files: &FileDigests) -> Self {
+        let mut requests = Self::default();
+        requests.add("template", manifest.template_ref());
+        requests.add("template file", &files.template);
+        requests.add("cuda", manifest.cuda_version());
+        requests.add("channels", (!manifest.channels.is_empty()).then(|| manifest.channels.join(", ")));
+        requests.add("route", manifest.route);
+        requests.add("glibc", &manifest.glibc);
+        requests.add("as-of", manifest.as_of);
+        requests.add("platform", &manifest.platforms);
+        requests.add("toolchain", manifest.toolchain.then_some(true));
+        requests.add("gpu", manifest.gpus.iter().map(|gpu| &gpu.written));
+        requests.add("conda", &manifest.conda);
+        requests.add("pip", pip.requirements.iter().cloned().map(PipLine::Requirement));
+        requests.add("pip", pip.constraints.iter().map(|constraint| format!("constraint {}", constraint.as_str())));
+        requests.add("pip", pip.index.iter().map(|url| format!("--index-url {url}")));
+        requests.add("pip", pip.extra_indexes.iter().map(|url| format!("--extra-index-url {url}")));
+        requests.add("pip", pip.find_links.iter().map(|place| format!("--find-links {place}")));
+        requests.add("pip", pip.options.iter().map(|option| option.words().join(" ")));
+        requests.add("pip", files.local_projects.iter().map(|(path, digest)| format!("{path} {digest}")));
+        requests.0.sort();
+        requests.0.dedup();
+        requests
+    }
+
+    fn add(&mut self, key: &str, values: impl IntoIterator<Item = impl ToString>) {
+        self.0.extend(values.into_iter().map(|value| format!("{key}: {}", redact::by_shape(&value.to_string()))));
+    }
+
+    pub fn lines(&self) -> &[String] {
+        &self.0
+    }
+
+    fn starting_with(&self, key: &str) -> Vec<&String> {
+        self.0.iter().filter(|line| line.starts_with(key)).collect()
+    }
+
+    pub fn names_same_template(&self, other: &Self) -> bool {
+        self.starting_with("template") == other.starting_with("template")
+    }
+
+    pub fn names_platforms(&self) -> bool {
+        !self.starting_with("platform:").is_empty()
+    }
+
+    /// What was dropped and added on the way to `newer`, as in a diff.
+    pub fn changes_to(&self, newer: &Self) -> Vec<String> {
+        let dropped = self.0.iter().filter(|line| !newer.0.contains(line)).map(|line| format!("- {line}"));
+        let added = newer.0.iter().filter(|line| !self.0.contains(line)).map(|line| format!("+ {line}"));
+        dropped.chain(added).collect()
+    }
+}

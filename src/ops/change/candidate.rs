@@ -1,0 +1,242 @@
+//! A generation that can be run and checked, and that is not current until it is committed.
+
+use std::{ffi::OsStr, process::Command};
+
+use jiff::Timestamp;
+
+use crate::{
+    diagnose::{checks::Status, diagnosis::Diagnosis, probes::gather::Scope},
+    discover::input_files,
+    env::{
+        activation::activate,
+        install::{carry, describe, fill},
+        store::{generation::Generation, journal, lifecycle, project, record::Record, stamp::Stamp},
+    },
+    model::{
+        code::Code,
+        error::Result,
+        errors::install::InstallError,
+        finding::{CheckId, Finding},
+        lock::Note,
+    },
+    ops::{
+        change::{
+            held::Held,
+            planning::{Plan, Wanted, Work},
+            request,
+            request::{Conclusion, Motive, Outcome},
+        },
+        report::Report,
+    },
+    sources::cache::{cache_entry::Scrutiny, fetch},
+    util::{
+        file_lock::{Access, FileLock},
+        interrupt, redact,
+    },
+};
+
+/// One that was built and never committed is deleted when this is dropped.
+pub struct Candidate<'a> {
+    held: &'a Held<'a>,
+    plan: Plan,
+    generation: Generation,
+    /// On what installing skipped.
+    notes: Vec<Note>,
+    _cache: Option<FileLock>,
+}
+
+pub struct Checked {
+    pub report: Report,
+    /// Whether the candidate fails a check that the current generation passes.
+    pub is_regression: bool,
+}
+
+impl<'a> Candidate<'a> {
+    /// Builds it beside the current generation, where the plan takes a new one.
+    pub fn stage(held: &'a Held<'a>, plan: Plan) -> Result<Self> {
+        let session = held.session;
+        let (generation, _cache) = match &plan.work {
+            Work::Keep(generation, _) | Work::Return(generation) => (generation.clone(), None),
+            Work::Build { wanted, motive, .. } => {
+                let cache = fetch::lock_cache(&session.context, Access::Shared)?;
+                (download_and_begin(held, wanted, *motive)?, Some(cache))
+            }
+        };
+        let mut candidate = Self { held, plan, generation, notes: Vec::new(), _cache };
+        candidate.fill()?;
+        Ok(candidate)
+    }
+
+    fn fill(&mut self) -> Result<()> {
+        let Work::Build { wanted, carried, .. } = &self.plan.work else { return Ok(()) };
+        let session = self.held.session;
+        self.notes = fill::generation(&session.installation(&wanted.inputs, &wanted.lock)?, &mut self.generation)?;
+        if !carried.is_empty()
+            && let Some(old) = &self.held.current
+        {
+            let names = carried.names().join(", ");
+            session
+                .reporter()
+                .step(&format!("Keeping what was installed by hand: {names} (--adopt adds it to the dependencies)"));
+            carry::distributions(&carried.distributions, old, &self.generation)?;
+        }
+        Ok(())
+    }
+
+    /// A command that runs in it, as it would under `cuenv run`.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Result<Command> {
+        Ok(activate::for_own_use(&self.held.session.context, &self.generation)?.command(program))
+    }
+
+    pub fn check(&self) -> Result<Checked> {
+        let options = self.plan.options;
+        let unchecked = |reason| Checked { report: Report::unchecked(&self.generation, reason), is_regression: false };
+        let wanted = match &self.plan.work {
+            Work::Return(_) => return Ok(unchecked("a rollback runs no checks")),
+            Work::Keep(..) if !options.require_gpu => return Ok(unchecked(request::NOTHING_CHANGED)),
+            Work::Keep(..) => {
+                return Ok(Checked { report: Report::of(self.diagnose(&self.generation)?), is_regression: false });
+            }
+            Work::Build { wanted, .. } => wanted,
+        };
+        let mut checked = if options.skip_checks {
+            unchecked("--no-check was given")
+        } else {
+            self.held.session.reporter().step("Checking");
+            let diagnosis = self.diagnose(&self.generation)?;
+            Checked {
+                is_regression: !options.keep_failed && self.is_regression(&diagnosis)?,
+                report: Report::of(diagnosis),
+            }
+        };
+        let notes = self.notes(wanted)?.into_iter();
+        checked.report.findings.extend(notes.map(|note| Finding::note(CheckId::Build, note.code, note.message)));
+        Ok(checked)
+    }
+
+    fn diagnose(&self, generation: &Generation) -> Result<Diagnosis> {
+        let session = self.held.session;
+        Diagnosis::of(&session.subject(generation)?, Scope::Checks, session.catalog())
+    }
+
+    fn is_regression(&self, diagnosis: &Diagnosis) -> Result<bool> {
+        let failed = diagnosis.with_status(Status::Fail);
+        match &self.held.current {
+            Some(current) if !failed.is_empty() && current.is_complete() => {
+                Ok(self.diagnose(current)?.with_status(Status::Pass).iter().any(|passed| failed.contains(passed)))
+            }
+            _ => Ok(false),
+        }
+    }
+
+    fn notes(&self, wanted: &Wanted) -> Result<Vec<Note>> {
+        let mut notes = [&wanted.lock.platform(self.held.session.platform()?)?.notes[..], &self.notes].concat();
+        let record = &self.generation.record;
+        if let (Some(runtime), Some(built_with)) = (record.cuda_runtime(), record.built_with_cuda()) {
+            let message =
+                format!("this build was compiled with CUDA {built_with}, and runs on the environment's {runtime}");
+            notes.push(Note::new(Code::BuiltWithOtherCuda, message));
+        }
+        Ok(notes)
+    }
+
+    /// Makes it current, unless it is a regression.
+    pub fn commit(mut self, checked: Checked) -> Result<Outcome> {
+        interrupt::check()?;
+        let held = self.held;
+        let (ending, generation) = match &held.current {
+            Some(current) if checked.is_regression => (Conclusion::Refused, current.number),
+            _ => (self.switch()?, self.generation.number),
+        };
+        Ok(Outcome {
+            environment: held.environment.clone(),
+            report: checked.report,
+            ending,
+            generation,
+            passed_over: self.plan.passed_over.clone(),
+            changes: self.plan.changes.clone(),
+        })
+    }
+
+    fn switch(&mut self) -> Result<Conclusion> {
+        let session = self.held.session;
+        self.held.require_unedited()?;
+        if let Work::Keep(_, wanted) | Work::Build { wanted, .. } = &self.plan.work {
+            self.generation.save(&wanted.texts)?;
+        }
+        journal::commit(session.folders(), &self.generation)?;
+        if self.held.environment.project.is_some() {
+            self.generation.record.stamp = self.stamp().unwrap_or_default();
+            self.generation.save_record()?;
+        }
+
+        Ok(match self.plan.work {
+            Work::Keep(..) => Conclusion::UpToDate,
+            Work::Return(_) => Conclusion::Returned,
+            Work::Build { .. } => {
+                if let Err(error) = lifecycle::prune(&self.held.environment) {
+                    session.reporter().warn(&format!("an old generation could not be deleted: {error}"));
+                }
+                Conclusion::Built
+            }
+        })
+    }
+
+    /// Only if the project's files are now this generation's, and agree. With none, the next command looks in full.
+    fn stamp(&self) -> Option<Stamp> {
+        for name in project::FILE_NAMES {
+            if self.held.project_text(name).ok()?? != project::read_text(&self.generation.file(name)).ok()? {
+                return None;
+            }
+        }
+        if let Work::Keep(_, wanted) | Work::Build { wanted, .. } = &self.plan.work {
+            return Stamp::of(&wanted.inputs).ok();
+        }
+        // The files that an earlier manifest includes may have changed since.
+        let inputs = input_files::read(self.generation.manifest(self.held.session.catalog()).ok()?).ok()?;
+        if inputs.requests == self.generation.lock().ok()?.requests { Stamp::of(&inputs).ok() } else { None }
+    }
+
+    fn delete_unless_current(&self, motive: Motive) -> Result<()> {
+        let environment = &self.held.environment;
+        lifecycle::abandon(environment, self.generation.number)?;
+        // A first creation leaves nothing behind. One that is being repaired may have no pointer, and still hold files.
+        if self.held.current.is_none() && motive != Motive::Repair && !environment.has_pointer_file()? {
+            lifecycle::remove(environment, self.held.session.folders())?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Candidate<'_> {
+    fn drop(&mut self) {
+        // What cannot be deleted now is marked as unfinished, and the next change or `gc` deletes it.
+        if let Work::Build { motive, .. } = self.plan.work
+            && let Err(error) = self.delete_unless_current(motive)
+        {
+            tracing::info!("generation {} was left behind: {error}", self.generation.number);
+        }
+    }
+}
+
+/// A generation whose prefix is still empty, with all its packages in the cache.
+fn download_and_begin(held: &Held, wanted: &Wanted, motive: Motive) -> Result<Generation> {
+    let session = held.session;
+    let installation = session.installation(&wanted.inputs, &wanted.lock)?;
+    let parent = match motive {
+        Motive::Rollback { parent } => parent,
+        Motive::Change | Motive::Repair => held.current.as_ref().map(|current| current.number),
+    };
+    let record = describe::record(&installation)?;
+    if let (Some(needed), Some(found)) = (installation.locked.glibc(), session.glibc())
+        && found < needed
+    {
+        return Err(InstallError::GlibcTooOld { needed, found }.into());
+    }
+    installation.download(if motive == Motive::Repair { Scrutiny::Hashes } else { Scrutiny::SizesAndTimes })?;
+    Ok(Generation {
+        environment: held.environment.clone(),
+        number: lifecycle::begin(&held.environment)?,
+        record: Record { created: Timestamp::now(), command: redact::text(&session.command_line), parent, ..record },
+    })
+}

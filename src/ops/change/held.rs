@@ -1,0 +1,69 @@
+//! An environment that is locked against other commands, for the length of one change.
+
+use crate::{
+    env::store::{environment::Environment, generation::Generation, journal, project},
+    model::{error::Result, errors::environment::EnvironmentError, lock::Lock, manifest},
+    ops::{
+        change::request::{ChangeOptions, LockSource, Request},
+        session::Session,
+    },
+    util::{file_lock::FileLock, files, text_file},
+};
+
+pub struct Held<'a> {
+    pub session: &'a Session,
+    pub environment: Environment,
+    pub current: Option<Generation>,
+    /// A project's files as they were when it was locked, so that an edit made meanwhile is not overwritten.
+    digests: Option<[String; 2]>,
+    _lock: FileLock,
+}
+
+impl<'a> Held<'a> {
+    pub fn open(session: &'a Session, environment: Environment) -> Result<Self> {
+        session.require_cuda_platform()?;
+        let _lock = journal::lock_environment(&session.context, &environment)?;
+        let digests = environment.project.as_deref().map(project::digests).transpose()?;
+        Ok(Self { session, current: Generation::current(&environment)?, environment, digests, _lock })
+    }
+
+    /// The manifest as it stands: the project's, else the current generation's.
+    pub fn manifest_text(&self) -> Result<String> {
+        match (&self.environment.project, &self.current) {
+            (Some(project), _) => {
+                // A mistake in it is reported here, with the user's own line numbers.
+                project::read_manifest(project, self.session.catalog())?;
+                Ok(text_file::read(&project.join(manifest::FILE_NAME))?)
+            }
+            (None, Some(current)) => current.manifest_text(),
+            (None, None) => Ok(String::new()),
+        }
+    }
+
+    pub fn lock(&self) -> Result<Option<Lock>> {
+        match &self.environment.project {
+            Some(project) => project::read_lock(project),
+            None => self.current.as_ref().map(Generation::lock).transpose(),
+        }
+    }
+
+    /// A request to match the manifest as it stands, for the caller to edit.
+    pub fn request(&self, options: ChangeOptions) -> Result<Request> {
+        Ok(Request::new(&self.manifest_text()?, LockSource::keeping(self.lock()?), options))
+    }
+
+    /// The text of one of the project's files, if this is a project and it has that file.
+    pub fn project_text(&self, name: &str) -> Result<Option<String>> {
+        match self.environment.project.as_ref().map(|project| project.join(name)) {
+            Some(path) if files::exists(&path)? => project::read_text(&path).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn require_unedited(&self) -> Result<()> {
+        if self.environment.project.as_deref().map(project::digests).transpose()? != self.digests {
+            return Err(EnvironmentError::EditedMeanwhile.into());
+        }
+        Ok(())
+    }
+}

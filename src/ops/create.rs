@@ -1,0 +1,148 @@
+//! `create`.
+
+use std::path::Path;
+
+use jiff::civil::Date;
+
+use crate::{
+    discover::{input_files, repairs::Repairs},
+    env::store::environment::Environment,
+    model::{
+        conda_requirement::CondaRequirement,
+        error::{Error, Result},
+        errors::usage::UsageError,
+        inputs::Inputs,
+        lock::Locked,
+        manifest::Manifest,
+        route::Route,
+        target,
+        template::Template,
+        template_name::TemplateRef,
+    },
+    ops::{
+        change::{
+            held::Held,
+            request::{ChangeOptions, LockSource, Outcome, Request},
+            steps,
+        },
+        gpu_fit, locking,
+        revive::{loosen_pip::LocalCode, reading, settling},
+        session::Session,
+        typed_pip,
+    },
+    resolve::resolution::{PassedOver, Resolution, Update},
+    sources::cache::space::Estimate,
+};
+
+pub struct CreateRequest<'a> {
+    pub name: &'a str,
+    pub template: Option<&'a str>,
+    pub file: Option<&'a Path>,
+    pub conda: &'a [String],
+    pub pip: &'a [String],
+    pub channels: &'a [String],
+    pub route: Option<Route>,
+    pub toolchain: bool,
+    pub as_of: Option<Date>,
+    pub options: ChangeOptions,
+    /// Is told what was changed in `file`, even if it then does not resolve.
+    pub on_repairs: &'a dyn Fn(&Repairs),
+}
+
+pub struct DryRun {
+    pub template: Option<Template>,
+    pub locked: Locked,
+    pub estimate: Estimate,
+    pub passed_over: Vec<PassedOver>,
+    pub repairs: Repairs,
+}
+
+pub fn create(session: &Session, request: &CreateRequest) -> Result<(Outcome, Repairs)> {
+    session.require_cuda_platform()?;
+    let environment = Environment::named(session.folders(), request.name)?;
+    require_free_name(&environment)?;
+    let (inputs, repairs) = inputs_of(session, request, request.options.allow_misfit)?;
+    let resolution = locking::resolve(session, &inputs, None, &Update::Nothing)?;
+
+    let held = Held::open(session, environment)?;
+    // Again, now that no other command can be creating it.
+    require_free_name(&held.environment)?;
+    let change = Request::new(&inputs.manifest.render(), LockSource::Resolved(resolution), request.options);
+    Ok((steps::apply(&held, change)?, repairs))
+}
+
+pub fn dry_run(session: &Session, request: &CreateRequest) -> Result<DryRun> {
+    session.require_cuda_platform()?;
+    Environment::named(session.folders(), request.name)?;
+    let (inputs, repairs) = inputs_of(session, request, true)?;
+    let Resolution { lock, passed_over } = locking::resolve(session, &inputs, None, &Update::Nothing)?;
+    let installation = session.installation(&inputs, &lock)?;
+    Ok(DryRun {
+        template: lock.template.clone(),
+        locked: installation.locked.clone(),
+        estimate: installation.estimate()?,
+        passed_over,
+        repairs,
+    })
+}
+
+fn require_free_name(environment: &Environment) -> Result<()> {
+    match environment.pointer()? {
+        Some(_) => Err(UsageError::NameTaken { name: environment.name.clone() }.into()),
+        None => Ok(()),
+    }
+}
+
+fn inputs_of(session: &Session, request: &CreateRequest, allow_misfit: bool) -> Result<(Inputs, Repairs)> {
+    let complete = |manifest: &mut Manifest| {
+        add_typed(session, request, manifest)?;
+        let inputs = input_files::read(manifest.clone())?;
+        if !allow_misfit {
+            gpu_fit::require_some_route(session, &inputs)?;
+        }
+        Ok::<_, Error>(inputs)
+    };
+    let Some(file) = request.file else {
+        return Ok((complete(&mut of_template(session, request)?)?, Repairs::default()));
+    };
+
+    let mut revived = reading::read(session, file, None, request.template, request.as_of)?;
+    // A named environment is for this platform alone.
+    revived.manifest.platforms.clear();
+    complete(&mut revived.manifest)?;
+    let settled = settling::settle(session, &mut revived, LocalCode::MayRun);
+    (request.on_repairs)(&revived.repairs);
+    settled?;
+    revived.manifest.route = request.route.or(revived.manifest.route);
+    Ok((input_files::read(revived.manifest)?, revived.repairs))
+}
+
+fn of_template(session: &Session, request: &CreateRequest) -> Result<Manifest> {
+    let typed = request.template.unwrap_or(request.name);
+    let chosen = gpu_fit::choose_template(session, typed)?;
+    let template = match TemplateRef::from(typed) {
+        TemplateRef::File(path) => TemplateRef::File(session.context.directory.join(path).display().to_string()),
+        TemplateRef::Name(_) => TemplateRef::Name(chosen.name),
+    };
+    Ok(Manifest { base: "/".into(), template: Some(template.into()), as_of: request.as_of, ..Manifest::default() })
+}
+
+/// What was typed outranks a file.
+fn add_typed(session: &Session, request: &CreateRequest, manifest: &mut Manifest) -> Result<()> {
+    manifest.toolchain |= request.toolchain;
+    manifest.route = request.route.or(manifest.route);
+    manifest.channels.splice(..0, request.channels.iter().cloned());
+    for text in request.conda {
+        let requirement = CondaRequirement::parse(text)?;
+        manifest.conda.retain(|known| known.name() != requirement.name());
+        manifest.conda.push(requirement);
+    }
+    manifest.pip.extend(typed_pip::for_manifest(session, typed_pip::parse(request.pip)?, None)?);
+    // A named environment is for this machine alone, which may be older than the template assumes.
+    if let Some(glibc) = session.glibc()
+        && glibc < target::usual_glibc()
+    {
+        manifest.glibc = Some(glibc);
+    }
+    Ok(())
+}

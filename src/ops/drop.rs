@@ -1,0 +1,62 @@
+//! `drop`.
+
+use crate::{
+    discover::{manifest_file, manifest_text::List},
+    model::{
+        conda_requirement::CondaRequirement, error::Result, errors::usage::UsageError, manifest::Manifest,
+        package_names, pip_line::PipLine,
+    },
+    ops::{
+        add::Edit,
+        change::{held::Held, request::Outcome, steps},
+        session::Session,
+    },
+    util::{paths, text},
+};
+
+pub fn drop(session: &Session, edit: &Edit) -> Result<Outcome> {
+    let held = Held::open(session, session.environment(edit.environment)?)?;
+    let mut request = held.request(edit.options)?;
+    let before = manifest_file::parse_generated(&request.manifest.text(), held.environment.base(), session.catalog())?;
+    if edit.toolchain {
+        request.manifest.set("toolchain", "false")?;
+    }
+    for entry in entries(edit.words, &held)? {
+        let was_conda = !edit.is_pip && request.manifest.remove(List::Conda, &entry)?;
+        if !was_conda && !request.manifest.remove(List::Pip, &entry)? {
+            return Err(not_listed(entry, &before).into());
+        }
+    }
+    steps::apply(&held, request)
+}
+
+/// As the manifest would have them: `-e .` and `-r FILE` arrive as two words, and a local tree may go by its name.
+fn entries(words: &[String], held: &Held) -> Result<Vec<String>> {
+    let environment = &held.environment;
+    let lock = held.lock()?.unwrap_or_default();
+    let tree_named = |word: &str| {
+        let mut packages = lock.platforms.values().flat_map(|locked| &locked.pypi);
+        let tree = packages.find(|package| package.is_local() && package.name == package_names::normalize(word))?;
+        Some(paths::rebase(
+            tree.location.as_str(),
+            environment.base(),
+            environment.project.as_deref().unwrap_or("".as_ref()),
+        ))
+    };
+    let mut entries: Vec<String> = Vec::new();
+    for word in words {
+        match entries.last_mut() {
+            Some(option) if option.starts_with('-') && !option.contains(' ') => *option += &format!(" {word}"),
+            _ => entries.push(tree_named(word).unwrap_or_else(|| word.clone())),
+        }
+    }
+    Ok(entries)
+}
+
+fn not_listed(name: String, manifest: &Manifest) -> UsageError {
+    let in_pip: Vec<_> = manifest.pip.iter().map(PipLine::identity).collect();
+    let listed = manifest.conda.iter().map(CondaRequirement::name).chain(in_pip.iter().map(String::as_str));
+    let elsewhere = "it may come from the template, a requirements file or another package; \
+        `cuenv info -v` lists what is installed";
+    UsageError::NotListed { hint: text::did_you_mean(&name, listed).unwrap_or(elsewhere.into()), name }
+}

@@ -1,0 +1,55 @@
+//! `lock`.
+
+use std::collections::BTreeMap;
+
+use rattler_conda_types::Subdir;
+
+use crate::{
+    env::store::{environment::Environment, journal, project},
+    model::{error::Result, lock::Lock, lock_format, package_list},
+    ops::{locking, session::Session},
+    resolve::resolution::{PassedOver, Resolution, Update},
+};
+
+pub struct Locking {
+    pub lock: Lock,
+    pub has_changed: bool,
+    /// How each platform's packages differ from before.
+    pub changes: BTreeMap<Subdir, Vec<String>>,
+    pub passed_over: Vec<PassedOver>,
+}
+
+impl Locking {
+    fn unchanged(lock: Lock) -> Self {
+        Self { lock, has_changed: false, changes: BTreeMap::new(), passed_over: Vec::new() }
+    }
+}
+
+/// Changes nothing, and fails if the lock is stale.
+pub fn check(session: &Session) -> Result<Locking> {
+    let project = session.project()?;
+    let inputs = project::read_inputs(&project, session.catalog())?;
+    locking::require_fresh(session, &inputs, project::read_lock(&project)?).map(Locking::unchanged)
+}
+
+pub fn lock(session: &Session) -> Result<Locking> {
+    let project = session.project()?;
+    let _held = journal::lock_environment(&session.context, &Environment::of_project(session.folders(), &project))?;
+    let inputs = project::read_inputs(&project, session.catalog())?;
+    let previous = project::read_lock(&project)?;
+    if locking::staleness(session, &inputs, previous.as_ref())?.is_empty()
+        && let Some(lock) = previous
+    {
+        return Ok(Locking::unchanged(lock));
+    }
+
+    let Resolution { lock, passed_over } = locking::resolve(session, &inputs, previous.as_ref(), &Update::Nothing)?;
+    project::write(&project.join(crate::model::lock::FILE_NAME), &lock_format::render(&lock)?)?;
+    let mut changes = BTreeMap::new();
+    for (platform, old) in previous.unwrap_or_default().platforms {
+        if let Some(new) = lock.platforms.get(&platform) {
+            changes.insert(platform, package_list::differences(&old.packages(), &new.packages()));
+        }
+    }
+    Ok(Locking { lock, has_changed: true, changes, passed_over })
+}

@@ -1,0 +1,195 @@
+//! `plan`: whether a build fits some GPUs and a driver, without downloading it.
+
+use std::path::Path;
+
+use rattler_conda_types::Subdir;
+
+use crate::{
+    catalog::{
+        fit,
+        fit::{Coverage, Fit, Judgement},
+        lookup::Catalog,
+    },
+    discover::{
+        foreign_file::{ForeignFile, Revived},
+        intent::Intent,
+        repairs::Repairs,
+    },
+    env::store::project,
+    model::{
+        code::Code,
+        error::Result,
+        errors::usage::UsageError,
+        finding::{CheckId, Finding},
+        fix::Action,
+        gpu::{Gpu, Machine},
+        gpu_code::ListedCode,
+        manifest,
+        manifest::Manifest,
+        route::Route,
+        template::{Recipe, Template},
+        version::Version,
+    },
+    ops::{gpu_fit, session::Session},
+    resolve::resolver,
+    util::text,
+};
+
+pub struct Question<'a> {
+    /// With neither this nor `file`, the project is meant.
+    pub template: Option<&'a str>,
+    pub file: Option<&'a Path>,
+    pub gpus: &'a [String],
+    pub driver: Option<&'a str>,
+    pub platform: Option<Subdir>,
+    pub route: Option<Route>,
+}
+
+pub struct Prospect {
+    pub platform: Subdir,
+    pub machine: Machine,
+    pub build: Option<(Template, Recipe)>,
+    pub python: Option<Version>,
+    /// What another tool's file says, and what had to be changed in it.
+    pub intent: Option<Intent>,
+    pub repairs: Repairs,
+    pub judgement: Judgement,
+}
+
+impl Prospect {
+    pub fn gpu_code(&self) -> Option<&ListedCode> {
+        self.build.as_ref()?.1.code.as_ref()
+    }
+
+    pub fn coverage(&self, gpu: &Gpu) -> Option<Coverage> {
+        Some(fit::coverage(self.gpu_code()?, Some(self.build.as_ref()?.0.cuda), gpu.arch))
+    }
+
+    /// `None` where the GPUs, or the build's code, are not known.
+    pub fn fits(&self) -> Option<bool> {
+        if self.judgement.findings.iter().any(Finding::is_error) {
+            return Some(false);
+        }
+        (self.gpu_code().is_some() && !self.machine.gpus.is_empty()).then_some(true)
+    }
+}
+
+/// What is to be judged, from a template, a file or the project.
+#[derive(Default)]
+struct Proposal {
+    manifest: Manifest,
+    template: Option<Template>,
+    intent: Option<Intent>,
+    repairs: Repairs,
+}
+
+pub fn plan(session: &Session, question: &Question) -> Result<Prospect> {
+    let catalog = session.catalog();
+    let platform = question.platform.map_or_else(|| session.default_platform(), Ok)?;
+    let Proposal { manifest, template, intent, repairs } = match (question.file, question.template) {
+        (Some(file), _) => of_file(session, question, file, platform)?,
+        (None, Some(typed)) => {
+            Proposal { template: Some(gpu_fit::find_template(session, typed)?), ..Proposal::default() }
+        }
+        (None, None) => of_project(session, question, platform)?,
+    };
+    let machine = machine_for(session, question, &manifest, platform)?;
+    let python = manifest.python_pin().or(template.as_ref().map(|template| template.python.clone()));
+    let (build, judgement) = match template {
+        Some(template) => {
+            let recipe = likely_recipe(session, &template, platform, question.route.or(manifest.route))?.clone();
+            let judgement = Fit { catalog, machine: &machine, platform }.judge(&template, &recipe);
+            (Some((template, recipe)), judgement)
+        }
+        None => (None, intent.as_ref().and_then(|intent| without_template(catalog, intent)).unwrap_or_default()),
+    };
+    Ok(Prospect { platform, machine, build, python, intent, repairs, judgement })
+}
+
+fn of_file(session: &Session, question: &Question, file: &Path, platform: Subdir) -> Result<Proposal> {
+    let context = &session.context;
+    let fit = Fit {
+        catalog: session.catalog(),
+        machine: &machine_for(session, question, &Manifest::default(), platform)?,
+        platform,
+    };
+    let foreign =
+        ForeignFile { source: file, directory: &context.directory, project: None, template: None, as_of: None };
+    let Revived { manifest, intent, templates, repairs, .. } = foreign.read(&fit, &context.variables)?;
+    Ok(Proposal { manifest, template: templates.into_iter().next(), intent: Some(intent), repairs })
+}
+
+fn of_project(session: &Session, question: &Question, platform: Subdir) -> Result<Proposal> {
+    let catalog = session.catalog();
+    let project = session.project()?;
+    let inputs = project::read_inputs(&project, catalog)?;
+    let lock = project::read_lock(&project)?;
+    if let Some(lock) = &lock
+        && lock.requests == inputs.requests
+        && let Some((template, recipe)) = gpu_fit::locked_build(catalog, &inputs, lock, platform)
+    {
+        let manifest = Manifest { route: Some(recipe.route), ..inputs.manifest };
+        return Ok(Proposal { manifest, template: Some(template.clone()), ..Proposal::default() });
+    }
+    match resolver::template_of(catalog, &inputs, lock.as_ref())? {
+        Some(template) => Ok(Proposal { manifest: inputs.manifest, template: Some(template), ..Proposal::default() }),
+        None => of_file(session, question, &project.join(manifest::FILE_NAME), platform),
+    }
+}
+
+fn machine_for(session: &Session, question: &Question, manifest: &Manifest, platform: Subdir) -> Result<Machine> {
+    let catalog = session.catalog();
+    let named = if question.gpus.is_empty() { manifest.listed_gpus() } else { catalog.gpus.find_all(question.gpus)? };
+    // A named GPU is some other machine's, so this one's driver says nothing about it.
+    let mut machine = if named.is_empty() && platform == session.platform()? {
+        session.machine()?
+    } else {
+        Machine::with_gpus(named)
+    };
+    machine.has_windows_driver |= platform.is_windows();
+    if let Some(typed) = question.driver {
+        machine.driver = Some(catalog.cuda.parse_driver(typed, machine.has_windows_driver)?);
+    }
+    Ok(machine)
+}
+
+/// The route that would be tried first among those that the settings allow.
+fn likely_recipe<'a>(
+    session: &Session,
+    template: &'a Template,
+    platform: Subdir,
+    route: Option<Route>,
+) -> Result<&'a Recipe> {
+    let sources = session.context.sources()?;
+    let is_allowed = |recipe: &&Recipe| {
+        recipe.channels.iter().all(|name| sources.allows_channel(name))
+            && (!recipe.needs_torch_index() || sources.torch_mirror().is_ok())
+    };
+    let mut recipes = template.recipes(platform).filter(|recipe| route.is_none_or(|route| route == recipe.route));
+    if let Some(recipe) = recipes.clone().find(is_allowed).or(recipes.next()) {
+        return Ok(recipe);
+    }
+    let routes = template.routes_on(platform);
+    let template = template.name.clone();
+    Err(match route {
+        Some(route) if !routes.is_empty() => {
+            UsageError::NoSuchRoute { template, route, platform, routes: text::join(routes, ", ") }.into()
+        }
+        _ => UsageError::NothingToPlan { template, platform }.into(),
+    })
+}
+
+/// For a file whose framework has no template: why, and the nearest that exist.
+fn without_template(catalog: &Catalog, intent: &Intent) -> Option<Judgement> {
+    let release = intent.release()?;
+    let nearest = catalog.nearest_to(&release, intent.cuda);
+    let reason = match intent.cuda {
+        _ if intent.wants_cpu => Some((Code::CpuBuild, format!("the file asks for {} without CUDA", release.name))),
+        Some(cuda) => Some((Code::CudaPinUnmatched, format!("{release} has no official build for CUDA {cuda}"))),
+        None => None,
+    };
+    let finding = reason.zip(nearest.first()).map(|((code, message), template)| {
+        Finding::warning(CheckId::Build, code, message).fix(Action::InitWithTemplate(template.name.clone()))
+    });
+    Some(Judgement::new(finding.into_iter().collect(), &nearest))
+}

@@ -1,0 +1,141 @@
+//! One command's view of this process and this machine. Lower layers are told what they need to know of either.
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
+
+use rattler_conda_types::Subdir;
+
+use crate::{
+    catalog::lookup::Catalog,
+    diagnose::{facts::subject::Subject, probes::machine},
+    env::{
+        activation::{activate, state::State},
+        install::installation::Installation,
+        store::{environment::Environment, generation::Generation, project, registry},
+    },
+    model::{
+        error::Result,
+        errors::{environment::EnvironmentError, usage::UsageError},
+        gpu::Machine,
+        inputs::Inputs,
+        lock::Lock,
+        progress::Reporter,
+        target::Target,
+        version::Version,
+    },
+    resolve::{resolver::Resolver, toolbox::Toolbox},
+    sources::{context::Context, settings::folders::Folders, tasks},
+    util::{os, system_root, text, variables::Variables},
+};
+
+pub struct Session {
+    pub context: Context,
+    /// What was typed after `cuenv`, for an environment's history.
+    pub command_line: String,
+    host: OnceLock<Target>,
+}
+
+/// Asks the user a question, and says whether the answer was yes.
+pub type Confirm<'a> = &'a dyn Fn(&str) -> bool;
+
+impl Session {
+    pub fn new(reporter: Arc<dyn Reporter>, is_offline: bool) -> Result<Self> {
+        // A deleted current folder should not stop commands that do not use it.
+        let directory = std::env::current_dir().unwrap_or_else(|_| "/".into());
+        let mut context = Context::new(Variables::of_this_process(), directory, reporter)?;
+        context.is_offline = is_offline;
+        let command_line = text::join(std::env::args_os().skip(1).map(text::shell_word), " ");
+        Ok(Self { context, command_line, host: OnceLock::new() })
+    }
+
+    pub fn folders(&self) -> &Folders {
+        &self.context.folders
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.context.catalog
+    }
+
+    pub fn reporter(&self) -> &dyn Reporter {
+        &*self.context.reporter
+    }
+
+    /// The platform that environments are installed for.
+    pub fn platform(&self) -> Result<Subdir> {
+        Ok(Subdir::current().ok_or(EnvironmentError::UnknownPlatform)?)
+    }
+
+    /// The platform to lock and plan for when none is named. A Mac has no CUDA, so its user means a Linux server.
+    pub fn default_platform(&self) -> Result<Subdir> {
+        let host = self.platform()?;
+        Ok(if host.is_osx() { Subdir::Linux64 } else { host })
+    }
+
+    pub fn glibc(&self) -> Option<Version> {
+        os::glibc_version().map(Version::from)
+    }
+
+    pub fn toolbox(&self) -> Result<Toolbox<'_>> {
+        let host = tasks::get_or_make(&self.host, || Ok(Target::without_gpu(self.platform()?, self.glibc())))?;
+        Ok(Toolbox { context: &self.context, host })
+    }
+
+    pub fn resolver(&self) -> Result<Resolver<'_>> {
+        Ok(Resolver {
+            context: &self.context,
+            host: self.toolbox()?.host.clone(),
+            default_platform: self.default_platform()?,
+        })
+    }
+
+    pub fn installation<'a>(&'a self, inputs: &'a Inputs, lock: &'a Lock) -> Result<Installation<'a>> {
+        Installation::new(self.toolbox()?, inputs, lock, machine::gpus)
+    }
+
+    /// This machine's GPUs and driver.
+    pub fn machine(&self) -> Result<Machine> {
+        machine::observe(&self.context.variables, self.catalog())
+    }
+
+    pub fn require_cuda_platform(&self) -> Result<()> {
+        if system_root::is_macos(&self.context.variables) {
+            return Err(EnvironmentError::NoCudaOnMacos.into());
+        }
+        Ok(())
+    }
+
+    /// The folder of the project around the current one.
+    pub fn project(&self) -> Result<PathBuf> {
+        Ok(project::find(&self.context.directory).ok_or(UsageError::NoProject)?)
+    }
+
+    /// The environment that was activated by name, else the project's.
+    pub fn implied_environment(&self) -> Result<Option<Environment>> {
+        if let Some(state) = State::of_named(&self.context.variables)
+            && let Some(folder) = state.prefix.parent()
+            && folder.join("current").exists()
+        {
+            return Environment::open(folder).map(Some);
+        }
+        Ok(project::find(&self.context.directory).map(|project| Environment::of_project(self.folders(), &project)))
+    }
+
+    /// By name, else the implied one.
+    pub fn environment(&self, name: Option<&str>) -> Result<Environment> {
+        match name {
+            Some(name) => registry::find(self.folders(), &self.context.directory, name),
+            None => Ok(self.implied_environment()?.ok_or(UsageError::NoEnvironment)?),
+        }
+    }
+
+    pub fn current_generation(&self, name: Option<&str>) -> Result<Generation> {
+        Generation::require_current(&self.environment(name)?)
+    }
+
+    /// A generation as the probes should see it: activated.
+    pub fn subject(&self, generation: &Generation) -> Result<Subject> {
+        Subject::of_generation(self.folders(), generation, activate::for_own_use(&self.context, generation)?)
+    }
+}

@@ -1,0 +1,11 @@
+//! `which`.
+
+use crate::{
+    diagnose::{diagnosis::Diagnosis, probes::gather::Scope},
+    model::error::Result,
+    ops::{examined::Examined, report::Report, session::Session},
+};
+
+pub fn which(session: &Session, examined: Examined) -> Result<Report> {
+    Ok(Report::of(Diagnosis::of(&examined.subject(session)?, Scope::Libraries, session.catalog())?))
+}

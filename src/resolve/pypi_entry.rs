@@ -1,0 +1,94 @@
+//! Makes a package that uv resolved fit for a lock: hashed, with no credentials and no mirror in its URL.
+
+use url::Url;
+
+use crate::{
+    model::{
+        error::Result,
+        errors::{solve::SolveError, source::SourceError},
+        pip_requirement::PipRequirement,
+        pypi_package::{IndexKind, Location, PypiPackage},
+    },
+    resolve::{pypi_problem::PypiProblem, uv},
+    sources::{
+        checksum::Checksum,
+        context::Context,
+        net::{download::Download, index_page},
+        settings::default_addresses,
+    },
+    util::redact,
+};
+
+pub fn complete(problem: &PypiProblem, mut package: PypiPackage) -> Result<PypiPackage> {
+    let requirement = problem.position_of(&package).map(|position| &problem.input.requirements[position]);
+    let is_tree = !matches!(package.location, Location::Archive(_)) && !package.is_wheel();
+    package.is_editable = is_tree && requirement.is_some_and(|requirement| requirement.is_editable);
+    match package.location.clone() {
+        Location::Path(path) if problem.base.join(&path).is_file() => {
+            package.sha256 = Some(Checksum::sha256_of(&problem.base.join(path))?.hex().into());
+        }
+        Location::Archive(url) => {
+            if package.sha256.is_none() {
+                hash_by_download(problem.toolbox.context, &problem.sources.credentials.add_to(&url), &mut package)?;
+            }
+            let is_direct = requirement.is_some_and(PipRequirement::is_direct);
+            package.index = if is_direct { None } else { index_of(problem, &package.name, &url) };
+            package.location = Location::Archive(canonical_url(problem, &package, &url)?);
+        }
+        _ => {}
+    }
+
+    // An unchanged file keeps its entry, whichever mirror answered this time.
+    let is_same_file = |old: &&PypiPackage| {
+        old.sha256.is_some() && old.sha256 == package.sha256 && old.index.is_some() && old.index == package.index
+    };
+    let package = problem.preferred.iter().find(is_same_file).cloned().unwrap_or(package);
+
+    let allowed = requirement.map_or(&[][..], |requirement| &requirement.hashes);
+    let is_allowed = package.sha256.as_ref().is_some_and(|hash| allowed.contains(&format!("sha256:{hash}")));
+    if !allowed.is_empty() && !is_allowed {
+        return Err(SourceError::HashNotListed(package.file_name()).into());
+    }
+    Ok(package)
+}
+
+/// `None` for a file from one of the user's other indexes.
+fn index_of(problem: &PypiProblem, name: &str, url: &Url) -> Option<IndexKind> {
+    if let Some(wheel) = problem.picked(name) {
+        return Some(wheel.index.clone());
+    }
+    let context = problem.toolbox.context;
+    let has_only_pypi = problem.input.pages().next().is_none() && problem.sources.pip.extra_index_urls.is_empty();
+    let is_on_pypi = || {
+        let listed = context.block_on(index_page::list_on_pypi(context, name));
+        listed.is_ok_and(|listed| listed.iter().any(|file| redact::url(&file.url) == redact::url(url)))
+    };
+    (has_only_pypi || is_on_pypi()).then_some(IndexKind::Pypi)
+}
+
+fn canonical_url(problem: &PypiProblem, package: &PypiPackage, url: &Url) -> Result<Url> {
+    let sources = problem.sources;
+    let folder = match &package.index {
+        Some(IndexKind::Prebuilt) => {
+            return Ok(problem.toolbox.context.catalog.makers.canonical(&redact::url(url), sources.prebuilt_mirror()?));
+        }
+        Some(IndexKind::Torch(folder)) if sources.torch_mirror()?.is_some() => {
+            format!("{}{folder}", uv::default_torch_index(problem.toolbox, &problem.python)?)
+        }
+        Some(IndexKind::Pypi) if sources.has_pypi_mirror() => format!("{}{}", default_addresses::pypi(), package.name),
+        _ => return Ok(sources.credentials.remove_from(url)),
+    };
+    let address = format!("{folder}/{}", package.file_name().replace('+', "%2B"));
+    Ok(Url::parse(&address).map_err(|error| SolveError::UnreadableAnswer(error.to_string()))?)
+}
+
+fn hash_by_download(context: &Context, url: &Url, package: &mut PypiPackage) -> Result<()> {
+    let scratch = context.folders.scratch()?;
+    let file = scratch.path().join("file");
+    let progress = context.reporter.transfer(&package.file_name(), package.size);
+    let download = Download { url, target: &file, size: package.size, checksum: None, progress: &*progress };
+    context.block_on(download.run(context.network()?))?;
+    package.sha256 = Some(Checksum::sha256_of(&file)?.hex().into());
+    package.size = Some(fs_err::metadata(&file)?.len());
+    Ok(())
+}

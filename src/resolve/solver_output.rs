@@ -1,0 +1,36 @@
+//! The one place that reads the conda solver's explanation of a conflict.
+
+use crate::{
+    model::{errors::conflict::Conflict, package_names},
+    regex,
+    util::text,
+};
+
+/// Each requirement's tree can run to hundreds of lines, and the top of each is what matters.
+const LINES_PER_TREE: usize = 9;
+const LINES_IN_ALL: usize = 45;
+
+pub fn conflict(printed: &str) -> Conflict {
+    let is_filler = |line: &str| {
+        line.starts_with("The following packages are incompatible")
+            || line.contains("conflicts with the versions reported above")
+    };
+    let lines: Vec<_> = printed.lines().filter(|line| !is_filler(line)).collect();
+    let root = regex!(r"^(?:[├└]─ )?([a-z0-9_][a-z0-9_.-]*) ");
+    let requested = lines.iter().filter_map(|line| root.captures(line)).map(|found| found[1].into()).collect();
+
+    let trees = lines.chunk_by(|_, next| next.starts_with([' ', '│']));
+    let shown = trees.flat_map(|tree| tree.iter().take(LINES_PER_TREE)).take(LINES_IN_ALL);
+    let explanation = text::join(shown.map(|line| shortened(line)), "\n");
+
+    let branches = regex!(r"─ ([a-z0-9_.-]+) ").captures_iter(&explanation);
+    let mut culprits: Vec<_> = branches.map(|found| package_names::normalize(&found[1])).collect();
+    culprits.reverse();
+    Conflict::Conda { explanation, requested, culprits }
+}
+
+fn shortened(line: &str) -> String {
+    regex!(r"( \| \S+){3,}")
+        .replace_all(line, " | …")
+        .replace(" cannot be installed because there are no viable options:", " is ruled out")
+}

@@ -1,0 +1,141 @@
+//! The one place that reads what uv, and the builds that it starts, print when they fail.
+
+use crate::{
+    model::{
+        errors::{
+            conflict::PypiConflict,
+            solve::{PypiFailure, Trouble},
+        },
+        package_names,
+    },
+    regex,
+    resolve::local_index,
+    util::{redact, text},
+};
+
+/// The lines of uv's log, which `-v` turns on in order to stream a build's output.
+const LOG_LINE: &str = "DEBUG ";
+
+#[derive(Debug)]
+pub struct UvOutput(String);
+
+/// Why a resolve failed.
+#[derive(Debug)]
+pub enum Verdict {
+    NoSolution(PypiConflict),
+    Failed(PypiFailure),
+}
+
+impl UvOutput {
+    pub fn new(stderr: &str) -> Self {
+        Self(redact::text(&text::join(stderr.lines().filter(|line| !line.starts_with(LOG_LINE)), "\n")))
+    }
+
+    pub fn whole(&self) -> &str {
+        &self.0
+    }
+
+    /// From the first error on.
+    fn report(&self) -> &str {
+        let start = self.0.find("error:").or(self.0.find('×'));
+        &self.0[start.unwrap_or(0)..]
+    }
+
+    pub fn mentions(&self, package: &str) -> bool {
+        regex!(r"[a-z0-9][a-z0-9._-]*")
+            .find_iter(self.report())
+            .any(|word| word.as_str().trim_end_matches('.') == package)
+    }
+
+    /// Whether a build script imports something that only the environment has.
+    pub fn needs_environment(&self) -> bool {
+        regex!(concat!(
+            r"torch==0([^.0-9]|$)",
+            r"|No module named '?(torch|numpy|[cC]ython|tensorflow|pkg_resources|packaging|pip)\b",
+            r"|(?i:(pytorch|torch) (is required|must be installed))"
+        ))
+        .is_match(&self.0)
+    }
+
+    /// Whether the build backend is too old to make an editable wheel.
+    pub fn lacks_editable_hook(&self) -> bool {
+        self.0.contains("build_editable")
+    }
+
+    /// For a build that is known to have failed.
+    pub fn build_trouble(&self) -> Trouble {
+        let wants_nvcc = regex!(
+            r"CUDA_HOME|nvcc.*(not found|No such file)|No such file.*nvcc|detected CUDA version|unsupported GNU version"
+        );
+        if wants_nvcc.is_match(&self.0) { Trouble::NeedsCompiler } else { Trouble::BuildFailed }
+    }
+
+    pub fn first_compiler_error(&self) -> String {
+        text::first_error(before(&self.0, "\nhint:"))
+    }
+
+    /// `requested` are the names of the user's requirements.
+    pub fn verdict(&self, requested: &[&str], is_offline: bool) -> Verdict {
+        let report = self.report();
+        let requested: Vec<_> =
+            requested.iter().filter(|name| self.mentions(name)).map(|name| name.to_string()).collect();
+        let is_about_a_build = report.contains("build-system.requires");
+        let is_for_lack_of_network = is_offline && report.contains("network");
+        if report.contains("No solution found") && !is_about_a_build && !is_for_lack_of_network {
+            return Verdict::NoSolution(self.conflict(requested));
+        }
+        let building = regex!(r"Failed to (?:download and )?build `([A-Za-z0-9._-]+)(?:==| @)").captures(report);
+        Verdict::Failed(PypiFailure {
+            trouble: self.trouble(is_offline),
+            details: text::last_lines(before(report, "\nhint:"), 25),
+            requested,
+            building: building.map(|found| package_names::normalize(&found[1])),
+        })
+    }
+
+    fn trouble(&self, is_offline: bool) -> Trouble {
+        let report = self.report();
+        let build_signs = ["build backend", "Failed to build", "does not appear to be a Python project"];
+        if self.needs_environment() {
+            Trouble::NeedsEnvironment
+        } else if build_signs.iter().any(|sign| report.contains(sign)) {
+            self.build_trouble()
+        } else if is_offline {
+            Trouble::Offline
+        } else if report.contains("certificate") {
+            Trouble::BadCertificate
+        } else if regex!(r"\((429|5[0-9][0-9]) ").is_match(report) {
+            Trouble::Server
+        } else if report.contains("error sending request") {
+            Trouble::Unreachable
+        } else {
+            Trouble::Other
+        }
+    }
+
+    fn conflict(&self, requested: Vec<String>) -> PypiConflict {
+        let report = self.report();
+        let cause = before(report.split_once("cause: ").map_or(report, |(_, cause)| cause), "\n\n");
+        let explanation = text::join(cause.lines().take(25).map(str::trim), "\n").replace(local_index::FROM_CONDA, "");
+
+        let first_line = before(&explanation, "\n").trim_start_matches("Because ");
+        let summary = before(before(first_line, ", we can conclude"), " and you require").chars().take(160).collect();
+
+        // A package that another one needs gives way before that other.
+        let mut culprits = requested.clone();
+        culprits.sort_by_key(|name| !is_named_as_dependency(&explanation, name));
+        let unknown = regex!(r"([a-z0-9._-]+) was not found in the package registry").captures(&explanation);
+        let unknown_package = unknown.map(|found| found[1].into());
+        PypiConflict { explanation, summary, requested, culprits, unknown_package }
+    }
+}
+
+fn before<'a>(text: &'a str, end: &str) -> &'a str {
+    text.split(end).next().unwrap_or(text)
+}
+
+fn is_named_as_dependency(explanation: &str, name: &str) -> bool {
+    let mut dependencies =
+        regex!(r"(?:depends on | and )([a-z0-9._-]+)[=<>!{\[]").captures_iter(before(explanation, "you require"));
+    dependencies.any(|found| found[1] == *name)
+}

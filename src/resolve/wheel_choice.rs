@@ -1,0 +1,154 @@
+//! Picks a framework's wheels from an index page, with no resolver involved.
+
+use url::Url;
+
+use crate::{
+    model::{
+        error::Result,
+        errors::conflict::Conflict,
+        pypi_package::{IndexKind, Location, PypiPackage},
+        target::Target,
+        template::WheelPin,
+        version::Version,
+        wheel_name::{WheelFit, WheelName},
+    },
+    sources::{
+        context::Context,
+        net::{index_page, index_page::IndexFile},
+        settings::addresses::Sources,
+    },
+};
+
+/// The Python and the machine that a wheel has to suit.
+#[derive(Debug, Clone)]
+pub struct WheelTarget {
+    pub python: Version,
+    pub machine: Target,
+}
+
+impl WheelTarget {
+    pub fn fit(&self, wheel: &WheelName) -> Option<WheelFit> {
+        wheel.fit(&self.python, &self.machine)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct PickedWheel {
+    pub name: String,
+    /// What it was asked for as, such as 1.12.1.
+    pub release: Version,
+    /// The wheel's own, such as 1.12.1+cu113.
+    pub version: String,
+    pub file: IndexFile,
+    pub index: IndexKind,
+}
+
+impl PickedWheel {
+    pub fn package(&self) -> PypiPackage {
+        let package =
+            PypiPackage::new(&self.name, Some(self.version.clone()), Location::Archive(self.file.url.clone()));
+        PypiPackage { sha256: self.file.sha256.clone(), index: Some(self.index.clone()), ..package }
+    }
+}
+
+/// `default_index` gives the PyTorch wheel index where no mirror is set. It is a closure since that costs a download.
+pub fn pick(
+    context: &Context,
+    sources: &Sources,
+    pin: &WheelPin,
+    target: &WheelTarget,
+    default_index: impl FnOnce() -> Result<Url>,
+) -> Result<PickedWheel> {
+    let (title, address, index) = match &pin.index {
+        Some(folder) => {
+            let root = sources.torch_mirror()?.cloned().map_or_else(default_index, Ok)?;
+            (
+                format!("the PyTorch wheel index ({folder})"),
+                index_page::of_project(&root, folder)?,
+                IndexKind::Torch(folder.clone()),
+            )
+        }
+        None => ("PyPI".into(), sources.pypi().clone(), IndexKind::Pypi),
+    };
+    let listed =
+        context.block_on(index_page::list_files(context, &index_page::of_project(&address, &pin.name)?, &title))?;
+    let Some((version, file)) = best(&listed, pin, target) else {
+        return Err(Conflict::NoWheel {
+            index: title,
+            name: pin.name.clone(),
+            version: pin.version.clone(),
+            python: target.python.series(),
+            platform: target.machine.platform,
+        }
+        .into());
+    };
+    tracing::info!("{title} has {}", file.name);
+    Ok(PickedWheel {
+        name: pin.name.clone(),
+        release: pin.version.clone(),
+        version: version.into(),
+        file: file.clone(),
+        index,
+    })
+}
+
+/// The wheel, and its version.
+fn best<'a>(listed: &'a [IndexFile], pin: &WheelPin, target: &WheelTarget) -> Option<(&'a str, &'a IndexFile)> {
+    let tag = pin.index.as_deref().and_then(|folder| folder.rsplit('/').next());
+    let ranked = |file: &'a IndexFile| {
+        let wheel = WheelName::parse(&file.name)?;
+        let (public, local) =
+            wheel.version.split_once('+').map_or((wheel.version, None), |(public, local)| (public, Some(local)));
+        let is_release =
+            public.strip_prefix(pin.version.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with(".post"));
+        // Some folders also hold `+cpu` wheels, and ones for other CUDA versions.
+        let is_build = local.is_none() || local == tag;
+        let rank = (local.is_some(), public, target.fit(&wheel)?);
+        (is_release && is_build).then_some((rank, wheel.version, file))
+    };
+    listed.iter().filter_map(ranked).max_by_key(|(rank, ..)| *rank).map(|(_, version, file)| (version, file))
+}
+
+#[cfg(test)]
+mod tests {
+    use rattler_conda_types::Subdir;
+
+    use super::*;
+    use crate::model::{target, target::Accelerator};
+
+    fn best_of(version: &str, index: Option<&str>, names: &[&str]) -> Option<String> {
+        let listed: Vec<_> = names
+            .iter()
+            .map(|name| IndexFile::at(format!("http://localhost/torch-{name}.whl").parse().unwrap()))
+            .collect();
+        let pin = WheelPin {
+            name: "torch".into(),
+            version: Version::of(version),
+            index: index.map(String::from),
+            companion: false,
+        };
+        let machine =
+            Target { platform: Subdir::Linux64, accelerator: Accelerator::AnyCuda, glibc: target::oldest_glibc() };
+        best(&listed, &pin, &WheelTarget { python: Version::of("3.8"), machine }).map(|(version, _)| version.into())
+    }
+
+    #[test]
+    fn the_wheel_is_of_the_release_the_cuda_and_the_python() {
+        let folder = [
+            "1.12.1+cpu-cp38-cp38-linux_x86_64",
+            "1.12.1+cu113-cp38-cp38-linux_x86_64",
+            "1.12.1-cp38-cp38-linux_x86_64",
+            "1.12.10-cp38-cp38-linux_x86_64",
+        ];
+        assert_eq!(best_of("1.12.1", Some("cu113"), &folder).unwrap(), "1.12.1+cu113");
+        assert_eq!(best_of("1.12.1", None, &folder).unwrap(), "1.12.1");
+        assert_eq!(
+            best_of("1.0.1", None, &["1.0.1-cp38-cp38-linux_x86_64", "1.0.1.post2-cp38-cp38-linux_x86_64"]).unwrap(),
+            "1.0.1.post2"
+        );
+        assert_eq!(
+            best_of("2.7.0", None, &["2.7.0-cp39-cp39-linux_x86_64", "2.7.0-cp38-cp38-manylinux_2_28_x86_64"]),
+            None
+        );
+    }
+}

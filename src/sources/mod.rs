@@ -1,0 +1,9 @@
+//! Where packages come from and where they are kept: settings, HTTP, archives and the cache.
+
+pub mod archive;
+pub mod cache;
+pub mod checksum;
+pub mod context;
+pub mod net;
+pub mod settings;
+pub mod tasks;

@@ -1,0 +1,8 @@
+//! HTTP: clients, downloads and the pages of package indexes.
+
+pub mod download;
+pub mod http_error;
+pub mod index_page;
+pub mod middleware;
+pub mod network;
+pub mod spool;

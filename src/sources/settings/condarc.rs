@@ -1,0 +1,120 @@
+//! The part of `.condarc` and the `CONDA_*` variables that says where packages come from.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use crate::{
+    model::error::Result,
+    util::{files, os, paths, text_file, variables::Variables, yaml, yaml::Node},
+};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Verification {
+    #[default]
+    System,
+    Off,
+    Bundle(PathBuf),
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct CondaSettings {
+    pub channel_alias: Option<String>,
+    pub custom_channels: BTreeMap<String, String>,
+    pub default_channels: Vec<String>,
+    pub allowlist: Vec<String>,
+    pub denylist: Vec<String>,
+    pub verification: Verification,
+    pub proxies: BTreeMap<String, String>,
+}
+
+impl CondaSettings {
+    pub fn load(variables: &Variables) -> Result<Self> {
+        let mut settings = Self::default();
+        for path in search_path(variables)?.into_iter().filter(|path| path.is_file()) {
+            settings.merge(&yaml::parse(&path.display().to_string(), &text_file::read(&path)?)?);
+        }
+        let list =
+            |name| variables.text(name).map(|value| value.split(',').map(|item| item.trim().to_string()).collect());
+        settings.allowlist =
+            list("CONDA_ALLOWLIST_CHANNELS").or(list("CONDA_WHITELIST_CHANNELS")).unwrap_or(settings.allowlist);
+        settings.denylist = list("CONDA_DENYLIST_CHANNELS").unwrap_or(settings.denylist);
+        settings.default_channels = list("CONDA_DEFAULT_CHANNELS").unwrap_or(settings.default_channels);
+        if let Some(alias) = variables.text("CONDA_CHANNEL_ALIAS") {
+            settings.channel_alias = Some(alias.into());
+        }
+        if let Some(value) = variables.text("CONDA_SSL_VERIFY") {
+            settings.verification = verification(value);
+        }
+        for value in settings
+            .custom_channels
+            .values_mut()
+            .chain(&mut settings.channel_alias)
+            .chain(settings.proxies.values_mut())
+        {
+            *value = variables.expand(value);
+        }
+        Ok(settings)
+    }
+
+    pub fn certificate_bundle(&self) -> Option<&PathBuf> {
+        match &self.verification {
+            Verification::Bundle(path) => Some(path),
+            Verification::System | Verification::Off => None,
+        }
+    }
+
+    fn merge(&mut self, file: &Node) {
+        let text = |key| file.get(key).and_then(Node::text);
+        let list = |key| file.get(key).into_iter().flat_map(Node::items).filter_map(Node::text).map(String::from);
+        let map = |key| {
+            file.get(key)
+                .into_iter()
+                .flat_map(Node::pairs)
+                .filter_map(|(key, value)| Some((key.text()?.to_string(), value.text()?.to_string())))
+        };
+        if let Some(alias) = text("channel_alias") {
+            self.channel_alias = Some(alias.into());
+        }
+        if let Some(value) = text("ssl_verify").or(text("verify_ssl")) {
+            self.verification = verification(value);
+        }
+        self.custom_channels.extend(map("custom_channels"));
+        self.proxies.extend(map("proxy_servers"));
+        self.default_channels.extend(list("default_channels"));
+        self.allowlist.extend(list("allowlist_channels").chain(list("whitelist_channels")));
+        self.denylist.extend(list("denylist_channels"));
+    }
+}
+
+fn verification(value: &str) -> Verification {
+    match value.to_lowercase().as_str() {
+        "false" | "no" | "off" | "0" => Verification::Off,
+        "true" | "yes" | "on" | "1" | "truststore" => Verification::System,
+        _ => Verification::Bundle(value.into()),
+    }
+}
+
+/// conda's own order; a later file wins.
+fn search_path(variables: &Variables) -> Result<Vec<PathBuf>> {
+    let home = variables.path(os::HOME);
+    let mut folders = if cfg!(windows) {
+        Vec::from_iter(variables.path("ProgramData").map(|data| data.join("conda")))
+    } else {
+        vec!["/etc/conda".into(), "/var/lib/conda".into()]
+    };
+    folders
+        .extend(variables.path("CONDA_ROOT").or_else(|| Some(variables.path("CONDA_EXE")?.parent()?.parent()?.into())));
+    folders.extend(variables.path("XDG_CONFIG_HOME").map(|config| config.join("conda")));
+    folders.extend(home.iter().flat_map(|home| [home.join(".config/conda"), home.join(".conda")]));
+    let mut files = Vec::new();
+    for folder in folders {
+        files.extend([folder.join(".condarc"), folder.join("condarc")]);
+        // A home folder may be closed altogether, as under sudo; then there is no such folder to be seen.
+        if folder.join("condarc.d").is_dir() {
+            let is_yaml = |path: &PathBuf| paths::has_extension(path, "yml") || paths::has_extension(path, "yaml");
+            files.extend(files::entries(&folder.join("condarc.d"))?.into_iter().filter(is_yaml));
+        }
+    }
+    files.extend(home.map(|home| home.join(".condarc")));
+    files.extend(variables.path("CONDARC"));
+    Ok(files)
+}

@@ -1,0 +1,8 @@
+//! Where things are kept, and where packages may come from.
+
+pub mod addresses;
+pub mod condarc;
+pub mod credentials;
+pub mod default_addresses;
+pub mod folders;
+pub mod pip_settings;

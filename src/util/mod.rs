@@ -1,0 +1,20 @@
+//! Files, processes, the operating system, YAML, ELF and PE. Nothing here knows of packages.
+
+pub mod binary;
+pub mod digest;
+pub mod disk_use;
+pub mod error;
+pub mod file_lock;
+pub mod files;
+pub mod interrupt;
+pub mod os;
+pub mod paths;
+pub mod pattern;
+pub mod process;
+pub mod redact;
+pub mod stored;
+pub mod system_root;
+pub mod text;
+pub mod text_file;
+pub mod variables;
+pub mod yaml;

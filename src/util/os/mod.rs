@@ -1,0 +1,27 @@
+//! The calls and names that differ between operating systems. Both sides offer the same items.
+
+use std::path::Path;
+
+use crate::util::paths;
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
+mod types;
+
+pub use system::*;
+pub use types::{Process, Stored, Windows};
+
+pub fn same_file_system(a: &Path, b: &Path) -> bool {
+    let device = |path| stored(&paths::real(path)).map(|found| found.device);
+    device(a).is_some() && device(a) == device(b)
+}
+
+pub fn descends_from(pid: u32, ancestor: u32) -> bool {
+    std::iter::successors(Some(pid), |pid| parent_of(*pid)).take(100).any(|pid| pid == ancestor)
+}
+
+/// A program's file name: `nvcc`, or `nvcc.exe`.
+pub fn program(name: &str) -> String {
+    format!("{name}{}", std::env::consts::EXE_SUFFIX)
+}

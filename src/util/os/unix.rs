@@ -1,0 +1,247 @@
+//! Linux, and the little of macOS that locking needs.
+
+use std::{
+    ffi::{CStr, CString, OsStr, OsString},
+    fs::File,
+    io,
+    os::unix::{
+        ffi::OsStringExt,
+        fs::{FileExt, MetadataExt, PermissionsExt},
+        process::{CommandExt, ExitStatusExt},
+    },
+    path::{Path, PathBuf},
+    process::{Child, Command, ExitStatus},
+};
+
+use super::types::{Process, Stored, Windows};
+use crate::util::paths;
+
+/// Places inside a conda prefix.
+pub const PYTHON: &str = "bin/python";
+pub const SCRIPTS: &str = "bin";
+pub const PROGRAM_FOLDERS: [&str; 1] = ["bin"];
+/// Where packages other than Python's put `bin`, `lib` and `include`.
+pub const NATIVE_ROOT: &str = "";
+/// The folder of shared libraries, in that root or in a wheel of NVIDIA's.
+pub const LIBRARIES: &str = "lib";
+pub const SCRIPT_ENDING: &str = "sh";
+pub const PIP_SETTINGS: &str = "pip.conf";
+pub const HOME: &str = "HOME";
+pub const LIST_SEPARATOR: char = ':';
+pub const DRIVER: &str = "libcuda.so.1";
+pub const NVML: &str = "libnvidia-ml.so.1";
+
+pub fn windows() -> Option<Windows> {
+    None
+}
+
+/// What to load for a library of the driver's; the loader does the searching.
+pub fn driver_library(name: &str) -> PathBuf {
+    name.into()
+}
+
+/// The file that this process loaded for a library of the driver's.
+pub fn loaded_file(library: &Path) -> Option<PathBuf> {
+    let stem = format!("/{}.so", paths::file_name(library).split(".so").next()?);
+    let maps = std::fs::read_to_string("/proc/self/maps").ok()?;
+    maps.lines().filter_map(|line| Some(&line[line.find('/')?..])).find(|path| path.contains(&stem)).map(PathBuf::from)
+}
+
+/// The one spelling of a variable's name or a path that the system does not tell from others.
+pub fn fold_case(name: &OsStr) -> OsString {
+    name.into()
+}
+
+/// Another name for a folder, for programs that cannot read every character.
+pub fn plain_spelling(folder: &Path) -> PathBuf {
+    folder.into()
+}
+
+pub fn can_write(folder: &Path) -> bool {
+    // SAFETY: the string outlives the call.
+    CString::new(folder.as_os_str().as_encoded_bytes())
+        .is_ok_and(|path| unsafe { libc::access(path.as_ptr(), libc::W_OK) } == 0)
+}
+
+pub fn read_at(file: &File, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
+    file.read_at(bytes, offset)
+}
+
+pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    file.write_all_at(bytes, offset)
+}
+
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    fs_err::rename(from, to)
+}
+
+pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    fs_err::os::unix::fs::symlink(target, link)
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.mode() & 0o111 != 0)
+}
+
+pub fn set_mode(path: &Path, executable: bool, writable: bool) -> io::Result<()> {
+    let mode = 0o444 | if executable { 0o111 } else { 0 } | if writable { 0o200 } else { 0 };
+    fs_err::set_permissions(path, std::fs::Permissions::from_mode(mode))
+}
+
+pub fn stored(path: &Path) -> Option<Stored> {
+    let about = path.symlink_metadata().ok()?;
+    Some(Stored { device: about.dev(), number: about.ino(), links: about.nlink(), bytes: about.blocks() * 512 })
+}
+
+pub fn string_from_bytes(bytes: &[u8]) -> OsString {
+    OsString::from_vec(bytes.to_vec())
+}
+
+/// Replaces this process, so that signals and the exit status need no forwarding.
+pub fn exec(command: &mut Command) -> io::Error {
+    command.exec()
+}
+
+/// Starts a child in a process group of its own, so that `kill_group` reaches its children too.
+pub fn spawn_group(command: &mut Command) -> io::Result<Child> {
+    command.process_group(0).spawn()
+}
+
+pub fn kill_group(child: &Child) {
+    // SAFETY: `kill` takes no pointers.
+    unsafe { libc::kill(-(child.id() as i32), libc::SIGKILL) };
+}
+
+/// Calls `handler` on Ctrl-C or termination, once; `to_forward`, always, and on any signal that a command should get.
+pub fn catch_signals(to_forward: bool, handler: extern "C" fn(i32)) {
+    let mut signals = vec![libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
+    if to_forward {
+        signals.extend([libc::SIGQUIT, libc::SIGUSR1, libc::SIGUSR2]);
+    }
+    for signal in &signals {
+        // SAFETY: the handler only stores to an atomic, and zeroes are a valid `sigaction`.
+        unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(*signal, std::ptr::null(), &mut action);
+            // Under `nohup`, an ignored signal must stay ignored, also for our children.
+            if action.sa_sigaction != libc::SIG_IGN {
+                action.sa_sigaction = handler as usize;
+                action.sa_flags = libc::SA_RESTART | if to_forward { 0 } else { libc::SA_RESETHAND };
+                libc::sigaction(*signal, &action, std::ptr::null_mut());
+            }
+        }
+    }
+}
+
+pub fn asks_to_stop(signal: i32) -> bool {
+    ![libc::SIGUSR1, libc::SIGUSR2].contains(&signal)
+}
+
+pub fn forward_signal(child: &Child, signal: i32) {
+    // SAFETY: none of these calls takes a pointer.
+    unsafe {
+        // The terminal has sent its own signals to the command too.
+        if !([libc::SIGINT, libc::SIGQUIT].contains(&signal) && libc::tcgetpgrp(0) == libc::getpgrp()) {
+            libc::kill(child.id() as i32, signal);
+        }
+    }
+}
+
+pub fn signal_name(status: ExitStatus) -> Option<String> {
+    status.signal().map(|signal| match signal {
+        libc::SIGSEGV => "SIGSEGV".into(),
+        libc::SIGBUS => "SIGBUS".into(),
+        libc::SIGABRT => "SIGABRT".into(),
+        libc::SIGILL => "SIGILL".into(),
+        libc::SIGKILL => "SIGKILL".into(),
+        other => format!("signal {other}"),
+    })
+}
+
+/// The status as a shell would report it.
+pub fn exit_code(status: ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+}
+
+pub fn is_alive(pid: u32) -> bool {
+    // SAFETY: signal 0 only tests for existence.
+    let found = unsafe { libc::kill(pid as i32, 0) } == 0;
+    found || io::Error::last_os_error().raw_os_error() == Some(libc::EPERM)
+}
+
+/// This program, to start a probe with; on Linux it survives an upgrade that replaces the file.
+pub fn own_program() -> io::Result<PathBuf> {
+    let link = PathBuf::from("/proc/self/exe");
+    if link.exists() { Ok(link) } else { std::env::current_exe() }
+}
+
+pub fn parent_pid() -> u32 {
+    std::os::unix::process::parent_id()
+}
+
+pub fn parent_of(pid: u32) -> Option<u32> {
+    std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()
+}
+
+/// Free memory, or the control group's limit where that is less, as in a container or a Slurm job.
+pub fn available_memory() -> Option<u64> {
+    let read = |path: &str| std::fs::read_to_string(path).ok();
+    let free = read("/proc/meminfo")?
+        .lines()
+        .find_map(|line| line.strip_prefix("MemAvailable:")?.split_whitespace().next()?.parse::<u64>().ok())?
+        * 1024;
+    let group = read("/proc/self/cgroup")
+        .and_then(|groups| Some(PathBuf::from(groups.lines().find_map(|line| line.strip_prefix("0::"))?)))
+        .unwrap_or_default();
+    let limits = group
+        .ancestors()
+        .filter_map(|group| read(&format!("/sys/fs/cgroup{}/memory.max", group.display()))?.trim().parse::<u64>().ok());
+    limits.chain([free]).min()
+}
+
+/// glibc keeps what one thread has freed for that thread alone.
+pub fn return_free_memory() {
+    // SAFETY: the call takes no pointer.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}
+
+pub fn host_name() -> String {
+    let mut buffer = [0u8; 256];
+    // SAFETY: the length leaves room for the final NUL.
+    unsafe { libc::gethostname(buffer.as_mut_ptr().cast(), buffer.len() - 1) };
+    CStr::from_bytes_until_nul(&buffer).map(|name| name.to_string_lossy().into_owned()).unwrap_or_default()
+}
+
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub fn glibc_version() -> Option<String> {
+    // SAFETY: glibc returns a static string.
+    Some(unsafe { CStr::from_ptr(libc::gnu_get_libc_version()) }.to_string_lossy().into_owned())
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+pub fn glibc_version() -> Option<String> {
+    None
+}
+
+/// None where there is no `/proc`, as on macOS.
+pub fn processes() -> io::Result<Vec<Process>> {
+    let mut found = Vec::new();
+    if Path::new("/proc").exists() {
+        for entry in fs_err::read_dir("/proc")? {
+            let folder = entry?.path();
+            if let Ok(id) = paths::file_name(&folder).parse() {
+                found.push(Process { id, program: folder.join("exe").read_link().ok() });
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// Whether a process started with this `NAME=value`.
+pub fn started_with(pid: u32, setting: &str) -> bool {
+    std::fs::read(format!("/proc/{pid}/environ"))
+        .is_ok_and(|variables| variables.split(|byte| *byte == 0).any(|variable| variable == setting.as_bytes()))
+}

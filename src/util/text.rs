@@ -1,0 +1,104 @@
+//! Text for people to read.
+
+use indexmap::IndexSet;
+
+use crate::regex;
+
+/// The candidate that `word` is most likely a misspelling of.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word: String = word.to_lowercase().chars().take(100).collect();
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::damerau_levenshtein(&word, &candidate.to_lowercase()), candidate))
+        .filter(|(distance, _)| *distance <= (word.len() / 3).max(2))
+        .min_by_key(|(distance, candidate)| {
+            (*distance, std::cmp::Reverse((strsim::jaro_winkler(&word, candidate) * 1e4) as u32))
+        })
+        .map(|(_, candidate)| candidate)
+}
+
+/// The question "did you mean …?", if some candidate is near.
+pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    nearest(word, candidates).map(|nearest| format!("did you mean `{nearest}`?"))
+}
+
+/// `advice`, after that question if there is one.
+pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>, advice: &str) -> String {
+    join(did_you_mean(word, candidates).as_deref().into_iter().chain([advice]), " ")
+}
+
+pub fn bytes(count: u64) -> String {
+    match count as f64 {
+        count if count >= 1e12 => format!("{:.1} TB", count / 1e12),
+        count if count >= 1e9 => format!("{:.1} GB", count / 1e9),
+        count if count >= 1e6 => format!("{:.0} MB", count / 1e6),
+        count if count >= 1e3 => format!("{:.0} kB", count / 1e3),
+        count => format!("{count} bytes"),
+    }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    match (number, noun.strip_suffix('y')) {
+        (1, _) => format!("1 {noun}"),
+        (_, Some(stem)) => format!("{number} {stem}ies"),
+        _ => format!("{number} {noun}s"),
+    }
+}
+
+pub fn join(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// The items in their order, each once.
+pub fn unique<T: Eq + std::hash::Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    items.into_iter().collect::<IndexSet<_>>().into_iter().collect()
+}
+
+pub fn indent(text: &str, by: usize) -> String {
+    join(text.lines().map(|line| format!("{:by$}{line}", "")), "\n")
+}
+
+pub fn last_lines(text: &str, count: usize) -> String {
+    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    join(lines[lines.len().saturating_sub(count)..].iter().map(|line| line.chars().take(600).collect::<String>()), "\n")
+}
+
+/// The part of a compiler's output that is worth reading: its first error, else the end.
+pub fn first_error(printed: &str) -> String {
+    let lines: Vec<_> = printed.lines().map(str::trim).collect();
+    let error = regex!(r"[0-9)]: (fatal )?error|nvcc fatal|undefined reference|cannot find -l");
+    match lines.iter().position(|line| error.is_match(line)) {
+        Some(first) => last_lines(&lines[first..lines.len().min(first + 3)].join("\n"), 3),
+        None => last_lines(printed, 8),
+    }
+}
+
+/// One word of a POSIX shell command, quoted only where it has to be.
+pub fn shell_word(word: impl AsRef<std::ffi::OsStr>) -> String {
+    let word = word.as_ref().to_string_lossy();
+    if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./=:+,@".contains(c)) {
+        return word.into_owned();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shell_words_survive_a_shell() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let alphabet: Vec<char> = "a '\"$`\\\n;*(~ü#".chars().collect();
+        for _ in 0..500 {
+            let word: String = (0..random.usize(..8)).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
+            assert_eq!(shlex::split(&shell_word(&word)), Some(vec![word]));
+        }
+    }
+
+    #[test]
+    fn only_near_words_are_suggested() {
+        assert_eq!(nearest("dependancies", ["channels", "dependencies"]), Some("dependencies"));
+        assert_eq!(nearest("zebra", ["channels", "dependencies"]), None);
+    }
+}
