@@ -96,7 +96,7 @@ fn framework(facts: &Facts) -> Result<&InstalledFramework, &'static str> {
 fn build(facts: &Facts) -> Proof {
     let framework = framework(facts)?;
     let has_cuda = framework.has_cuda.unwrap_or(facts.imported().is_some());
-    let (true, Some(built_for)) = (has_cuda, framework.cuda) else { return Err("not known to be a CUDA build".into()) };
+    let built_for = framework.cuda.filter(|_| has_cuda).ok_or("not known to be a CUDA build")?;
     let runs_on =
         facts.runtime().filter(|runtime| *runtime != built_for).map(|runtime| format!(", running on {runtime}"));
     Ok(format!("{} {}, built for CUDA {built_for}{}", framework.name, framework.version, runs_on.unwrap_or_default()))

@@ -105,7 +105,10 @@ impl Intent {
     pub fn refuse_nightly(&self, catalog: &Catalog) -> Result<()> {
         let is_nightly =
             self.version.as_ref().is_some_and(|version| regex!(r"^[0-9.]+?\.?(dev|a0)[0-9]*").is_match(version));
-        let (true, Some(release)) = (is_nightly, self.release()) else { return Ok(()) };
+        if !is_nightly {
+            return Ok(());
+        }
+        let Some(release) = self.release() else { return Ok(()) };
         let nearest = catalog.nearest_to(&release, self.cuda).into_iter().next();
         let hint = match nearest {
             Some(template) => format!(

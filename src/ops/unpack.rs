@@ -56,7 +56,7 @@ fn for_this_machine(session: &Session, pack: &PackFile) -> Result<(Manifest, Loc
     let mut manifest = manifest_file::parse_generated(&pack.contents.manifest, "/".as_ref(), session.catalog())?;
     let mut lock = lock_format::parse(lock::FILE_NAME, &pack.contents.lock)?;
     for package in lock.platforms.values_mut().flat_map(|locked| &mut locked.pypi) {
-        let (true, Some(artifact)) = (package.is_wheel(), Artifact::pypi(package, home)?) else {
+        let Some(artifact) = Artifact::pypi(package, home)?.filter(|_| package.is_wheel()) else {
             return Err(UsageError::InvalidPack {
                 path: pack.archives.path.clone(),
                 reason: format!("it has no wheel of {}", package.name),

@@ -30,3 +30,13 @@ fn every_finding_code_remains() {
         assert!(codes.contains(&code), "{code} is gone");
     }
 }
+
+/// Few tests can provoke them all, so this reads the attributes that give each error its code.
+#[test]
+fn every_error_code_remains() {
+    let sources = cuenv::util::files::files_under(&repository().join("src")).unwrap();
+    let source: String = sources.iter().filter(|path| path.extension() == Some("rs".as_ref())).map(read).collect();
+    for code in released("error-codes.txt").lines() {
+        assert!(source.contains(&format!("code(\"{code}\")")), "{code} is gone");
+    }
+}

@@ -5,6 +5,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod addresses;
+mod candidate;
 mod catalogue;
 mod containment;
 mod create;
@@ -17,14 +19,17 @@ mod host;
 mod interface;
 mod lab;
 mod ladder;
+mod logging;
 mod packs;
 mod project;
+mod replay;
 mod revive;
 mod run;
 mod seen;
 mod shells;
 mod slurm;
 mod storage;
+mod unusable;
 mod world;
 mod wsl;
 

@@ -8,6 +8,7 @@ use std::{
 
 use cuenv::{
     model::{conda_requirement::CondaRequirement, progress::Silent, target::Target},
+    ops::session::Session,
     prefix::tools::UV_VERSION,
     resolve::conda_solve::CondaProblem,
     sources::{context::Context, net::download::Download},
@@ -59,6 +60,13 @@ impl World {
         let world = Self::new();
         world.cuenv("create t --template torch112 --no-check").exits(0);
         world
+    }
+
+    /// For a test of the library, as this user.
+    pub fn session(&self) -> Session {
+        let mut session = Session::new(Arc::new(Silent), false).unwrap();
+        session.context = Context::new(self.variables.clone(), self.directory.clone(), Arc::new(Silent)).unwrap();
+        session
     }
 
     pub fn prefix(&self, name: &str) -> PathBuf {

@@ -1,6 +1,8 @@
 """Tries cuenv on a real GPU, with a torch that is already installed and no network.
 
 usage: python tests/gpu/acceptance.py CUENV [PYTHON_WITH_TORCH]
+
+It leaves gpu-facts.json in the current folder, for tests/fixtures/facts.
 """
 
 import json
@@ -11,6 +13,7 @@ import tempfile
 
 CUENV = os.path.abspath(sys.argv[1])
 PYTHON = sys.argv[2] if len(sys.argv) > 2 else sys.executable
+FACTS = os.path.abspath("gpu-facts.json")
 BUSY = """import time, torch
 square, end = torch.randn(4096, 4096).to("cuda:0"), time.time() + 3
 while time.time() < end:
@@ -36,8 +39,10 @@ def expect(what, holds, evidence):
 def main():
     for command in ("doctor", "which", "bench"):
         subprocess.run([CUENV, command, "--python", PYTHON])
-    status, report = cuenv("doctor", "--python", PYTHON, "--require-gpu")
+    status, report = cuenv("doctor", "--python", PYTHON, "--require-gpu", "--facts", FACTS)
     expect("every rung passes", status == 0 and report["verdict"] == "pass", report)
+    _, replayed = cuenv("doctor", "--replay", FACTS)
+    expect("its saved facts give the same report", replayed == report, replayed)
     expect("the driver's file is named", any(one["origin"] == "driver" for one in report.get("libraries", [])), report)
 
     status, hidden = cuenv("doctor", "--python", PYTHON, CUDA_VISIBLE_DEVICES="", SLURM_JOB_ID="")

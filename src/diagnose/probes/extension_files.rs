@@ -23,9 +23,10 @@ const TORCHS_OWN: [&str; 5] = ["torch", "pytorch", "libtorch", "torchvision", "t
 pub fn find(inventory: &Inventory, distributions: &[Distribution]) -> Result<Vec<Extension>> {
     let is_intact =
         inventory.framework_libraries.iter().all(|library| library.binary.is_ok()) && inventory.missing.is_empty();
-    let (true, Some(site)) = (is_intact, inventory.torch().and_then(|torch| torch.folder.parent())) else {
+    if !is_intact {
         return Ok(Vec::new());
-    };
+    }
+    let Some(site) = inventory.torch().and_then(|torch| torch.folder.parent()) else { return Ok(Vec::new()) };
     let mut candidates: Vec<_> =
         inventory.recorded.iter().filter(|file| file.path.starts_with(site)).cloned().collect();
     for found in distributions {

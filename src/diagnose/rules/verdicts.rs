@@ -54,7 +54,10 @@ pub fn findings(facts: &Facts, catalog: &Catalog) -> Vec<Finding> {
 
 fn with_other_templates(findings: Vec<Finding>, facts: &Facts, catalog: &Catalog) -> Vec<Finding> {
     let concerns_gpu = facts.driver.facts.cuda.is_some() && findings.iter().any(|finding| finding.check.needs_gpu());
-    let (true, Some(runtime)) = (concerns_gpu, facts.runtime()) else { return findings };
+    if !concerns_gpu {
+        return findings;
+    }
+    let Some(runtime) = facts.runtime() else { return findings };
     let fit = Fit { catalog, machine: &facts.machine(), platform: facts.platform() };
     let alternatives =
         fit.alternatives(facts.inventory.framework.as_ref().map(InstalledFramework::release).as_ref(), runtime);

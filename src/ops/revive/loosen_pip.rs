@@ -45,9 +45,10 @@ pub fn loosen(resolver: &Resolver, revived: &mut Revived, local_code: LocalCode)
     let mut steps = 0;
     while let Err(error) = solve(&lines) {
         steps += 1;
-        let (true, Some((index, looser))) = (steps <= MOST_STEPS, next_step(&error, &lines, revived)) else {
+        if steps > MOST_STEPS {
             return Err(error);
-        };
+        }
+        let Some((index, looser)) = next_step(&error, &lines, revived) else { return Err(error) };
         reasons.entry(index).or_insert_with(|| reason(&error));
         lines[index] = looser.map(PipLine::Requirement);
     }

@@ -53,14 +53,16 @@ struct Code {
 
 impl Code {
     fn read(bits: &mut Bits, count: usize) -> Option<Self> {
-        let (mut length, mut lengths) = (bits.take(5), [0; MOST_SYMBOLS]);
+        let mut length = bits.take(5);
+        let mut lengths = [0; MOST_SYMBOLS];
         for slot in &mut lengths[..count] {
             while (1..=LONGEST_CODE).contains(&length).then(|| bits.take(1))? == 1 {
                 length = length + 1 - 2 * bits.take(1);
             }
             *slot = length;
         }
-        let (mut code, mut end) = (Self { quick: [0; _], ends: [(0, 0); _], symbols: Vec::new() }, 0);
+        let mut code = Self { quick: [0; _], ends: [(0, 0); _], symbols: Vec::new() };
+        let mut end = 0;
         for length in 1..=LONGEST_CODE {
             for symbol in (0..count as u16).filter(|symbol| lengths[usize::from(*symbol)] == length) {
                 let start = end;
@@ -95,14 +97,17 @@ impl Code {
 /// `bytes` start just after the block's mark, at the bit `skip`.
 pub fn decode(bytes: &[u8], skip: u32) -> Option<Block> {
     let mut bits = Bits { bytes, at: skip as usize };
-    let (checksum, is_randomised, origin) = (bits.take(32), bits.take(1) == 1, bits.take(24));
+    let checksum = bits.take(32);
+    let is_randomised = bits.take(1) == 1;
+    let origin = bits.take(24);
     let mut used = Vec::new();
     let rows = bits.take(16);
     for row in (0..16).filter(|row| rows & (0x8000 >> row) != 0) {
         let columns = bits.take(16);
         used.extend((0..16).filter(|column| columns & (0x8000 >> column) != 0).map(|column| row * 16 + column));
     }
-    let (code_count, selector_count) = (bits.take(3) as usize, bits.take(15));
+    let code_count = bits.take(3) as usize;
+    let selector_count = bits.take(15);
     if is_randomised || used.is_empty() || !(2..=6).contains(&code_count) {
         return None;
     }
@@ -123,7 +128,8 @@ pub fn decode(bytes: &[u8], skip: u32) -> Option<Block> {
 /// Undoes the Huffman code, the runs of zeroes and the move-to-front, which leaves the sorted block's last column.
 fn read_sorted<'a>(bits: &mut Bits, codes: impl Iterator<Item = &'a Code>, used: &[u8]) -> Option<Vec<u8>> {
     const SPARE: usize = 64;
-    let (mut sorted, mut length) = (vec![0; MOST_BYTES + SPARE], 0);
+    let mut sorted = vec![0; MOST_BYTES + SPARE];
+    let mut length = 0;
     let mut recent = [0; 256];
     recent[..used.len()].copy_from_slice(used);
     let mut run_digit = 0;
@@ -138,13 +144,15 @@ fn read_sorted<'a>(bits: &mut Bits, codes: impl Iterator<Item = &'a Code>, used:
                 } else {
                     sorted.get_mut(length..length + count)?.fill(recent[0]);
                 }
-                (length, run_digit) = (length + count, run_digit + 1);
+                length += count;
+                run_digit += 1;
             } else if symbol > used.len() {
                 sorted.truncate(length);
                 return Some(sorted);
             } else {
                 *sorted.get_mut(length)? = move_to_front(&mut recent, (symbol - 1) as u8);
-                (length, run_digit) = (length + 1, 0);
+                length += 1;
+                run_digit = 0;
             }
         }
     }
@@ -156,7 +164,8 @@ fn move_to_front(recent: &mut [u8; 256], rank: u8) -> u8 {
     let byte = recent[usize::from(rank)];
     match recent.first_chunk_mut::<16>().filter(|_| rank < 16) {
         Some(front) => {
-            let (word, moved) = (u128::from_le_bytes(*front), u128::MAX >> (8 * (15 - rank)));
+            let word = u128::from_le_bytes(*front);
+            let moved = u128::MAX >> (8 * (15 - rank));
             *front = (word & !moved | (word << 8) & moved | u128::from(byte)).to_le_bytes();
         }
         None => {
@@ -182,7 +191,8 @@ fn unsort(sorted: &[u8], origin: usize) -> Vec<u8> {
     // A lane with no walk left goes on, unheeded.
     let mut walking: [_; LANES] = std::array::from_fn(|lane| Some((lane as u32, 0)).filter(|(walk, _)| *walk < walks));
     let mut places = walking.map(|walk| walk.map_or(start, |(walk, _)| place_of(walk)));
-    let (mut unstarted, mut unfinished) = (LANES as u32..walks, walks);
+    let mut unstarted = LANES as u32..walks;
+    let mut unfinished = walks;
     while unfinished > 0 {
         let row = places.map(|place| steps[place as usize]);
         seen.push(row.map(|step| step as u8));
@@ -198,7 +208,8 @@ fn unsort(sorted: &[u8], origin: usize) -> Vec<u8> {
             *place = walking[lane].map_or(*place, |(walk, _)| place_of(walk));
         }
     }
-    let (mut joined, mut walk) = (Vec::with_capacity(sorted.len()), start / STRIDE);
+    let mut joined = Vec::with_capacity(sorted.len());
+    let mut walk = start / STRIDE;
     while joined.len() < sorted.len() {
         let (lane, rows, next) = found[walk as usize].clone();
         joined.extend(seen[rows].iter().map(|row| row[lane % LANES]));
@@ -247,7 +258,8 @@ impl Block {
         }
         bytes.extend_from_slice(rest);
         // bzip2's CRC is the usual one with every bit order reversed.
-        let (mut crc, mut reversed) = (crc32fast::Hasher::new(), [0; 4096]);
+        let mut crc = crc32fast::Hasher::new();
+        let mut reversed = [0; 4096];
         for chunk in bytes.chunks(reversed.len()) {
             reversed.iter_mut().zip(chunk).for_each(|(to, from)| *to = from.reverse_bits());
             crc.update(&reversed[..chunk.len()]);
