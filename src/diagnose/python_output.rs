@@ -128,3 +128,40 @@ pub fn paging_file_line(printed: &str) -> Option<&str> {
 pub fn duplicate_openmp_line(printed: &str) -> Option<&str> {
     printed.lines().find(|line| line.contains("OMP: Error #15"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::util::recorded;
+
+    fn failure(name: &str) -> Failure {
+        serde_json::from_str(&recorded::output(&format!("python/{name}.json"))).unwrap()
+    }
+
+    #[test]
+    fn each_known_breakage_gives_its_own_sign_and_no_other() {
+        assert_eq!(import_signs(&failure("pillow")), [ImportSign::PillowLacksName]);
+        assert_eq!(import_signs(&failure("numpy-abi")), [ImportSign::NumpyAbi]);
+        assert_eq!(import_signs(&failure("pkg-resources")), [ImportSign::PkgResources]);
+        assert_eq!(import_signs(&failure("distutils")), [ImportSign::DistutilsVersion]);
+        assert_eq!(import_signs(&failure("missing-module")), []);
+        assert_eq!(import_signs(&failure("other-torch")), []);
+    }
+
+    #[test]
+    fn a_missing_module_is_named_as_pypi_names_it() {
+        assert_eq!(missing_package(&failure("missing-module")), Some("pillow"));
+        assert_eq!(missing_package(&failure("pillow")), None);
+    }
+
+    #[test]
+    fn torchvision_built_for_another_torch_is_recognised() {
+        assert!(blames_other_torch(&failure("other-torch")));
+        assert!(!blames_other_torch(&failure("pillow")));
+    }
+
+    #[test]
+    fn a_step_names_the_module_that_it_imports() {
+        assert_eq!(step(&failure("numpy-abi")), Step::Importing("cv2"));
+    }
+}

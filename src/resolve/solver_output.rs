@@ -11,6 +11,7 @@ const LINES_PER_TREE: usize = 9;
 const LINES_IN_ALL: usize = 45;
 
 pub fn conflict(printed: &str) -> Conflict {
+    tracing::info!("the solver's whole explanation:\n{printed}");
     let is_filler = |line: &str| {
         line.starts_with("The following packages are incompatible")
             || line.contains("conflicts with the versions reported above")

@@ -86,7 +86,7 @@ fn set_network(variables: &mut Variables, sources: &Sources, indexes: &[String])
 
 /// Runs uv, or the pip or git that stands in for it. `label` is its name in the log.
 pub fn run(command: &mut Command, label: &str) -> Result<ToolResult<()>> {
-    let captured = process::capture_and_log(command, TIME_LIMIT, label)?;
+    let captured = process::capture_and_log_stderr(command, TIME_LIMIT, label)?;
     Ok(if captured.succeeded() { Ok(()) } else { Err(UvOutput::new(&captured.stderr)) })
 }
 

@@ -139,3 +139,83 @@ fn is_named_as_dependency(explanation: &str, name: &str) -> bool {
         regex!(r"(?:depends on | and )([a-z0-9._-]+)[=<>!{\[]").captures_iter(before(explanation, "you require"));
     dependencies.any(|found| found[1] == *name)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::util::recorded;
+
+    fn output(name: &str) -> UvOutput {
+        UvOutput::new(&recorded::output(&format!("uv/{name}.txt")))
+    }
+
+    fn conflict(name: &str, requested: &[&str]) -> PypiConflict {
+        match output(name).verdict(requested, false) {
+            Verdict::NoSolution(conflict) => conflict,
+            Verdict::Failed(failure) => panic!("{name} is no conflict: {failure:?}"),
+        }
+    }
+
+    fn failure(name: &str, is_offline: bool) -> PypiFailure {
+        match output(name).verdict(&[], is_offline) {
+            Verdict::Failed(failure) => failure,
+            Verdict::NoSolution(conflict) => panic!("{name} is a conflict: {conflict:?}"),
+        }
+    }
+
+    #[test]
+    fn in_a_conflict_the_dependency_is_blamed_before_what_needs_it() {
+        let conflict = conflict("conflict", &["scipy", "numpy", "six"]);
+        assert_eq!(conflict.requested, ["scipy", "numpy"]);
+        assert_eq!(conflict.culprits, ["numpy", "scipy"]);
+        assert_eq!(conflict.summary, "scipy==1.13.0 depends on numpy>=1.22.4,<2.3");
+        assert_eq!(conflict.unknown_package, None);
+    }
+
+    #[test]
+    fn an_unknown_package_is_not_taken_for_one_whose_name_it_starts_with() {
+        let conflict = conflict("unknown-package", &["torch", "torch-no-such-package"]);
+        assert_eq!(conflict.unknown_package.as_deref(), Some("torch-no-such-package"));
+        assert_eq!(conflict.culprits, ["torch-no-such-package"]);
+    }
+
+    #[test]
+    fn a_release_for_a_newer_python_is_a_conflict() {
+        assert_eq!(conflict("wrong-python", &["numpy"]).culprits, ["numpy"]);
+    }
+
+    #[test]
+    fn trouble_with_the_network_or_a_build_is_no_conflict() {
+        assert_eq!(failure("offline", true).trouble, Trouble::Offline);
+        for (name, trouble) in [
+            ("bad-certificate", Trouble::BadCertificate),
+            ("server-error", Trouble::Server),
+            ("unreachable", Trouble::Unreachable),
+            ("imports-torch", Trouble::NeedsEnvironment),
+            ("build-requires-torch", Trouble::NeedsEnvironment),
+            ("needs-nvcc-logged", Trouble::NeedsCompiler),
+            ("compiler-error", Trouble::BuildFailed),
+        ] {
+            assert_eq!(failure(name, false).trouble, trouble, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_failed_build_names_its_package_without_hints_about_uv() {
+        let failure = failure("imports-torch", false);
+        assert_eq!(failure.building.as_deref(), Some("torch-scatter"));
+        assert!(failure.details.trim_end().ends_with("No module named 'torch'"), "{}", failure.details);
+    }
+
+    #[test]
+    fn the_compilers_own_error_is_found() {
+        let shown = output("compiler-error").first_compiler_error();
+        assert!(shown.contains("typo.c:1:27: error:") && !shown.contains("running egg_info"), "{shown}");
+    }
+
+    #[test]
+    fn logging_leaves_the_report_as_it_is() {
+        assert!(recorded::output("uv/needs-nvcc-logged.txt").starts_with(LOG_LINE));
+        assert!(output("needs-nvcc-logged").whole().starts_with("error:"));
+    }
+}

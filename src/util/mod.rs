@@ -11,6 +11,8 @@ pub mod os;
 pub mod paths;
 pub mod pattern;
 pub mod process;
+#[cfg(test)]
+pub mod recorded;
 pub mod redact;
 pub mod stored;
 pub mod system_root;

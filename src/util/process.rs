@@ -35,32 +35,38 @@ impl Captured {
 
 /// For a child whose output is data.
 pub fn capture(command: &mut Command, limit: Duration) -> Result<Captured> {
-    supervise(command, limit, None)
+    supervise(command, limit, Output::new(None)?, Output::new(None)?)
 }
 
 /// For a child whose output is a log: under `-v`, each line is also shown as it is written, after `label`.
 pub fn capture_and_log(command: &mut Command, limit: Duration, label: &str) -> Result<Captured> {
+    log_start(command, label);
+    supervise(command, limit, Output::new(Some(label))?, Output::new(Some(label))?)
+}
+
+/// For a child that writes data to stdout, and its log to stderr.
+pub fn capture_and_log_stderr(command: &mut Command, limit: Duration, label: &str) -> Result<Captured> {
+    log_start(command, label);
+    supervise(command, limit, Output::new(None)?, Output::new(Some(label))?)
+}
+
+fn log_start(command: &Command, label: &str) {
     tracing::info!("running {label} {}", text::join(command.get_args().map(text::shell_word), " "));
-    supervise(command, limit, is_logging().then_some(label))
 }
 
 pub fn is_logging() -> bool {
     tracing::enabled!(tracing::Level::INFO)
 }
 
-fn supervise(command: &mut Command, limit: Duration, log_label: Option<&str>) -> Result<Captured> {
-    let mut stdout = Output::new()?;
-    let mut stderr = Output::new()?;
+fn supervise(command: &mut Command, limit: Duration, mut stdout: Output, mut stderr: Output) -> Result<Captured> {
     command.stdin(Stdio::null()).stdout(stdout.writer.try_clone()?).stderr(stderr.writer.try_clone()?);
     let mut child = os::spawn_group(command)
         .map_err(|reason| SystemError::CannotStart { program: command.get_program().display().to_string(), reason })?;
     let started = Instant::now();
     let status = loop {
         let status = child.try_wait()?;
-        if let Some(label) = log_label {
-            stdout.log_new_lines(label, status.is_some())?;
-            stderr.log_new_lines(label, status.is_some())?;
-        }
+        stdout.log_new_lines(status.is_some())?;
+        stderr.log_new_lines(status.is_some())?;
         if status.is_some() {
             break status;
         }
@@ -77,7 +83,8 @@ fn supervise(command: &mut Command, limit: Duration, log_label: Option<&str>) ->
 }
 
 /// A file rather than a pipe: a grandchild that keeps a pipe open would outlast the time limit.
-struct Output {
+struct Output<'a> {
+    log_label: Option<&'a str>,
     writer: File,
     /// Opened apart, so that reading does not move the child's position.
     reader: File,
@@ -85,18 +92,19 @@ struct Output {
     unfinished_line: Vec<u8>,
 }
 
-impl Output {
-    fn new() -> io::Result<Self> {
+impl<'a> Output<'a> {
+    fn new(log_label: Option<&'a str>) -> io::Result<Self> {
         let file = tempfile::NamedTempFile::new()?;
         let reader = file.reopen()?;
-        Ok(Self { writer: file.into_file(), reader, unfinished_line: Vec::new() })
+        Ok(Self { log_label, writer: file.into_file(), reader, unfinished_line: Vec::new() })
     }
 
     fn is_flooded(&self) -> io::Result<bool> {
         Ok(self.reader.metadata()?.len() > 8 * OUTPUT_LIMIT)
     }
 
-    fn log_new_lines(&mut self, label: &str, has_ended: bool) -> io::Result<()> {
+    fn log_new_lines(&mut self, has_ended: bool) -> io::Result<()> {
+        let Some(label) = self.log_label.filter(|_| is_logging()) else { return Ok(()) };
         (&self.reader).take(OUTPUT_LIMIT).read_to_end(&mut self.unfinished_line)?;
         let after_last_line = self.unfinished_line.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
         let end = if has_ended { self.unfinished_line.len() } else { after_last_line };

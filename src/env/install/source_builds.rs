@@ -36,7 +36,7 @@ use crate::{
         net::spool::SpoolReader,
         settings::{addresses::Sources, folders::CachePart},
     },
-    util::{files, os, paths, variables::Variables},
+    util::{files, os, paths, process, variables::Variables},
 };
 
 /// Where a package's build script runs.
@@ -198,6 +198,9 @@ impl<'a> Builder<'a> {
             let mut pip = self.variables.command(self.python());
             pip.args(["-m", "pip", "install", "--no-deps", "--no-index", "--no-build-isolation", "--editable"])
                 .arg(tree);
+            if process::is_logging() {
+                pip.arg("--verbose");
+            }
             installed = uv::run(&mut pip, "python")?;
         }
         self.require(package, installed)
