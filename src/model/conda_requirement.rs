@@ -6,9 +6,7 @@ use rattler_conda_types::{MatchSpec, Matches, PackageRecord, ParseStrictness};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::{
-        error::Result, errors::usage::UsageError, framework, package_names, source_line::SourceLine, version::Version,
-    },
+    model::{errors::usage::UsageError, framework, package_names, source_line::SourceLine, version::Version},
     regex,
 };
 

@@ -19,7 +19,7 @@ use crate::{
         route::Route,
         template::Template,
     },
-    util::{digest, error::describe, stored, text, text_file, yaml},
+    util::{conflict_markers, digest, error::describe, stored, text, yaml},
 };
 
 const FORMAT: u32 = 1;
@@ -77,7 +77,7 @@ struct PypiEntry {
 
 /// `file` is how errors name it.
 pub fn parse(file: &str, text: &str) -> Result<Lock> {
-    text_file::refuse_conflict_markers(
+    conflict_markers::refuse(
         file,
         text,
         "take either side (`git checkout --theirs cuenv.lock`), then run `cuenv lock`",

@@ -31,9 +31,7 @@ pub fn remove(session: &Session, name: &str, confirm: Confirm) -> Result<Removed
         _ => session.environment(Some(name))?,
     };
     if !exists(&environment)? {
-        return Err(
-            UsageError::UnknownEnvironment { name: environment.name, hint: "`cuenv list` shows them".into() }.into()
-        );
+        return Err(UsageError::NothingToRemove(environment.name).into());
     }
     if let Err(error @ Error::Input(InputError::NewerFormat { .. })) = Environment::open(&environment.folder) {
         return Err(error);

@@ -1,6 +1,7 @@
 //! Files, processes, the operating system, YAML, ELF and PE. Nothing here knows of packages.
 
 pub mod binary;
+pub mod conflict_markers;
 pub mod digest;
 pub mod disk_use;
 pub mod error;

@@ -48,12 +48,17 @@ pub fn text(text: &str) -> String {
     by_shape(&text)
 }
 
-/// Every string in a JSON value goes through `text`.
+/// Every string in a JSON value, keys too, goes through `text`.
 pub fn json(value: &mut serde_json::Value) {
     match value {
         serde_json::Value::String(string) => *string = text(string),
         serde_json::Value::Array(items) => items.iter_mut().for_each(json),
-        serde_json::Value::Object(fields) => fields.values_mut().for_each(json),
+        serde_json::Value::Object(fields) => {
+            for (key, mut field) in std::mem::take(fields) {
+                json(&mut field);
+                fields.insert(text(&key), field);
+            }
+        }
         _ => {}
     }
 }

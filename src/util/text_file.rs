@@ -51,16 +51,6 @@ pub fn decode(bytes: &[u8]) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
-/// Refuses a file in which git left a conflict.
-pub fn refuse_conflict_markers(file: &str, text: &str, hint: &'static str) -> Result<(), InputError> {
-    match text.lines().position(|line| line.starts_with("<<<<<<<") || line.starts_with(">>>>>>>")) {
-        Some(index) => Err(InputError::MergeConflict { file: file.into(), line: index + 1, hint }),
-        None => Ok(()),
-    }
-}
-
-pub const KEEP_ONE_SIDE: &str = "keep one side of the conflict and delete the marker lines";
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -9,8 +9,8 @@ use serde::Serialize;
 use crate::{
     regex,
     util::{
+        conflict_markers,
         error::{InputError, SystemError},
-        text_file,
     },
 };
 
@@ -111,7 +111,7 @@ fn refuse_no_break_space(file: &str, text: &str) -> Result<()> {
 }
 
 pub fn parse(file: &str, text: &str) -> Result<Node> {
-    text_file::refuse_conflict_markers(file, text, text_file::KEEP_ONE_SIDE)?;
+    conflict_markers::refuse(file, text, conflict_markers::KEEP_ONE_SIDE)?;
     refuse_no_break_space(file, text)?;
     let mut builder = Builder { file, events: Parser::new_from_str(text), anchors: HashMap::new(), weight: 0 };
     let mut root: Option<Node> = None;

@@ -82,7 +82,7 @@ fn when_no_route_works_each_says_why_and_the_nearest_are_named() {
     contains(
         said,
         &[
-            "pytorch channel cannot be reached",
+            "cannot connect to the pytorch channel",
             "turned off",
             "only builds without CUDA",
             "cuenv create torch-1.12-cu102",

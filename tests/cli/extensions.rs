@@ -138,7 +138,10 @@ fn with_no_nvcc_in_the_channels_the_systems_is_used_or_asked_for() {
     first(&world.with("SIM_GPUS", "RTX 4090:89").json("check", 0), "nvcc-arch-unknown");
     contains(world.with("SIM_GPUS", "V100:70").json("check", 0)["checks"][7].to_string(), &["it was not run"]);
     nvcc("11.4", &[75]);
-    contains(text(&first(&world.json("check", 3), "compile-failed")["message"]), &["asked for sm 75 86 and gave 75"]);
+    contains(
+        text(&first(&world.json("check", 3), "compile-failed")["message"]),
+        &["asked for sm_75 sm_86 and gave sm_75"],
+    );
     first(
         &world.with("CUDA_HOME", "/nowhere").json(&format!("which --prefix {}", world.prefix(".").display()), 0),
         "cuda-home-elsewhere",

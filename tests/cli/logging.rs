@@ -32,7 +32,7 @@ fn one_v_shows_routes_solves_and_probes_and_two_show_requests() {
         "solving with uv for Python 3.7",
         "uv | Resolved",
         "probing torch",
-        "probed driver in",
+        "probed the driver in",
     ];
     let request = "/conda-forge/linux-64/repodata.json: 200 OK";
 

@@ -19,7 +19,7 @@ fn printing_to(world: &World, line: &str, stdout: impl Into<Stdio>) -> Ran {
 #[test]
 fn a_failed_write_to_stdout_fails_the_command() {
     let world = World::with_torch();
-    for line in PRINTING.into_iter().chain(["export t", "check t"]) {
+    for line in PRINTING.into_iter().chain(["export t --format explicit", "check t"]) {
         let ran = printing_to(&world, line, File::create("/dev/full").unwrap());
         assert_eq!(ran.status, 1, "{line}");
         contains(ran.stderr, &["cannot write to standard output", "No space left"]);

@@ -129,6 +129,7 @@ mod tests {
             [&Code::TruncatedDownload, &Code::GpuTooNew]
         );
         assert_eq!(found[0].consequences[0].code, Code::ImportFailed);
-        assert!(matches!(&found[1].fixes[0].action, Action::UseTemplate(name) if name.as_str() == "torch-2.7-cu128"));
+        let Action::UseTemplate(name) = &found[1].fixes[0].action else { panic!("{:?}", found[1].fixes) };
+        assert_eq!(name.as_str(), "torch-2.7-cu128");
     }
 }

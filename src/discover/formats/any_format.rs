@@ -12,13 +12,13 @@ use crate::{
     },
     model::{conda_requirement::CondaRequirement, error::Result},
     regex,
-    util::{error::InputError, text_file},
+    util::{conflict_markers, error::InputError},
 };
 
 pub fn read(file: &str, text: &str, folder: &Path, platform: Subdir, catalog: &Catalog) -> Result<Declared> {
     // What copying from a README brings along. The fences' lines stay, so that line numbers hold.
     let text = &regex!(r"(?m)^```[A-Za-z-]* *$").replace_all(text, "").replace('\u{a0}', " ");
-    text_file::refuse_conflict_markers(file, text, text_file::KEEP_ONE_SIDE)?;
+    conflict_markers::refuse(file, text, conflict_markers::KEEP_ONE_SIDE)?;
     if text.contains('\0') {
         let hint = "give an environment.yml, a requirements.txt, a pyproject.toml or a pixi.toml, saved as UTF-8";
         return Err(InputError::invalid_file(format!("{file} is not a text file"), hint).into());

@@ -106,8 +106,10 @@ impl Generation {
     /// False once a cluster's purge of old files, or anything else, has deleted much of it.
     pub fn is_complete(&self) -> bool {
         let sample = &self.record.sample_files;
-        let gone = sample.iter().filter(|file| !self.prefix().join(file).exists()).count();
-        self.has_prefix() && 4 * gone <= sample.len() && self.python().is_none_or(|python| python.exists())
+        // A file in a folder that cannot be read is not gone, and a rebuild would not help.
+        let is_gone = |path: PathBuf| path.try_exists().is_ok_and(|exists| !exists);
+        let gone = sample.iter().filter(|file| is_gone(self.prefix().join(file))).count();
+        self.has_prefix() && 4 * gone <= sample.len() && !self.python().is_some_and(is_gone)
     }
 
     /// Its copy of `cuenv.yaml` or `cuenv.lock`.

@@ -16,6 +16,8 @@ pub mod generation;
 pub mod journal;
 pub mod launcher;
 pub mod lifecycle;
+#[cfg(test)]
+mod lifecycle_tests;
 pub mod project;
 pub mod record;
 pub mod registry;

@@ -118,6 +118,10 @@ pub enum UsageError {
     #[diagnostic(code("unknown-environment"), help("{hint}"))]
     UnknownEnvironment { name: String, hint: String },
 
+    #[error("{0} has no environment")]
+    #[diagnostic(code("unknown-environment"), help("`cuenv list` shows them"))]
+    NothingToRemove(String),
+
     #[error("no environment is named or activated, and there is no cuenv.yaml here or above")]
     #[diagnostic(
         code("no-environment"),
