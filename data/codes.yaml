@@ -15,7 +15,7 @@ The wrong build:
   - code: cuda-virtual-package
     symptom: A CPU build from conda-forge, with no warning.
     cause: conda-forge picks the CUDA build only where the solving machine has a driver.
-    fix: Set `CONDA_OVERRIDE_CUDA` and install again. cuenv solves for the spec's CUDA, not the machine's.
+    fix: Set `CONDA_OVERRIDE_CUDA` and install again. cuenv solves for the requested CUDA, not the machine's.
   - code: cpu-build
     symptom: The version ends in `+cpu`, or the framework lists no GPU.
     cause: A build without CUDA is installed.
@@ -128,8 +128,8 @@ Python packages:
     fix: Install `pillow<7`.
   - code: probe-incomplete
     symptom: A version, a library or a GPU is missing from the report.
-    cause: A probe sent a field that cuenv could not read, or a system folder is closed. The other facts are unaffected.
-    fix: Check the folder's permissions; for a field, report it with the file that `cuenv doctor --facts FILE` writes.
+    cause: A probe sent a field that cuenv could not read, or a file or folder is closed. The other facts are unaffected.
+    fix: Check the permissions; for a field, report it with the file that `cuenv doctor --facts FILE` writes.
   - code: import-failed
     symptom: An exception on import.
     cause: None that cuenv knows; the finding quotes the exception.

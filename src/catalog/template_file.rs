@@ -27,7 +27,7 @@ pub fn read(path: &Path) -> Result<Template> {
             return Err(InputError::invalid_file(format!("{file}: {error}"), hint).into());
         }
     };
-    match problem_in(&template) {
+    match template.problem() {
         Some(problem) => Err(InputError::invalid_file(format!("{file}: {problem}"), "correct the template").into()),
         None => Ok(template),
     }
@@ -44,12 +44,4 @@ fn refuse_bad_requirements(file: &str, template: &Node) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn problem_in(template: &Template) -> Option<String> {
-    if let Some(version) = [&template.python, &template.glibc].into_iter().find(|version| !version.is_plain()) {
-        return Some(format!("`{version}` is not a version"));
-    }
-    let is_incomplete = template.name.as_str().trim().is_empty() || template.routes.is_empty();
-    is_incomplete.then(|| "a template needs a name and at least one route".into())
 }

@@ -12,7 +12,7 @@ use crate::{
         parser::{CommandLine, Subcommands},
         render::error_text,
         terminal,
-        terminal::{Manner, Terminal},
+        terminal::{OutputOptions, Terminal},
     },
     model::errors::usage::UsageError,
     regex,
@@ -38,7 +38,7 @@ fn run(line: CommandLine) -> u8 {
         console::set_colors_enabled(line.color == ColorChoice::Always);
         console::set_colors_enabled_stderr(line.color == ColorChoice::Always);
     }
-    let terminal = Arc::new(Terminal::new(Manner {
+    let terminal = Arc::new(Terminal::new(OutputOptions {
         json: line.json,
         quiet: line.quiet,
         verbose: line.verbose > 0,
@@ -71,6 +71,6 @@ fn show_parsers_answer(arguments: &[OsString], answer: &clap::Error) -> u8 {
         .unwrap_or_default()
         .trim_start_matches("error: ")
         .trim();
-    let terminal = Terminal::new(Manner { json: true, ..Manner::default() });
+    let terminal = Terminal::new(OutputOptions { json: true, ..OutputOptions::default() });
     error_text::show(&terminal, &UsageError::arguments(problem, "see `cuenv --help`").into())
 }

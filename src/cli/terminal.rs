@@ -28,7 +28,7 @@ const DOWNLOADING: &str =
 const UNPACKING: &str = "  {prefix:18!} {spinner} unpacking {decimal_total_bytes}, {elapsed}";
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Manner {
+pub struct OutputOptions {
     pub json: bool,
     pub quiet: bool,
     pub verbose: bool,
@@ -38,7 +38,7 @@ pub struct Manner {
 
 #[derive(Default)]
 pub struct Terminal {
-    pub manner: Manner,
+    pub options: OutputOptions,
     hides_steps: AtomicBool,
     bars: OnceLock<MultiProgress>,
 }
@@ -66,13 +66,13 @@ pub fn merged(mut object: Value, more: Value) -> Value {
 }
 
 impl Terminal {
-    pub fn new(manner: Manner) -> Self {
-        Self { manner, ..Self::default() }
+    pub fn new(options: OutputOptions) -> Self {
+        Self { options, ..Self::default() }
     }
 
     /// A command's one answer, in the form that was asked for.
     pub fn answer(&self, data: Value, text: impl FnOnce() -> String) -> Result<()> {
-        if self.manner.json {
+        if self.options.json {
             return print(&format!("{:#}\n", merged(json!({"schema": SCHEMA}), data)));
         }
         match text().trim_end() {
@@ -83,7 +83,7 @@ impl Terminal {
 
     /// Like `answer`, for text that only says that the work was done, which `-q` leaves out.
     pub fn acknowledge(&self, data: Value, text: impl FnOnce() -> String) -> Result<()> {
-        self.answer(data, || if self.manner.quiet { String::new() } else { text() })
+        self.answer(data, || if self.options.quiet { String::new() } else { text() })
     }
 
     /// A line on stderr, above any bars. If that cannot be written to, there is nowhere left to say so.
@@ -99,8 +99,8 @@ impl Terminal {
 
     /// Without a terminal, the answer is no.
     pub fn confirm(&self, question: &str) -> bool {
-        if self.manner.yes || self.manner.json || !io::stdin().is_terminal() || !io::stderr().is_terminal() {
-            return self.manner.yes;
+        if self.options.yes || self.options.json || !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+            return self.options.yes;
         }
         self.remark(&format!("{question} [y/N]"));
         console::Term::stderr().read_char().is_ok_and(|answer| answer.eq_ignore_ascii_case(&'y'))
@@ -109,7 +109,7 @@ impl Terminal {
 
 impl Reporter for Terminal {
     fn step(&self, text: &str) {
-        if !self.manner.quiet && !self.hides_steps.load(Ordering::Relaxed) {
+        if !self.options.quiet && !self.hides_steps.load(Ordering::Relaxed) {
             self.remark(&style(text).for_stderr().dim().to_string());
         }
     }
@@ -123,12 +123,12 @@ impl Reporter for Terminal {
     }
 
     fn hide_steps(&self, are_hidden: bool) {
-        self.hides_steps.store(are_hidden && !self.manner.verbose, Ordering::Relaxed);
+        self.hides_steps.store(are_hidden && !self.options.verbose, Ordering::Relaxed);
     }
 
     fn transfer(&self, name: &str, total: Option<u64>) -> Box<dyn Transfer> {
         let bars = self.bars.get_or_init(|| {
-            MultiProgress::with_draw_target(if self.manner.quiet {
+            MultiProgress::with_draw_target(if self.options.quiet {
                 ProgressDrawTarget::hidden()
             } else {
                 ProgressDrawTarget::stderr()

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use encoding_rs::{UTF_8, WINDOWS_1252};
+
 use crate::{
     discover::requirements_file,
     model::{
@@ -22,7 +24,7 @@ pub fn read(manifest: Manifest) -> Result<Inputs> {
     let mut digests = FileDigests::default();
     let mut files = Vec::new();
     if let Some(path) = manifest.template_file() {
-        digests.template = Some(digest::short(text_file::read(&path)?, 16));
+        digests.template = Some(digest_of(&text_file::read_bytes(&path, text_file::INPUT_LIMIT)?));
         files.push(path);
     }
     for (tree, _) in pip.requirements.iter().filter_map(PipRequirement::local_path) {
@@ -39,10 +41,27 @@ pub fn read(manifest: Manifest) -> Result<Inputs> {
 }
 
 fn project_file_digest(path: &Path) -> Result<String> {
-    let text = match text_file::read(path) {
+    match text_file::read_bytes(path, text_file::INPUT_LIMIT) {
         // It is the project's own file, which cuenv's limit must not refuse.
-        Err(InputError::TooLarge { .. }) => String::new(),
-        other => other?,
-    };
-    Ok(digest::short(text, 16))
+        Err(InputError::TooLarge { .. }) => Ok(digest_of(b"")),
+        bytes => Ok(digest_of(&bytes?)),
+    }
+}
+
+/// Locks store this, so it cannot rest on a guessed code page: format 1 takes what is not Unicode as Windows-1252.
+fn digest_of(bytes: &[u8]) -> String {
+    let encoding = if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
+    digest::short(text_file::with_plain_line_ends(&encoding.decode(bytes).0), 16)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_digest_depends_on_no_guess_and_no_line_ending() {
+        let gbk = b"# \xd5\xe2\xca\xc7\xd6\xd0\xce\xc4\xd7\xa2\xca\xcd\r\n";
+        assert_eq!(digest_of(gbk), digest::short("# ÕâÊÇÖÐÎÄ×¢ÊÍ\n", 16));
+        assert_eq!(digest_of(b"\xff\xfea\0\r\0\n\0"), digest::short("a\n", 16));
+    }
 }

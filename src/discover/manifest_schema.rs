@@ -12,7 +12,7 @@ use crate::{discover::manifest_file, model::route::Route};
 #[schemars(title = "cuenv.yaml", deny_unknown_fields, rename_all = "kebab-case")]
 struct File {
     /// The version of this file's format.
-    #[schemars(range(min = 1, max = manifest_file::FORMAT))]
+    #[schemars(range(min = 1, max = manifest_file::FORMAT), extend("type" = "integer"))]
     format: Option<u32>,
     /// The name that `cuenv export` gives the environment.
     name: Option<String>,
@@ -23,12 +23,12 @@ struct File {
     /// conda channels, in order of priority. conda-forge always follows.
     channels: Option<OneOrMany<String>>,
     /// conda requirements, and PyPI ones under `pip:`.
-    dependencies: Option<Vec<Dependency>>,
+    dependencies: Option<OneOrMany<Dependency>>,
     /// Environment variables, set exactly as written.
     #[schemars(extend("propertyNames" = {"pattern": "^[A-Za-z_][A-Za-z0-9_]*$"}))]
     variables: Option<BTreeMap<String, Option<VariableValue>>>,
     /// The platforms to lock. Default: this machine's.
-    platforms: Option<Vec<Platform>>,
+    platforms: Option<OneOrMany<Platform>>,
     /// Default: the first that works.
     route: Option<Route>,
     /// The oldest glibc to run on. Default: the template's.

@@ -170,6 +170,9 @@ fn encode_pypi(package: &PypiPackage) -> Result<PypiPackageData, Failure> {
 
 fn decode(text: &str) -> Result<Lock, Failure> {
     let block = yaml::from_str::<Document<Block>>(text)?.cuenv;
+    if let Some(problem) = block.template.as_ref().and_then(Template::problem) {
+        return Err(problem.into());
+    }
     let file = LockFile::from_str_with_base_directory(text, Some(Path::new("/")))?;
     let environment = file.environment(ENVIRONMENT).ok_or("it has no default environment")?;
     let mut platforms = BTreeMap::new();

@@ -67,6 +67,9 @@ impl PipRequirement {
     }
 
     fn parse_named(text: &str) -> Result<Self, UsageError> {
+        if text.split_once(';').is_some_and(|(_, marker)| has_stray_letters(marker)) {
+            return Err(UsageError::not_pip_requirement(text, "outside its quotes, a marker must be ASCII"));
+        }
         let parsed = pep508_rs::Requirement::<Url>::from_str(text)
             .map_err(|error| UsageError::not_pip_requirement(text, error.message))?;
         let versions = match parsed.version_or_url {
@@ -87,7 +90,8 @@ impl PipRequirement {
 
     /// pip also allows a marker after a path or a URL, which PEP 508 has no grammar for.
     fn unnamed(text: String) -> Self {
-        let marker = text.split_once(';').and_then(|(_, marker)| marker.parse().ok()).unwrap_or(MarkerTree::TRUE);
+        let written = text.split_once(';').map(|(_, marker)| marker).filter(|marker| !has_stray_letters(marker));
+        let marker = written.and_then(|marker| marker.parse().ok()).unwrap_or(MarkerTree::TRUE);
         Self { text, name: None, versions: None, marker, is_editable: false, hashes: Vec::new(), line: None }
     }
 
@@ -168,6 +172,11 @@ impl PipRequirement {
     }
 }
 
+/// pep508_rs panics on them.
+fn has_stray_letters(marker: &str) -> bool {
+    !regex!(r#"'[^']*'|"[^"]*""#).replace_all(marker, "").is_ascii()
+}
+
 /// What Python says of itself on this platform.
 fn marker_of(platform: Subdir) -> MarkerTree {
     let (os_name, sys_platform, system, machine) = match platform {
@@ -233,5 +242,19 @@ mod tests {
                 assert_eq!(requirement.applies_on(Subdir::Win64), on_windows, "{requirement}");
             }
         }
+    }
+
+    #[test]
+    fn no_marker_panics() {
+        let mut random = fastrand::Rng::with_seed(5);
+        let starts = ["six", "six>=1", "six[a]", "./x", "https://example.org/é.whl ", "a @ https://example.org/é.whl "];
+        let pieces = ["; os_name == 'nt'", ";", " ", "and", "os_name", "<", "'3'", "'é'", "'", "é", "注释", "(", ")"];
+        let mut with_marker = 0;
+        for _ in 0..20_000 {
+            let rest: String = (0..random.usize(..6)).map(|_| random.choice(pieces).unwrap()).collect();
+            let parsed = PipRequirement::parse(&format!("{}{rest}", random.choice(starts).unwrap()));
+            with_marker += usize::from(parsed.is_ok_and(|requirement| requirement.has_marker()));
+        }
+        assert!(with_marker > 100, "{with_marker}");
     }
 }

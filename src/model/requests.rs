@@ -11,7 +11,7 @@ use crate::{
 ///
 /// Locks store these lines, so their spelling never changes.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(transparent)]
+#[serde(from = "Vec<String>")]
 pub struct Requests(Vec<String>);
 
 /// The files whose contents are part of what is asked for.
@@ -21,6 +21,16 @@ pub struct FileDigests {
     pub template: Option<String>,
     /// For each `setup.py` and the like of a local project: its path as written, and its digest.
     pub local_projects: Vec<(String, String)>,
+}
+
+/// Stored lines are masked too, since the release that wrote the lock may have known fewer shapes of secret.
+impl From<Vec<String>> for Requests {
+    fn from(lines: Vec<String>) -> Self {
+        let mut lines: Vec<_> = lines.iter().map(|line| redact::by_shape(line)).collect();
+        lines.sort();
+        lines.dedup();
+        Self(lines)
+    }
 }
 
 impl Requests {
@@ -44,13 +54,11 @@ impl Requests {
         requests.add("pip", pip.find_links.iter().map(|place| format!("--find-links {place}")));
         requests.add("pip", pip.options.iter().map(|option| option.words().join(" ")));
         requests.add("pip", files.local_projects.iter().map(|(path, digest)| format!("{path} {digest}")));
-        requests.0.sort();
-        requests.0.dedup();
-        requests
+        Self::from(requests.0)
     }
 
     fn add(&mut self, key: &str, values: impl IntoIterator<Item = impl ToString>) {
-        self.0.extend(values.into_iter().map(|value| format!("{key}: {}", redact::by_shape(&value.to_string()))));
+        self.0.extend(values.into_iter().map(|value| format!("{key}: {}", value.to_string())));
     }
 
     pub fn lines(&self) -> &[String] {
@@ -74,5 +82,18 @@ impl Requests {
         let dropped = self.0.iter().filter(|line| !newer.0.contains(line)).map(|line| format!("- {line}"));
         let added = newer.0.iter().filter(|line| !self.0.contains(line)).map(|line| format!("+ {line}"));
         dropped.chain(added).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_line_with_a_secret_equals_its_masked_form() {
+        let stored = |line: &str| serde_json::from_value::<Requests>(serde_json::json!([line])).unwrap();
+        let masked = "pip: a @ https://example.org/a.whl?sig=***";
+        assert_eq!(stored("pip: a @ https://example.org/a.whl?sig=s3cret").lines(), [masked]);
+        assert_eq!(stored(masked).lines(), [masked]);
     }
 }

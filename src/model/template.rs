@@ -108,6 +108,15 @@ impl Recipe {
 }
 
 impl Template {
+    /// What is wrong with one that was read from a file.
+    pub fn problem(&self) -> Option<String> {
+        if let Some(version) = [&self.python, &self.glibc].into_iter().find(|version| !version.is_plain()) {
+            return Some(format!("`{version}` is not a version"));
+        }
+        let is_incomplete = self.name.as_str().trim().is_empty() || self.routes.is_empty();
+        is_incomplete.then(|| "a template needs a name and at least one route".into())
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &TemplateName> {
         std::iter::once(&self.name).chain(&self.aliases)
     }

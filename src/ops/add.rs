@@ -39,7 +39,7 @@ pub fn add(session: &Session, edit: &Edit) -> Result<Outcome> {
 
     let held = Held::open(session, environment)?;
     let mut manifest = ManifestText::new(&held.manifest_text()?);
-    let previous = held.lock()?;
+    let previous = held.lockfile()?;
     if edit.toolchain {
         manifest.set("toolchain", "true")?;
     }

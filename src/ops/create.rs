@@ -25,7 +25,7 @@ use crate::{
             request::{ChangeOptions, LockSource, Outcome, Request},
             steps,
         },
-        gpu_fit, locking,
+        gpu_fit, project_lock,
         revive::{loosen_pip::LocalCode, reading, settling},
         session::Session,
         typed_pip,
@@ -62,7 +62,7 @@ pub fn create(session: &Session, request: &CreateRequest) -> Result<(Outcome, Re
     let environment = Environment::named(session.folders(), request.name)?;
     require_free_name(&environment)?;
     let (inputs, repairs) = inputs_of(session, request, request.options.allow_misfit)?;
-    let resolution = locking::resolve(session, &inputs, None, &Update::Nothing)?;
+    let resolution = project_lock::resolve(session, &inputs, None, &Update::Nothing)?;
 
     let held = Held::open(session, environment)?;
     // Again, now that no other command can be creating it.
@@ -75,7 +75,7 @@ pub fn dry_run(session: &Session, request: &CreateRequest) -> Result<DryRun> {
     session.require_cuda_platform()?;
     Environment::named(session.folders(), request.name)?;
     let (inputs, repairs) = inputs_of(session, request, true)?;
-    let Resolution { lock, passed_over } = locking::resolve(session, &inputs, None, &Update::Nothing)?;
+    let Resolution { lock, passed_over } = project_lock::resolve(session, &inputs, None, &Update::Nothing)?;
     let installation = session.installation(&inputs, &lock)?;
     Ok(DryRun {
         template: lock.template.clone(),

@@ -33,7 +33,7 @@ pub fn drop(session: &Session, edit: &Edit) -> Result<Outcome> {
 /// As the manifest would have them: `-e .` and `-r FILE` arrive as two words, and a local tree may go by its name.
 fn entries(words: &[String], held: &Held) -> Result<Vec<String>> {
     let environment = &held.environment;
-    let lock = held.lock()?.unwrap_or_default();
+    let lock = held.lockfile()?.unwrap_or_default();
     let tree_named = |word: &str| {
         let mut packages = lock.platforms.values().flat_map(|locked| &locked.pypi);
         let tree = packages.find(|package| package.is_local() && package.name == package_names::normalize(word))?;

@@ -17,7 +17,7 @@ use crate::{
         pip_requirement::PipRequirement,
         pypi_package::{IndexKind, Location, PypiPackage},
     },
-    ops::{locking, session::Session},
+    ops::{project_lock, session::Session},
     util::{redact, text},
 };
 
@@ -41,7 +41,7 @@ pub fn export(
     platform: Option<Subdir>,
 ) -> Result<Exported> {
     let environment = session.environment(name)?;
-    let (manifest, lock) = locking::locked_files(session, &environment)?;
+    let (manifest, lock) = project_lock::locked_files(session, &environment)?;
     let platform = platform.map_or_else(|| session.default_platform(), Ok)?;
     let locked = lock.platform(platform)?;
     let pip = locked.pypi.iter().map(|package| requirement(package, &environment)).collect::<Result<Vec<_>, _>>()?;

@@ -16,7 +16,7 @@ use crate::{
     },
     model::{
         error::{Error, Result},
-        errors::environment::EnvironmentError,
+        errors::{environment::EnvironmentError, usage::UsageError},
         lock,
     },
     regex,
@@ -80,15 +80,16 @@ impl<'a> Garbage<'a> {
         self.items.iter().map(|item| item.bytes).sum()
     }
 
-    fn add(&mut self, kind: GarbageKind, path: PathBuf, removal: Removal) -> Result<()> {
-        let bytes = self.to_delete.add(DiskUse::of(&path)?);
-        self.items.push(GarbageItem { kind, bytes, path, removal });
-        Ok(())
+    fn add(&mut self, kind: GarbageKind, path: PathBuf, removal: Removal) {
+        match DiskUse::of(&path) {
+            Ok(used) => self.items.push(GarbageItem { kind, bytes: self.to_delete.add(used), path, removal }),
+            Err(error) => self.kept.push(Kept { path, reason: error.to_string() }),
+        }
     }
 
     fn add_named(&mut self, kind: GarbageKind, folder: &Path, name: &Regex) -> Result<()> {
         for path in entries_named(folder, name)? {
-            self.add(kind, path, Removal::Tree)?;
+            self.add(kind, path, Removal::Tree);
         }
         Ok(())
     }
@@ -98,7 +99,7 @@ impl<'a> Garbage<'a> {
             // A purge may have taken just the pointer.
             let has_contents = Generation::history(environment)?.iter().any(Generation::has_prefix);
             if !has_contents && !spare::exists(self.folders, environment) && !environment.has_pointer_file()? {
-                self.add(GarbageKind::Leftover, environment.folder.clone(), Removal::Environment(environment.clone()))?;
+                self.add(GarbageKind::Leftover, environment.folder.clone(), Removal::Environment(environment.clone()));
             }
             return Ok(());
         };
@@ -107,7 +108,7 @@ impl<'a> Garbage<'a> {
                 GarbageKind::Leftover,
                 environment.prefix(number),
                 Removal::Unfinished(environment.clone(), number),
-            )?;
+            );
         }
 
         let current = Generation::open(environment, pointer.current)?;
@@ -120,7 +121,7 @@ impl<'a> Garbage<'a> {
             };
             if !is_wanted {
                 let Some(reason) = self.reason_to_keep(&generation, &current)? else {
-                    self.add(GarbageKind::Generation, generation.prefix(), Removal::Generation(generation.into()))?;
+                    self.add(GarbageKind::Generation, generation.prefix(), Removal::Generation(generation.into()));
                     continue;
                 };
                 self.kept.push(Kept { path: generation.prefix(), reason });
@@ -135,7 +136,7 @@ impl<'a> Garbage<'a> {
         }
         for folder in entries_named(&environment.extensions_folder(), regex!("^[0-9a-f]{16}$"))? {
             if !kept_build_keys.contains(&paths::file_name(&folder)) {
-                self.add(GarbageKind::Rebuildable, folder, Removal::Tree)?;
+                self.add(GarbageKind::Rebuildable, folder, Removal::Tree);
             }
         }
         Ok(())
@@ -152,8 +153,10 @@ impl<'a> Garbage<'a> {
         }
         let carried = Unmanaged::in_generation(current, self.platform)?.names();
         let by_hand = match Unmanaged::in_generation(generation, self.platform) {
-            // A purge may have taken an old lock.
-            Err(Error::Environment(EnvironmentError::FilesLost { .. })) => Vec::new(),
+            // An old lock may be purged or damaged.
+            Err(
+                Error::Environment(EnvironmentError::FilesLost { .. }) | Error::Usage(UsageError::InvalidLock { .. }),
+            ) => Vec::new(),
             found => found?.names(),
         };
         let added = match by_hand.into_iter().find(|name| !carried.contains(name)) {
@@ -185,7 +188,7 @@ impl<'a> Garbage<'a> {
             self.add_named(Rebuildable, &folders.in_cache(CachePart::IndexPages), regex!("^[0-9a-f]{32}$"))?;
             let uv = folders.in_cache(CachePart::UvCache);
             if uv.join("CACHEDIR.TAG").exists() {
-                self.add(Rebuildable, uv, Removal::Tree)?;
+                self.add(Rebuildable, uv, Removal::Tree);
             }
         }
         self.look_at_packages()
@@ -210,8 +213,9 @@ impl<'a> Garbage<'a> {
         }
         for entry in entries {
             // Another home may use this cache too, and deleting what it links would free nothing.
-            if !needed.contains(&entry) && !DiskUse::of(&entry)?.is_linked_beyond(&self.to_delete) {
-                self.add(GarbageKind::Package, entry, Removal::Tree)?;
+            if !needed.contains(&entry) && !DiskUse::of(&entry).is_ok_and(|used| used.is_linked_beyond(&self.to_delete))
+            {
+                self.add(GarbageKind::Package, entry, Removal::Tree);
             }
         }
         Ok(())

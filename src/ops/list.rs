@@ -14,7 +14,8 @@ use crate::{
 
 pub struct Listed {
     pub generation: Generation,
-    pub disk: Disk,
+    /// `None` if a folder in it cannot be read.
+    pub disk: Option<Disk>,
 }
 
 /// Of all an environment's generations.
@@ -28,7 +29,8 @@ pub struct Disk {
 
 /// One that cannot be read is warned of, so that it does not hide the others.
 pub fn list(session: &Session) -> Result<Vec<Listed>> {
-    let read: Vec<_> = registry::complete_folders(session.folders())?.par_iter().map(|folder| read(folder)).collect();
+    let read: Vec<_> =
+        registry::complete_folders(session.folders())?.par_iter().map(|folder| read(session, folder)).collect();
     let mut listed = Vec::new();
     for one in read {
         match one {
@@ -39,8 +41,14 @@ pub fn list(session: &Session) -> Result<Vec<Listed>> {
     Ok(listed)
 }
 
-fn read(folder: &Path) -> Result<Listed> {
+fn read(session: &Session, folder: &Path) -> Result<Listed> {
     let generation = Generation::require_current(&Environment::open(folder)?)?;
-    let disk = DiskUse::of(folder)?;
-    Ok(Listed { generation, disk: Disk { files: disk.files(), bytes: disk.bytes(), own_bytes: disk.own_bytes() } })
+    let disk = match DiskUse::of(folder) {
+        Ok(used) => Some(Disk { files: used.files(), bytes: used.bytes(), own_bytes: used.own_bytes() }),
+        Err(error) => {
+            session.reporter().warn(&format!("the size of {} is not known: {error}", generation.environment.name));
+            None
+        }
+    };
+    Ok(Listed { generation, disk })
 }

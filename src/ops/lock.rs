@@ -7,11 +7,11 @@ use rattler_conda_types::Subdir;
 use crate::{
     env::store::{environment::Environment, journal, project},
     model::{error::Result, lock::Lock, lock_format, package_list},
-    ops::{locking, session::Session},
+    ops::{project_lock, session::Session},
     resolve::resolution::{PassedOver, Resolution, Update},
 };
 
-pub struct Locking {
+pub struct LockResult {
     pub lock: Lock,
     pub has_changed: bool,
     /// How each platform's packages differ from before.
@@ -19,31 +19,32 @@ pub struct Locking {
     pub passed_over: Vec<PassedOver>,
 }
 
-impl Locking {
+impl LockResult {
     fn unchanged(lock: Lock) -> Self {
         Self { lock, has_changed: false, changes: BTreeMap::new(), passed_over: Vec::new() }
     }
 }
 
 /// Changes nothing, and fails if the lock is stale.
-pub fn check(session: &Session) -> Result<Locking> {
+pub fn check(session: &Session) -> Result<LockResult> {
     let project = session.project()?;
     let inputs = project::read_inputs(&project, session.catalog())?;
-    locking::require_fresh(session, &inputs, project::read_lock(&project)?).map(Locking::unchanged)
+    project_lock::require_fresh(session, &inputs, project::read_lock(&project)?).map(LockResult::unchanged)
 }
 
-pub fn lock(session: &Session) -> Result<Locking> {
+pub fn lock(session: &Session) -> Result<LockResult> {
     let project = session.project()?;
     let _held = journal::lock_environment(&session.context, &Environment::of_project(session.folders(), &project))?;
     let inputs = project::read_inputs(&project, session.catalog())?;
     let previous = project::read_lock(&project)?;
-    if locking::staleness(session, &inputs, previous.as_ref())?.is_empty()
+    if project_lock::staleness(session, &inputs, previous.as_ref())?.is_empty()
         && let Some(lock) = previous
     {
-        return Ok(Locking::unchanged(lock));
+        return Ok(LockResult::unchanged(lock));
     }
 
-    let Resolution { lock, passed_over } = locking::resolve(session, &inputs, previous.as_ref(), &Update::Nothing)?;
+    let Resolution { lock, passed_over } =
+        project_lock::resolve(session, &inputs, previous.as_ref(), &Update::Nothing)?;
     project::write(&project.join(crate::model::lock::FILE_NAME), &lock_format::render(&lock)?)?;
     let mut changes = BTreeMap::new();
     for (platform, old) in previous.unwrap_or_default().platforms {
@@ -51,5 +52,5 @@ pub fn lock(session: &Session) -> Result<Locking> {
             changes.insert(platform, package_list::differences(&old.packages(), &new.packages()));
         }
     }
-    Ok(Locking { lock, has_changed: true, changes, passed_over })
+    Ok(LockResult { lock, has_changed: true, changes, passed_over })
 }

@@ -25,8 +25,9 @@ use crate::{
         wheel_name::WheelName,
     },
     ops::{
-        locking, pack_file,
+        pack_file,
         pack_file::{PackContents, PackFile},
+        project_lock,
         session::{Confirm, Session},
     },
     prefix::tools::Tool,
@@ -60,8 +61,10 @@ pub fn pack(
     {
         return Err(UsageError::OutputExists(path).into());
     }
-    let (manifest, lock) = locking::locked_files(session, &environment)?;
-    let inputs = input_files::read(manifest)?;
+    let (manifest, lock) = project_lock::locked_files(session, &environment)?;
+    // The lock holds the whole template, so its file need not travel, nor even exist.
+    let template = lock.template.as_ref().map(|template| TemplateRef::Name(template.name.clone()).into());
+    let inputs = input_files::read(Manifest { template, ..manifest })?;
     let platform = match (platform, Vec::from_iter(lock.platforms.keys()).as_slice()) {
         (Some(named), _) => named,
         (None, [only]) => **only,
@@ -149,7 +152,6 @@ impl Packer<'_> {
             original.conda.iter().map(|requirement| requirement.rewritten(&redact::urls_in(requirement.as_str())));
         let manifest = Manifest {
             base: self.wheels.into(),
-            template: self.lock.template.as_ref().map(|template| TemplateRef::Name(template.name.clone()).into()),
             platforms: Vec::new(),
             channels: original.channels.iter().map(|channel| redact::urls_in(channel)).collect(),
             conda: conda.collect::<Result<_, _>>()?,

@@ -45,7 +45,7 @@ pub struct Question<'a> {
     pub route: Option<Route>,
 }
 
-pub struct Prospect {
+pub struct Preview {
     pub platform: Subdir,
     pub machine: Machine,
     pub build: Option<(Template, Recipe)>,
@@ -56,7 +56,7 @@ pub struct Prospect {
     pub judgement: Judgement,
 }
 
-impl Prospect {
+impl Preview {
     pub fn gpu_code(&self) -> Option<&ListedCode> {
         self.build.as_ref()?.1.code.as_ref()
     }
@@ -83,7 +83,7 @@ struct Proposal {
     repairs: Repairs,
 }
 
-pub fn plan(session: &Session, question: &Question) -> Result<Prospect> {
+pub fn plan(session: &Session, question: &Question) -> Result<Preview> {
     let catalog = session.catalog();
     let platform = question.platform.map_or_else(|| session.default_platform(), Ok)?;
     let Proposal { manifest, template, intent, repairs } = match (question.file, question.template) {
@@ -103,7 +103,7 @@ pub fn plan(session: &Session, question: &Question) -> Result<Prospect> {
         }
         None => (None, intent.as_ref().and_then(|intent| without_template(catalog, intent)).unwrap_or_default()),
     };
-    Ok(Prospect { platform, machine, build, python, intent, repairs, judgement })
+    Ok(Preview { platform, machine, build, python, intent, repairs, judgement })
 }
 
 fn of_file(session: &Session, question: &Question, file: &Path, platform: Subdir) -> Result<Proposal> {

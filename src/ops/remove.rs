@@ -50,6 +50,8 @@ pub fn remove(session: &Session, name: &str, confirm: Confirm) -> Result<Removed
             return Err(in_use.into());
         }
     }
-    kernel::remove(session, &environment)?;
+    if let Err(error) = kernel::remove(session, &environment) {
+        session.reporter().warn(&format!("its Jupyter kernel, if it has one, is left: {error}"));
+    }
     Ok(Removed { kept: lifecycle::remove(&environment, folders)?, name: environment.name })
 }

@@ -42,7 +42,7 @@ pub fn repair(session: &Session, name: Option<&str>, options: ChangeOptions) -> 
         Some(texts) if held.environment.project.is_none() => {
             (texts.manifest, Some(lock_format::parse(lock::FILE_NAME, &texts.lock)?))
         }
-        _ => (held.manifest_text()?, held.lock()?),
+        _ => (held.manifest_text()?, held.lockfile()?),
     };
     session.reporter().step("Checking every file against its hash");
     let restored = match &held.current {
@@ -92,11 +92,12 @@ fn restore_records(session: &Session, environment: &Environment) -> Result<Optio
     }
 
     match (current, spare) {
+        // Only its manifest or its lock is gone.
         (Some(current), Some(spare)) if current.number == spare.generation => {
             current.save(&spare.into_files())?;
             Ok(None)
         }
-        // A project has its own files to build from.
+        // It must be built anew: from the spare copy, or from a project's own files.
         (_, spare) if !has_its_files && (spare.is_some() || environment.project.is_some()) => {
             files::remove(&environment.pointer_file())?;
             Ok(spare.map(Spare::into_files))

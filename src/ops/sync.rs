@@ -14,7 +14,7 @@ use crate::{
             request::{ByHand, ChangeOptions, Conclusion, LockSource, Outcome, Request},
             steps,
         },
-        locking,
+        project_lock,
         report::{Overall, Report},
         session::Session,
     },
@@ -43,7 +43,7 @@ pub fn sync(session: &Session, name: Option<&str>, is_frozen: bool, options: Cha
 
     let held = Held::open(session, environment)?;
     let manifest = held.manifest_text()?;
-    let lock = if is_frozen { LockSource::Frozen(held.lock()?) } else { LockSource::keeping(held.lock()?) };
+    let lock = if is_frozen { LockSource::Frozen(held.lockfile()?) } else { LockSource::keeping(held.lockfile()?) };
     grant_trust(session, &held.environment)?;
     steps::apply(&held, Request::new(&manifest, lock, options))
 }
@@ -95,7 +95,7 @@ pub fn ready(session: &Session, environment: Environment, if_stale: IfStale) -> 
     if outcome.report.overall() == Overall::Fail {
         show(&outcome.report);
     }
-    if outcome.ending == Conclusion::Refused {
+    if outcome.conclusion == Conclusion::Refused {
         return Err(EnvironmentError::SyncBreaksCheck.into());
     }
     Generation::require_current(&held.environment)
@@ -109,7 +109,7 @@ fn require_matching(
 ) -> Result<Generation> {
     let inputs = project::read_inputs(project, session.catalog())?;
     let lock = project::read_lock(project)?;
-    let is_fresh = locking::staleness(session, &inputs, lock.as_ref())?.is_empty();
+    let is_fresh = project_lock::staleness(session, &inputs, lock.as_ref())?.is_empty();
     match Generation::current(environment)? {
         Some(current)
             if is_fresh && current.record.variables == inputs.manifest.variables && current.lock().ok() == lock =>

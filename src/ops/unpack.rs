@@ -37,7 +37,7 @@ pub fn unpack(session: &Session, file: &Path, name: Option<&str>, options: Chang
     let held = Held::open(&session, Environment::named(session.folders(), name.unwrap_or(&pack.contents.name))?)?;
     let (manifest, lock) = for_this_machine(&session, &pack)?;
     // A job script runs again on the same node, so the same pack over its own environment is no clash.
-    if held.lock()?.is_some_and(|there| there != lock) {
+    if held.lockfile()?.is_some_and(|there| there != lock) {
         return Err(UsageError::NameTaken { name: held.environment.name.clone() }.into());
     }
     let uv = Tool::uv();

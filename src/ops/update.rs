@@ -24,7 +24,7 @@ pub fn update(
 ) -> Result<Outcome> {
     let held = Held::open(session, session.environment(name)?)?;
     let manifest = held.manifest_text()?;
-    let previous = held.lock()?;
+    let previous = held.lockfile()?;
     if let Some(lock) = &previous
         && let Some(locked) = lock.platforms.get(&session.platform()?)
     {

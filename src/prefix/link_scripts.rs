@@ -1,6 +1,6 @@
 //! Packages' post-link scripts. They run only for the packages that `CUENV_LINK_SCRIPTS` names.
 //!
-//! It is a variable and no key of the spec, so that a cloned repository cannot allow itself.
+//! It is a variable and no key of `cuenv.yaml`, so that a cloned repository cannot allow itself.
 
 use std::{path::Path, time::Duration};
 

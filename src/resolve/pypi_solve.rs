@@ -23,7 +23,7 @@ use crate::{
         wheel_choice::PickedWheel,
     },
     sources::cache::artifact::Artifact,
-    util::{paths, text},
+    util::{paths, redact, text},
 };
 
 /// Wheels first, then what has to be built, in the order that it was asked for.
@@ -54,7 +54,8 @@ pub fn solve(problem: &PypiProblem) -> Result<Vec<PypiPackage>> {
 
 fn write_inputs(problem: &PypiProblem, folder: &Path) -> Result<()> {
     let requirements = requirement_lines(problem)?.join("\n");
-    tracing::info!("solving with uv for Python {}: {}", problem.target.python, requirements.replace('\n', ", "));
+    let shown = redact::urls_in(&requirements).replace('\n', ", ");
+    tracing::info!("solving with uv for Python {}: {shown}", problem.target.python);
     let mut constraints: Vec<_> =
         problem.input.constraints.iter().chain(&problem.bounds).map(|bound| bound.as_str().to_string()).collect();
     let mut build_constraints = vec![uv::NO_TORCH.to_string()];

@@ -45,7 +45,16 @@ pub fn text(text: &str) -> String {
     for secret in SECRETS.lock().unwrap_or_else(PoisonError::into_inner).iter() {
         text = text.replace(secret, "***");
     }
-    by_shape(&text)
+    without_printed_variables(&by_shape(&text))
+}
+
+/// A build may print its whole environment.
+fn without_printed_variables(text: &str) -> String {
+    if !text.contains('=') {
+        return text.into();
+    }
+    let text = regex!(r"(?i-u)(_proxy=(?:[a-z0-9]+://)?)[!-~]+@").replace_all(text, "$1***@");
+    regex!(r"(?-u)((?:TOKEN|SECRET|PASSWORD|PASSWD|_KEY)=)[!-<>-~][!-~]*").replace_all(&text, "$1***").into_owned()
 }
 
 /// Every string in a JSON value, keys too, goes through `text`.
@@ -71,7 +80,8 @@ pub fn by_shape(text: &str) -> String {
     let text = regex!(r"(https?://)[^/\s]+@").replace_all(text, "$1***@");
     let text = regex!(r"(://[^\s]*/t/)[^/\s]{8,}/").replace_all(&text, "$1***/");
     let parameter = regex!(concat!(
-        r"(?i-u)((?:[?&][a-z_-]*|\b[a-z]+_)(?:token|secret|password|passwd|key|signature|credential)=)",
+        r"(?i-u)((?:[?&][a-z_-]*|\b[a-z]+_)(?:token|secret|password|passwd|key|signature|credential)=",
+        r"|[?&](?:sig|auth|jwt)=)",
         r"([!-%(-<>-~][!-%(-~]*)"
     ));
     let text = parameter.replace_all(&text, "$1***");
@@ -97,5 +107,14 @@ mod tests {
             "GET https://***@example.org/t/***/lab?token=***&x=1 ***"
         );
         assert_eq!(text("tokenizers==0.13 tiktoken==1"), "tokenizers==0.13 tiktoken==1");
+        assert_eq!(text("https://example.org/a.whl?sv=1&sig=a/b"), "https://example.org/a.whl?sv=1&sig=***");
+    }
+
+    #[test]
+    fn a_printed_environment_loses_its_secrets() {
+        assert_eq!(
+            text("AWS_SECRET_ACCESS_KEY=a/b PASSWORD=c https_proxy=me:d@host ALL_PROXY=socks5://me:e@host CC=gcc"),
+            "AWS_SECRET_ACCESS_KEY=*** PASSWORD=*** https_proxy=***@host ALL_PROXY=socks5://***@host CC=gcc"
+        );
     }
 }

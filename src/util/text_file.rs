@@ -48,6 +48,10 @@ pub fn decode(bytes: &[u8]) -> String {
     detector.feed(bytes, true);
     // The detector takes its default from a country, and Windows-1252 is the one for France.
     let (text, ..) = detector.guess(Some(b"fr"), Utf8Detection::Allow).decode(bytes);
+    with_plain_line_ends(&text)
+}
+
+pub fn with_plain_line_ends(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 

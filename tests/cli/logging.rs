@@ -106,3 +106,12 @@ fn no_secret_reaches_the_log() {
         assert_eq!(leaks, [""; 0]);
     }
 }
+
+#[test]
+fn nor_does_a_token_that_condarc_names() {
+    let world = World::lab();
+    write(world.path("user/.condarc"), format!("custom_channels:\n  lab: {}/${{REPO_TOKEN}}\n", world.server.url));
+    world.write("cuenv.yaml", "channels: [lab]\ndependencies: [p0]\n");
+    let log = world.with("REPO_TOKEN", "s3cret-token").cuenv("-vv lock").stderr;
+    assert!(log.contains("/***/lab/") && !log.contains("s3cret"), "{log}");
+}

@@ -72,3 +72,34 @@ fn one_malformed_field_of_a_probe_is_reported_and_the_rest_is_used() {
     let finding = findings.iter().find(|finding| finding["code"] == "probe-incomplete").unwrap();
     contains(finding["evidence"].to_string(), &["architectures: "]);
 }
+
+#[test]
+fn one_packages_unreadable_file_does_not_end_the_diagnosis() {
+    let world = World::with_torch();
+    let record = world.site("t").join("closed-1.0.dist-info/RECORD");
+    std::fs::create_dir_all(record.parent().unwrap()).unwrap();
+    symlink(&record, &record).unwrap();
+    let report = world.json(&format!("doctor --prefix {}", world.prefix("t").display()), 0);
+    assert_eq!(ladder(&report), "pppnnnn");
+    contains(report["findings"].to_string(), &["probe-incomplete", record.to_str().unwrap()]);
+}
+
+#[test]
+fn what_cannot_be_read_elsewhere_stops_neither_gc_nor_pack_nor_remove() {
+    let world = World::lab();
+    world.write("t.yaml", "{name: mine, cuda: '11.3', python: '3.7', routes: [{route: conda-forge, channels: [lab]}]}");
+    world.cuenv("create e p0 --template t.yaml --no-check").exits(0);
+    world.cuenv("add -n e p1 --no-check").exits(0);
+
+    std::fs::remove_file(world.directory.join("t.yaml")).unwrap();
+    world.cuenv("pack e -o e.pack").exits(0);
+
+    write(world.path("home/envs/e/history/1/cuenv.lock"), "");
+    contains(world.json("gc --all --dry-run", 0)["items"].to_string(), &["envs/e/1"]);
+
+    let jupyter = world.path("jupyter");
+    symlink(&jupyter, &jupyter).unwrap();
+    let said = world.with("JUPYTER_DATA_DIR", &jupyter).cuenv("remove e").exits(0).stderr;
+    contains(said, &["Jupyter kernel"]);
+    assert!(!world.path("home/envs/e").exists());
+}

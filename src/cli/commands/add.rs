@@ -1,7 +1,7 @@
 //! `cuenv add`.
 
 use crate::{
-    cli::{app::App, flags::EditFlags, render::change_text::Told},
+    cli::{app::App, flags::EditFlags, render::change_text::ChangeReport},
     model::error::Result,
     ops,
 };
@@ -16,6 +16,6 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
         let edit = self.flags.edit();
-        Told::new(&ops::add::add(&app.session, &edit)?, "Changed", edit.options).show(app)
+        ChangeReport::new(&ops::add::add(&app.session, &edit)?, "Changed", edit.options).show(app)
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     cli::{
         app::App,
         flags::{AsOfFlag, CheckFlags},
-        render::{change_text, change_text::Told, columns},
+        render::{change_text, change_text::ChangeReport, columns},
     },
     discover::repairs::Repairs,
     model::{error::Result, package_list::PackageSummary, route::Route},
@@ -55,9 +55,9 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
         let show_repairs = |repairs: &Repairs| {
-            let manner = app.terminal.manner;
-            if !manner.json
-                && !manner.quiet
+            let options = app.terminal.options;
+            if !options.json
+                && !options.quiet
                 && let Some(file) = &self.file
             {
                 app.terminal.remark(&format!(
@@ -85,7 +85,7 @@ impl Arguments {
             return app.answer(dry_run_data(&self.name, &dry_run), || dry_run_text(&self.name, &dry_run));
         }
         let (outcome, repairs) = ops::create::create(&app.session, &request)?;
-        Told { repairs: Some(&repairs), ..Told::new(&outcome, "Created", request.options) }.show(app)
+        ChangeReport { repairs: Some(&repairs), ..ChangeReport::new(&outcome, "Created", request.options) }.show(app)
     }
 }
 

@@ -26,8 +26,8 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
-        let manner = app.terminal.manner;
-        let mut sweep = if manner.yes && !self.dry_run { Sweep::Delete } else { Sweep::Look };
+        let options = app.terminal.options;
+        let mut sweep = if options.yes && !self.dry_run { Sweep::Delete } else { Sweep::Look };
         let mut garbage = ops::gc::collect(&app.session, self.all, sweep)?;
         let may_ask = sweep == Sweep::Look && !self.dry_run && !garbage.items.is_empty();
         if may_ask && app.terminal.confirm(&format!("{}\nDelete these?", describe(&garbage, sweep))) {
@@ -39,7 +39,7 @@ impl Arguments {
         let data =
             json!({"deleted": is_deleted, "bytes": garbage.bytes(), "items": garbage.items, "kept": garbage.kept});
         app.answer(data, || {
-            let listed = if manner.verbose { &garbage.items[..] } else { &[] };
+            let listed = if options.verbose { &garbage.items[..] } else { &[] };
             let listed: String = listed.iter().map(|item| format!("{}\n", item.path.display())).collect();
             let next = if !is_deleted && !garbage.items.is_empty() {
                 let all = if self.all { " --all" } else { "" };

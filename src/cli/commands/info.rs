@@ -28,7 +28,7 @@ impl Arguments {
         let contents =
             json!({"packages": info.locked.packages(), "unmanaged": info.by_hand, "notes": info.locked.notes});
         app.answer(terminal::merged(summaries::of_generation(&info.generation), contents), || {
-            describe(&info, app.terminal.manner.verbose)
+            describe(&info, app.terminal.options.verbose)
         })
     }
 }

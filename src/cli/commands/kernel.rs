@@ -7,7 +7,7 @@ use crate::{
         app,
         app::App,
         flags::EnvironmentFlags,
-        render::{change_text, change_text::Told, report_text},
+        render::{change_text, change_text::ChangeReport, report_text},
     },
     env::store::{environment::Environment, generation::Generation},
     model::error::Result,
@@ -44,7 +44,7 @@ fn add(app: &App, environment: &Environment) -> Result<u8> {
     if let Some(outcome) = ops::kernel::install_ipykernel(&app.session, environment, if_stale)?
         && !outcome.has_switched()
     {
-        let data = Told::new(&outcome, "Changed", ChangeOptions::default()).data();
+        let data = ChangeReport::new(&outcome, "Changed", ChangeOptions::default()).data();
         app.answer(data, || report_text::body(&outcome.report, false))?;
         return Ok(app::status_of_checks(outcome.report.is_acceptable(false)));
     }

@@ -51,9 +51,9 @@ fn row(Listed { generation, disk }: &Listed) -> Vec<String> {
         columns::cell(record.cuda_runtime()),
         columns::cell(record.python.as_ref()),
         columns::cell(record.route),
-        disk.files.to_string(),
-        text::bytes(disk.bytes),
-        text::bytes(disk.own_bytes),
+        columns::cell(disk.as_ref().map(|disk| disk.files)),
+        columns::cell(disk.as_ref().map(|disk| text::bytes(disk.bytes))),
+        columns::cell(disk.as_ref().map(|disk| text::bytes(disk.own_bytes))),
         project.unwrap_or_default(),
     ]
 }

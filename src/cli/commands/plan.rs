@@ -15,7 +15,7 @@ use crate::{
     discover::intent::Intent,
     model::{error::Result, framework::Framework, gpu::Gpu, route::Route, template::Template},
     ops,
-    ops::plan::{Prospect, Question},
+    ops::plan::{Preview, Question},
     util::text,
 };
 
@@ -50,15 +50,15 @@ impl Arguments {
             platform: self.platform,
             route: self.route,
         };
-        let prospect = ops::plan::plan(&app.session, &question)?;
-        app.answer(data(&prospect), || describe(&prospect))?;
-        Ok(app::status_of_checks(prospect.fits() != Some(false)))
+        let preview = ops::plan::plan(&app.session, &question)?;
+        app.answer(data(&preview), || describe(&preview))?;
+        Ok(app::status_of_checks(preview.fits() != Some(false)))
     }
 }
 
-fn data(prospect: &Prospect) -> Value {
-    let template = prospect.build.as_ref().map(|(template, _)| template);
-    let framework = match (template, &prospect.intent) {
+fn data(preview: &Preview) -> Value {
+    let template = preview.build.as_ref().map(|(template, _)| template);
+    let framework = match (template, &preview.intent) {
         (Some(Template { framework: Some(Framework { name, version }), cuda, .. }), _) => {
             json!({"name": name, "version": version, "cuda": cuda})
         }
@@ -67,54 +67,60 @@ fn data(prospect: &Prospect) -> Value {
         }
         _ => Value::Null,
     };
-    let gpu = |gpu: &Gpu| json!({"name": gpu.name, "compute_capability": gpu.arch.capability(), "support": prospect.coverage(gpu)});
+    let gpu = |gpu: &Gpu| {
+        json!({
+            "name": gpu.name,
+            "compute_capability": gpu.arch.capability(),
+            "support": preview.coverage(gpu),
+        })
+    };
     json!({
         "framework": framework,
-        "python": prospect.python,
+        "python": preview.python,
         "template": template.map(|template| &template.name),
-        "route": prospect.build.as_ref().map(|(_, recipe)| recipe.route),
-        "platform": prospect.platform,
-        "declared": prospect.intent,
-        "repairs": prospect.repairs,
-        "gpus": prospect.machine.gpus.iter().map(gpu).collect::<Value>(),
-        "driver": prospect.machine.driver,
-        "fits": prospect.fits(),
-        "findings": finding_text::data(&prospect.judgement.findings, &FixWriter::without_environment()),
-        "alternatives": prospect.judgement.alternatives,
+        "route": preview.build.as_ref().map(|(_, recipe)| recipe.route),
+        "platform": preview.platform,
+        "declared": preview.intent,
+        "repairs": preview.repairs,
+        "gpus": preview.machine.gpus.iter().map(gpu).collect::<Value>(),
+        "driver": preview.machine.driver,
+        "fits": preview.fits(),
+        "findings": finding_text::data(&preview.judgement.findings, &FixWriter::without_environment()),
+        "alternatives": preview.judgement.alternatives,
     })
 }
 
-fn describe(prospect: &Prospect) -> String {
-    let mut page = match &prospect.build {
+fn describe(preview: &Preview) -> String {
+    let mut page = match &preview.build {
         Some((template, recipe)) => format!("{}: {}, by the {} route", template.name, template.summary(), recipe.route),
         None => "No build in the catalogue matches".into(),
     };
-    if let Some(python) = &prospect.python {
+    if let Some(python) = &preview.python {
         page += &format!(", Python {python}");
     }
-    page += &format!(", on {}\n", prospect.platform);
-    if let Some(code) = prospect.gpu_code() {
+    page += &format!(", on {}\n", preview.platform);
+    if let Some(code) = preview.gpu_code() {
         page += &format!("  GPU code: {}\n", summaries::of_gpu_code(code));
     }
-    for gpu in prospect.machine.gpus.iter().filter(|gpu| prospect.coverage(gpu) == Some(Coverage::Native)) {
+    for gpu in preview.machine.gpus.iter().filter(|gpu| preview.coverage(gpu) == Some(Coverage::Native)) {
         page += &format!("  {gpu} runs native code\n");
     }
-    if !prospect.repairs.0.is_empty() {
-        page += &format!("\nChanges that it needs:\n{}", change_text::repairs(&prospect.repairs));
+    if !preview.repairs.0.is_empty() {
+        page += &format!("\nChanges that it needs:\n{}", change_text::repairs(&preview.repairs));
     }
-    let findings = finding_text::text(&prospect.judgement.findings, &FixWriter::without_environment());
-    format!("{page}\n{findings}{}", conclusion(prospect))
+    let findings = finding_text::text(&preview.judgement.findings, &FixWriter::without_environment());
+    format!("{page}\n{findings}{}", conclusion(preview))
 }
 
-fn conclusion(prospect: &Prospect) -> String {
-    let machine = &prospect.machine;
-    let alternatives = &prospect.judgement.alternatives;
-    match prospect.fits() {
+fn conclusion(preview: &Preview) -> String {
+    let machine = &preview.machine;
+    let alternatives = &preview.judgement.alternatives;
+    match preview.fits() {
         Some(true) if machine.driver.is_some() => format!("It fits {machine}."),
         Some(true) => format!("It fits {machine}. The driver was not checked; name one with --driver."),
         Some(false) if alternatives.is_empty() => "It does not fit.".into(),
         Some(false) => format!("It does not fit. These do, nearest first: {}", text::join(alternatives, ", ")),
-        None if prospect.gpu_code().is_none() => "Its GPU code is not known, so the fit was not checked.".into(),
+        None if preview.gpu_code().is_none() => "Its GPU code is not known, so the fit was not checked.".into(),
         None => "No GPU is here or named, so the fit was not checked; name one with --gpu.".into(),
     }
 }

@@ -4,7 +4,7 @@ use crate::{
     cli::{
         app::App,
         flags::{ChangeFlags, EnvironmentFlags},
-        render::change_text::Told,
+        render::change_text::ChangeReport,
     },
     model::error::Result,
     ops,
@@ -24,6 +24,6 @@ impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
         let options = self.change.options();
         let Repaired { outcome, restored } = ops::repair::repair(&app.session, self.environment.name(), options)?;
-        Told { restored: restored.as_deref(), ..Told::new(&outcome, "Rebuilt", options) }.show(app)
+        ChangeReport { restored: restored.as_deref(), ..ChangeReport::new(&outcome, "Rebuilt", options) }.show(app)
     }
 }

@@ -1,7 +1,7 @@
 //! `cuenv rollback`.
 
 use crate::{
-    cli::{app::App, flags::EnvironmentFlags, render::change_text::Told},
+    cli::{app::App, flags::EnvironmentFlags, render::change_text::ChangeReport},
     model::error::Result,
     ops,
     ops::change::request::ChangeOptions,
@@ -20,6 +20,6 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
         let outcome = ops::rollback::rollback(&app.session, self.environment.name(), self.to)?;
-        Told::new(&outcome, "Rolled back", ChangeOptions::default()).show(app)
+        ChangeReport::new(&outcome, "Rolled back", ChangeOptions::default()).show(app)
     }
 }

@@ -45,7 +45,7 @@ impl Arguments {
         let environments =
             names.into_iter().map(|name| Runnable::named(&app.session, name, if_stale)).collect::<Result<Vec<_>>>()?;
 
-        let is_json = app.terminal.manner.json;
+        let is_json = app.terminal.options.json;
         if !self.gpu_stats
             && !is_json
             && let [only] = &environments[..]
@@ -80,7 +80,7 @@ fn status(ran: &Ran) -> u8 {
 
 /// Text goes to stderr, since stdout is the command's.
 fn report(app: &App, runs: &[Ran], with_table: bool) -> Result<()> {
-    if app.terminal.manner.json {
+    if app.terminal.options.json {
         let data =
             |ran: &Ran| json!({"name": ran.name, "status": status(ran), "seconds": ran.seconds, "gpus": ran.gpus});
         return app.terminal.answer(json!({"runs": runs.iter().map(data).collect::<Vec<_>>()}), String::new);

@@ -4,7 +4,7 @@ use crate::{
     cli::{
         app::App,
         flags::{ChangeFlags, NameFlag},
-        render::change_text::Told,
+        render::change_text::ChangeReport,
     },
     model::error::Result,
     ops,
@@ -25,6 +25,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
         let options = self.change.options();
-        Told::new(&ops::sync::sync(&app.session, self.named.name(), self.locked, options)?, "Synced", options).show(app)
+        ChangeReport::new(&ops::sync::sync(&app.session, self.named.name(), self.locked, options)?, "Synced", options)
+            .show(app)
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::{
-    cli::{app::App, flags::CheckFlags, render::change_text::Told},
+    cli::{app::App, flags::CheckFlags, render::change_text::ChangeReport},
     model::error::Result,
     ops,
 };
@@ -21,7 +21,11 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
         let options = self.checks.options();
-        Told::new(&ops::unpack::unpack(&app.session, &self.file, self.name.as_deref(), options)?, "Unpacked", options)
-            .show(app)
+        ChangeReport::new(
+            &ops::unpack::unpack(&app.session, &self.file, self.name.as_deref(), options)?,
+            "Unpacked",
+            options,
+        )
+        .show(app)
     }
 }

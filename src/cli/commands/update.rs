@@ -4,7 +4,7 @@ use crate::{
     cli::{
         app::App,
         flags::{ChangeFlags, NameFlag},
-        render::change_text::Told,
+        render::change_text::ChangeReport,
     },
     model::{error::Result, route::Route},
     ops,
@@ -27,6 +27,6 @@ impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
         let options = self.change.options();
         let outcome = ops::update::update(&app.session, self.named.name(), self.packages, self.route, options)?;
-        Told::new(&outcome, "Updated", options).show(app)
+        ChangeReport::new(&outcome, "Updated", options).show(app)
     }
 }

@@ -1,4 +1,4 @@
-//! How a change to an environment is told.
+//! The report of a change to an environment.
 
 use std::path::PathBuf;
 
@@ -20,7 +20,7 @@ use crate::{
 const MOST_CHANGES_SHOWN: usize = 24;
 
 /// A change's report, with what only some commands add to it.
-pub struct Told<'a> {
+pub struct ChangeReport<'a> {
     pub outcome: &'a Outcome,
     /// Such as `Created`.
     pub verb: &'a str,
@@ -30,7 +30,7 @@ pub struct Told<'a> {
     pub restored: Option<&'a [PathBuf]>,
 }
 
-impl<'a> Told<'a> {
+impl<'a> ChangeReport<'a> {
     pub fn new(outcome: &'a Outcome, verb: &'a str, options: ChangeOptions) -> Self {
         Self { outcome, verb, require_gpu: options.require_gpu, repairs: None, restored: None }
     }
@@ -62,9 +62,9 @@ impl<'a> Told<'a> {
     }
 
     fn text(&self) -> String {
-        let Outcome { environment, report, ending, generation, .. } = self.outcome;
+        let Outcome { environment, report, conclusion, generation, .. } = self.outcome;
         let heading = report_text::heading(report);
-        let lead = match ending {
+        let lead = match conclusion {
             Conclusion::UpToDate if !report.is_anything_checked() => {
                 return format!("{} is up to date: {}", environment.name, report_text::summary(report));
             }
@@ -102,7 +102,7 @@ impl<'a> Told<'a> {
     fn next_step(&self) -> String {
         let report = &self.outcome.report;
         let selector = self.outcome.environment.selector();
-        if self.outcome.ending == Conclusion::Refused {
+        if self.outcome.conclusion == Conclusion::Refused {
             "The change breaks a check that passed, so nothing was changed; --keep-failed switches anyway.".into()
         } else if report.overall() == Overall::Fail {
             format!("The environment is kept, to be diagnosed: cuenv doctor{selector}")

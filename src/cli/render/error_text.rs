@@ -21,7 +21,7 @@ use crate::{
 pub fn show(terminal: &Terminal, error: &Error) -> u8 {
     // Where stdout is what failed, stderr is all that is left.
     let is_about_stdout = matches!(error, Error::System(SystemError::Stdout(_)));
-    if !terminal.manner.json || is_about_stdout || terminal.answer(json!({"error": data(error)}), String::new).is_err()
+    if !terminal.options.json || is_about_stdout || terminal.answer(json!({"error": data(error)}), String::new).is_err()
     {
         terminal.remark(&format!("{} {error}", style("error:").for_stderr().red().bold()));
         if let Some(hint) = hint(error) {

@@ -46,6 +46,8 @@ pub struct Inventory {
     pub extensions: Vec<Extension>,
     /// The length of the longest path that a package installed. Measured only on Windows, where it matters.
     pub longest_path: usize,
+    /// The error for each file that could not be read. The rest is as if it were absent.
+    pub unreadable: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -15,7 +15,7 @@ use crate::{
             from_disk::{InstalledConda, InstalledDistribution, Inventory, LibraryFile, OwnedFile},
             from_python::Layout,
         },
-        probes::{extension_files, framework_files},
+        probes::{extension_files, framework_files, unreadable::Unreadable},
     },
     discover::{
         installed,
@@ -46,26 +46,29 @@ pub fn inventory(prefix: &Path, layout: &Layout, framework: Option<&str>, catalo
         distributions.extend(installed::distributions_in(site)?);
     }
 
+    let unreadable = Unreadable::default();
     let mut inventory = Inventory {
         conda: conda.iter().map(summary_of).collect(),
-        distributions: distributions.par_iter().map(|found| with_installer(found, &conda)).collect::<Result<_>>()?,
+        distributions: distributions.par_iter().map(|found| with_installer(found, &conda, &unreadable)).collect(),
         ..Inventory::default()
     };
     if let (Some(name), Some(folder)) = (framework, folder) {
-        inventory.framework = Some(framework_files::describe(name, &paths::real(folder), &inventory, catalog)?);
+        inventory.framework =
+            Some(framework_files::describe(name, &paths::real(folder), &inventory, catalog, &unreadable));
     }
-    inventory.recorded = recorded_libraries(&paths::real(prefix), &conda, &distributions, &inventory)?;
+    inventory.recorded = recorded_libraries(&paths::real(prefix), &conda, &distributions, &inventory, &unreadable);
     let is_missing = |file: &&OwnedFile| {
         libraries::is_guarded(&paths::file_name(&file.path)) && !file.path.is_symlink() && !file.path.exists()
     };
     inventory.missing = inventory.recorded.iter().filter(is_missing).cloned().collect();
-    inventory.emptied_wheels = emptied_wheels(&distributions, &inventory.missing)?;
+    inventory.emptied_wheels = unreadable.or_default(emptied_wheels(&distributions, &inventory.missing));
     read_libraries(&library_folders(prefix, &sites, &inventory)?, &mut inventory)?;
     read_gpu_code(&mut inventory);
     if cfg!(windows) {
-        inventory.longest_path = longest_path(prefix, &conda, &distributions)?;
+        inventory.longest_path = unreadable.or_default(longest_path(prefix, &conda, &distributions));
     }
-    inventory.extensions = extension_files::find(&inventory, &distributions)?;
+    inventory.extensions = extension_files::find(&inventory, &distributions, &unreadable);
+    inventory.unreadable = unreadable.into_errors();
     Ok(inventory)
 }
 
@@ -80,7 +83,7 @@ fn summary_of(package: &CondaPackage) -> InstalledConda {
     }
 }
 
-fn with_installer(found: &Distribution, conda: &[CondaPackage]) -> Result<InstalledDistribution> {
+fn with_installer(found: &Distribution, conda: &[CondaPackage], unreadable: &Unreadable) -> InstalledDistribution {
     let folder = format!("site-packages/{}", found.folder_name());
     // pip can put the same version in the same folder; it then adds files that conda did not list.
     let lists_it = |package: &CondaPackage| {
@@ -90,13 +93,13 @@ fn with_installer(found: &Distribution, conda: &[CondaPackage]) -> Result<Instal
         !listed.is_empty() && ["REQUESTED", "INSTALLER"].iter().all(is_accounted_for)
     };
     let mut namesakes = conda.iter().filter(|package| package_names::pypi_names(&package.name).contains(&found.name));
-    let is_from_conda = found.installer()? == "conda" || namesakes.any(lists_it);
-    Ok(InstalledDistribution {
+    let is_from_conda = unreadable.or_default(found.installer()) == "conda" || namesakes.any(lists_it);
+    InstalledDistribution {
         name: found.name.clone(),
         version: Version::of(&found.version),
         path: found.path.clone(),
         is_from_conda,
-    })
+    }
 }
 
 /// pip's first, since pip writes over conda's files.
@@ -105,20 +108,21 @@ fn recorded_libraries(
     conda: &[CondaPackage],
     distributions: &[Distribution],
     inventory: &Inventory,
-) -> Result<Vec<OwnedFile>> {
+    unreadable: &Unreadable,
+) -> Vec<OwnedFile> {
     // A conda package's own RECORD lists files that conda moved or left out.
     let wheels = distributions.par_iter().zip(&inventory.distributions).filter(|(_, listed)| !listed.is_from_conda);
     let from_pip = wheels.map(|(found, listed)| {
-        let record = found.read("RECORD")?.unwrap_or_default();
+        let record = unreadable.or_default(found.read("RECORD")).unwrap_or_default();
         let files = record.lines().filter_map(|line| line.rsplitn(3, ',').last());
-        Ok(libraries_among(files, found.site_packages(), &Owner::new(Installer::Pip, &listed.name, &listed.version)))
+        libraries_among(files, found.site_packages(), &Owner::new(Installer::Pip, &listed.name, &listed.version))
     });
-    let mut recorded = from_pip.collect::<Result<Vec<_>>>()?.concat();
+    let mut recorded: Vec<_> = from_pip.flatten().collect();
     for package in conda {
         let owner = Owner::new(Installer::Conda, &package.name, &package.version);
         recorded.extend(libraries_among(package.files.iter().map(String::as_str), prefix, &owner));
     }
-    Ok(recorded)
+    recorded
 }
 
 fn libraries_among<'a>(files: impl Iterator<Item = &'a str>, root: &Path, owner: &Owner) -> Vec<OwnedFile> {

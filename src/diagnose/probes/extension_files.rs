@@ -6,11 +6,13 @@ use rayon::prelude::*;
 
 use crate::{
     catalog::libraries,
-    diagnose::facts::from_disk::{Extension, Inventory, OwnedFile},
+    diagnose::{
+        facts::from_disk::{Extension, Inventory, OwnedFile},
+        probes::unreadable::Unreadable,
+    },
     discover::installed::Distribution,
     env::install::source_tree,
     model::{
-        error::Result,
         fix::{Installer, Owner},
         version::Version,
     },
@@ -20,17 +22,17 @@ use crate::{
 /// The companions are imported instead, which also covers their optional parts.
 const TORCHS_OWN: [&str; 5] = ["torch", "pytorch", "libtorch", "torchvision", "torchaudio"];
 
-pub fn find(inventory: &Inventory, distributions: &[Distribution]) -> Result<Vec<Extension>> {
+pub fn find(inventory: &Inventory, distributions: &[Distribution], unreadable: &Unreadable) -> Vec<Extension> {
     let is_intact =
         inventory.framework_libraries.iter().all(|library| library.binary.is_ok()) && inventory.missing.is_empty();
     if !is_intact {
-        return Ok(Vec::new());
+        return Vec::new();
     }
-    let Some(site) = inventory.torch().and_then(|torch| torch.folder.parent()) else { return Ok(Vec::new()) };
+    let Some(site) = inventory.torch().and_then(|torch| torch.folder.parent()) else { return Vec::new() };
     let mut candidates: Vec<_> =
         inventory.recorded.iter().filter(|file| file.path.starts_with(site)).cloned().collect();
     for found in distributions {
-        let Some(tree) = found.editable_tree()? else { continue };
+        let Some(tree) = unreadable.or_default(found.editable_tree()) else { continue };
         let owner = Owner::new(Installer::Pip, &found.name, &Version::of(&found.version));
         candidates
             .extend(source_tree::compiled(&tree).into_iter().map(|path| OwnedFile { path, owner: owner.clone() }));
@@ -38,7 +40,7 @@ pub fn find(inventory: &Inventory, distributions: &[Distribution]) -> Result<Vec
     candidates.retain(|file| !TORCHS_OWN.contains(&file.owner.name.as_str()));
     let (symbols, mut extensions): (Vec<_>, Vec<_>) = candidates.into_par_iter().filter_map(read_extension).unzip();
     if extensions.is_empty() {
-        return Ok(extensions);
+        return extensions;
     }
 
     let torch: Vec<_> = inventory
@@ -50,7 +52,7 @@ pub fn find(inventory: &Inventory, distributions: &[Distribution]) -> Result<Vec
     for (extension, symbols) in extensions.iter_mut().zip(&symbols) {
         extension.unbound = symbols.required.iter().find(|name| !defined.contains(name)).cloned();
     }
-    Ok(extensions)
+    extensions
 }
 
 /// `None` for a library that does not link to torch.

@@ -4,23 +4,35 @@ use std::path::Path;
 
 use crate::{
     catalog::lookup::Catalog,
-    diagnose::facts::from_disk::{InstalledFramework, Inventory},
-    model::{cuda::CudaVersion, error::Result, framework, version::Version},
+    diagnose::{
+        facts::from_disk::{InstalledFramework, Inventory},
+        probes::unreadable::Unreadable,
+    },
+    model::{cuda::CudaVersion, error::Error, framework, version::Version},
     regex,
     util::files,
 };
 
-pub fn describe(name: &str, folder: &Path, inventory: &Inventory, catalog: &Catalog) -> Result<InstalledFramework> {
+pub fn describe(
+    name: &str,
+    folder: &Path,
+    inventory: &Inventory,
+    catalog: &Catalog,
+    unreadable: &Unreadable,
+) -> InstalledFramework {
     let found = InstalledFramework {
         name: name.into(),
         folder: folder.into(),
         version: version_of(inventory, framework::packages_of(name)),
         ..InstalledFramework::default()
     };
+    let read = |file: &str| {
+        unreadable.or_default(files::read_if_present(&folder.join(file)).map_err(Error::from)).unwrap_or_default()
+    };
     match name {
-        framework::TORCH => torch(found),
-        framework::JAX => Ok(jax(found, inventory)),
-        _ => tensorflow(found, catalog),
+        framework::TORCH => torch(found, &read("version.py")),
+        framework::JAX => jax(found, inventory),
+        _ => tensorflow(found, &read("python/platform/build_info.py"), catalog),
     }
 }
 
@@ -28,17 +40,17 @@ fn version_of(inventory: &Inventory, names: &[&str]) -> Version {
     names.iter().find_map(|name| inventory.distribution(name)).map(|found| found.version.clone()).unwrap_or_default()
 }
 
-fn torch(found: InstalledFramework) -> Result<InstalledFramework> {
-    let text = files::read_if_present(&found.folder.join("version.py"))?.unwrap_or_default();
+fn torch(found: InstalledFramework, version_file: &str) -> InstalledFramework {
     let value = |key: &str| {
-        text.lines()
+        version_file
+            .lines()
             .filter(|line| line.starts_with(key))
             .find_map(|line| line.split(['\'', '"']).nth(1))
             .map(Version::of)
     };
     let cuda = value("cuda").as_ref().map(CudaVersion::of_package);
-    let has_cuda = (!text.is_empty()).then_some(cuda.is_some());
-    Ok(InstalledFramework { version: value("__version__").unwrap_or(found.version), cuda, has_cuda, ..found })
+    let has_cuda = (!version_file.is_empty()).then_some(cuda.is_some());
+    InstalledFramework { version: value("__version__").unwrap_or(found.version), cuda, has_cuda, ..found }
 }
 
 fn jax(found: InstalledFramework, inventory: &Inventory) -> InstalledFramework {
@@ -57,13 +69,13 @@ fn jax(found: InstalledFramework, inventory: &Inventory) -> InstalledFramework {
 }
 
 /// Releases before 2.3 do not state their CUDA, so the catalogue does.
-fn tensorflow(found: InstalledFramework, catalog: &Catalog) -> Result<InstalledFramework> {
-    let text = files::read_if_present(&found.folder.join("python/platform/build_info.py"))?.unwrap_or_default();
-    let stated =
-        regex!(r"'cuda_version'[,:] '([0-9]+\.[0-9]+)").captures(&text).and_then(|found| CudaVersion::parse(&found[1]));
+fn tensorflow(found: InstalledFramework, build_info: &str, catalog: &Catalog) -> InstalledFramework {
+    let stated = regex!(r"'cuda_version'[,:] '([0-9]+\.[0-9]+)")
+        .captures(build_info)
+        .and_then(|found| CudaVersion::parse(&found[1]));
     let listed = || {
         let mut releases = catalog.of_framework(&found.name).into_iter();
         releases.find(|(_, version)| version.series() == found.version.series()).map(|(template, _)| template.cuda)
     };
-    Ok(InstalledFramework { cuda: stated.or_else(listed), ..found })
+    InstalledFramework { cuda: stated.or_else(listed), ..found }
 }

@@ -13,3 +13,4 @@ pub mod machine;
 pub mod nvml;
 pub mod python_probes;
 pub mod system;
+pub mod unreadable;

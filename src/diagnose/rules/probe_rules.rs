@@ -31,6 +31,12 @@ pub fn rule(facts: &Facts, _: &Catalog) -> Vec<Finding> {
         let finding = Finding::warning(check, Code::ProbeIncomplete, message).evidence(malformed.join("\n"));
         findings.push(finding.advice("please report this, with the file that `cuenv doctor --facts FILE` writes"));
     }
+    let unreadable = &facts.inventory.unreadable;
+    if !unreadable.is_empty() {
+        let message = format!("{} of installed packages cannot be read", text::count(unreadable.len(), "file"));
+        let finding = Finding::warning(CheckId::Build, Code::ProbeIncomplete, message).evidence(unreadable.join("\n"));
+        findings.push(finding.advice("have their owner make them readable"));
+    }
     if let Some(error) = &facts.host.cards_error
         && facts.gpus().is_empty()
     {

@@ -45,12 +45,12 @@ fn recorded_hashes(generation: &Generation) -> Result<BTreeMap<PathBuf, Vec<Stri
         }
     }
     for wheel in generation.distributions()? {
-        if !generation.record.distributions.contains(&wheel.folder_name())
-            || !matches!(wheel.installer()?.as_str(), "cuenv" | "uv")
-        {
+        let is_ours = generation.record.distributions.contains(&wheel.folder_name())
+            && wheel.installer().is_ok_and(|installer| installer == "cuenv" || installer == "uv");
+        if !is_ours {
             continue;
         }
-        for file in wheel.recorded_files()? {
+        for file in wheel.recorded_files().unwrap_or_default() {
             if let Some(hash) = file.sha256 {
                 hashes.entry(file.path).or_default().push(hash);
             }

@@ -51,7 +51,8 @@ pub fn complete_folders(folders: &Folders) -> Result<Vec<PathBuf>> {
 pub fn marked_folders(folders: &Folders) -> Result<Vec<PathBuf>> {
     let mut all = files::entries(&folders.home.join(NAMED))?;
     all.extend(files::entries(&folders.home.join(OF_PROJECTS))?);
-    all.retain(|folder| may_exist(&folder.join(MARKER)));
+    // A file system that is mounted here has this folder, which only root can read.
+    all.retain(|folder| !folder.ends_with("lost+found") && may_exist(&folder.join(MARKER)));
     Ok(all)
 }
 

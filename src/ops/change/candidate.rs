@@ -144,14 +144,14 @@ impl<'a> Candidate<'a> {
     pub fn commit(mut self, checked: Checked) -> Result<Outcome> {
         interrupt::check()?;
         let held = self.held;
-        let (ending, generation) = match &held.current {
+        let (conclusion, generation) = match &held.current {
             Some(current) if checked.is_regression => (Conclusion::Refused, current.number),
             _ => (self.switch()?, self.generation.number),
         };
         Ok(Outcome {
             environment: held.environment.clone(),
             report: checked.report,
-            ending,
+            conclusion,
             generation,
             passed_over: self.plan.passed_over.clone(),
             changes: self.plan.changes.clone(),
@@ -210,6 +210,7 @@ impl<'a> Candidate<'a> {
 
 impl Drop for Candidate<'_> {
     fn drop(&mut self) {
+        // After a commit it is current, and so stays.
         // What cannot be deleted now is marked as unfinished, and the next change or `gc` deletes it.
         if let Work::Build { motive, .. } = self.plan.work
             && let Err(error) = self.delete_unless_current(motive)

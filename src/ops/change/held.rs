@@ -40,7 +40,7 @@ impl<'a> Held<'a> {
         }
     }
 
-    pub fn lock(&self) -> Result<Option<Lock>> {
+    pub fn lockfile(&self) -> Result<Option<Lock>> {
         match &self.environment.project {
             Some(project) => project::read_lock(project),
             None => self.current.as_ref().map(Generation::lock).transpose(),
@@ -49,7 +49,7 @@ impl<'a> Held<'a> {
 
     /// A request to match the manifest as it stands, for the caller to edit.
     pub fn request(&self, options: ChangeOptions) -> Result<Request> {
-        Ok(Request::new(&self.manifest_text()?, LockSource::keeping(self.lock()?), options))
+        Ok(Request::new(&self.manifest_text()?, LockSource::keeping(self.lockfile()?), options))
     }
 
     /// The text of one of the project's files, if this is a project and it has that file.

@@ -20,7 +20,7 @@ use crate::{
             held::Held,
             request::{ByHand, ChangeOptions, LockSource, Motive, Request},
         },
-        gpu_fit, locking,
+        gpu_fit, project_lock,
         session::Session,
     },
     resolve::resolution::{PassedOver, Update},
@@ -152,14 +152,21 @@ fn wanted(held: &Held, manifest: &ManifestText, source: LockSource) -> Result<(W
     let inputs = input_files::read(manifest)?;
     let resolution = match source {
         LockSource::Frozen(lock) => {
-            return with_existing_lock(held, manifest_text, locking::require_fresh(session, &inputs, lock)?, inputs);
+            return with_existing_lock(
+                held,
+                manifest_text,
+                project_lock::require_fresh(session, &inputs, lock)?,
+                inputs,
+            );
         }
         LockSource::Resolve { previous: Some(lock), update: Update::Nothing }
-            if locking::staleness(session, &inputs, Some(&lock))?.is_empty() =>
+            if project_lock::staleness(session, &inputs, Some(&lock))?.is_empty() =>
         {
             return with_existing_lock(held, manifest_text, lock, inputs);
         }
-        LockSource::Resolve { previous, update } => locking::resolve(session, &inputs, previous.as_ref(), &update)?,
+        LockSource::Resolve { previous, update } => {
+            project_lock::resolve(session, &inputs, previous.as_ref(), &update)?
+        }
         LockSource::Resolved(resolution) => resolution,
     };
     // As it will be read back, so that comparing it with a stored lock is exact.

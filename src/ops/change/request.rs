@@ -75,7 +75,7 @@ pub struct Outcome {
     pub environment: Environment,
     /// About the candidate, even one that was refused.
     pub report: Report,
-    pub ending: Conclusion,
+    pub conclusion: Conclusion,
     /// The generation that is current now.
     pub generation: u32,
     pub passed_over: Vec<PassedOver>,
@@ -99,7 +99,7 @@ impl Outcome {
         Self {
             environment: generation.environment.clone(),
             report: Report::unchecked(generation, NOTHING_CHANGED),
-            ending: Conclusion::UpToDate,
+            conclusion: Conclusion::UpToDate,
             generation: generation.number,
             passed_over: Vec::new(),
             changes: Vec::new(),
@@ -107,7 +107,7 @@ impl Outcome {
     }
 
     pub fn has_switched(&self) -> bool {
-        matches!(self.ending, Conclusion::Built | Conclusion::Returned)
+        matches!(self.conclusion, Conclusion::Built | Conclusion::Returned)
     }
 }
 

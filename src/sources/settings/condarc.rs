@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use crate::{
     model::error::Result,
-    util::{files, os, paths, text_file, variables::Variables, yaml, yaml::Node},
+    sources::settings::credentials,
+    util::{files, os, paths, redact, text_file, variables::Variables, yaml, yaml::Node},
 };
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -50,6 +51,9 @@ impl CondaSettings {
             .chain(&mut settings.channel_alias)
             .chain(settings.proxies.values_mut())
         {
+            for (_, secret) in credentials::secret_variables(value, variables) {
+                redact::remember(secret);
+            }
             *value = variables.expand(value);
         }
         Ok(settings)

@@ -16,18 +16,23 @@ pub struct Credentials {
     variables: Vec<(String, String)>,
 }
 
+/// The name and value of each variable in `text` that may hold a token.
+pub fn secret_variables<'a>(text: &'a str, variables: &'a Variables) -> Vec<(&'a str, &'a str)> {
+    let names = regex!(r"\$\{?([A-Za-z0-9_]+)").captures_iter(text).filter_map(|found| found.get(1));
+    let values = names.filter_map(|name| Some((name.as_str(), variables.text(name.as_str())?)));
+    // A short value would match by chance, and one with a slash is a path or a whole URL.
+    values.filter(|(_, value)| value.len() >= 8 && !value.contains('/')).collect()
+}
+
 impl Credentials {
     /// Remembers the credentials of any URL in `text`.
     pub fn learn(&mut self, text: &str, variables: &Variables) {
         if !text.contains("://") && !text.contains('$') {
             return;
         }
-        for found in regex!(r"\$\{?([A-Za-z0-9_]+)").captures_iter(text) {
-            // A short value is no token, and would match by chance.
-            if let Some(value) = variables.text(&found[1]).filter(|value| value.len() >= 8 && !value.contains('/')) {
-                redact::remember(value);
-                self.variables.push((format!("$%7B{}%7D", &found[1]), value.into()));
-            }
+        for (name, value) in secret_variables(text, variables) {
+            redact::remember(value);
+            self.variables.push((format!("$%7B{name}%7D"), value.into()));
         }
         let expanded = variables.expand(text);
         let urls = regex!(r"https?://\S+").find_iter(&expanded).filter_map(|found| Url::parse(found.as_str()).ok());
