@@ -250,7 +250,8 @@ mod tests {
     #[test]
     fn comments_and_order_survive() {
         let mut document = ManifestText::new(
-            "# müller's\ndependencies:\n- 'numpy=1.19'  # old\n- six\n# from PyPI\n- pip:\n  - tqdm # bars\n\n# last\nname: x",
+            "# müller's\ndependencies:\n- 'numpy=1.19'  # old\n- six\n# from PyPI\n\
+             - pip:\n  - tqdm # bars\n\n# last\nname: x",
         );
         document.add(List::Conda, "numpy>=1.20,<2").unwrap();
         document.add(List::Conda, "scipy").unwrap();
@@ -258,7 +259,8 @@ mod tests {
         assert!(document.remove(List::Conda, "six").unwrap() && !document.remove(List::Pip, "six").unwrap());
         assert_eq!(
             document.text(),
-            "# müller's\ndependencies:\n- \"numpy>=1.20,<2\"  # old\n- scipy\n# from PyPI\n- pip:\n  - tqdm # bars\n  - rich\n\n# last\nname: x\n"
+            "# müller's\ndependencies:\n- \"numpy>=1.20,<2\"  # old\n- scipy\n# from PyPI\n\
+             - pip:\n  - tqdm # bars\n  - rich\n\n# last\nname: x\n"
         );
     }
 
