@@ -7,10 +7,13 @@ use crate::{
         conda_requirement::CondaRequirement,
         error::{Error, Result},
         source_line::SourceLine,
-        template,
-        template::Template,
+        template::{self, Template},
     },
-    util::{error::InputError, stored, text_file, yaml, yaml::Node},
+    util::{
+        error::InputError,
+        stored, text_file,
+        yaml::{self, Node},
+    },
 };
 
 pub fn read(path: &Path) -> Result<Template> {

@@ -6,13 +6,11 @@ use clap::{ColorChoice, FromArgMatches};
 
 use crate::{
     cli::{
-        app,
-        app::App,
-        internal, logging, parser,
-        parser::{CommandLine, Subcommands},
+        app::{self, App},
+        internal, logging,
+        parser::{self, CommandLine, Subcommands},
         render::error_text,
-        terminal,
-        terminal::{OutputOptions, Terminal},
+        terminal::{self, OutputOptions, Terminal},
     },
     model::errors::usage::UsageError,
     regex,

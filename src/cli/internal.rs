@@ -7,15 +7,18 @@ use std::{
 };
 
 use crate::{
-    cli::{app, nodes, render::error_text, terminal, terminal::Terminal},
+    cli::{
+        app, nodes,
+        render::error_text,
+        terminal::{self, Terminal},
+    },
     diagnose::probes::{driver_calls, gpu_usage},
     env::{
         activation::{package_scripts, shells::Shell},
         store::launcher,
     },
     model::{error::Result, errors::usage::UsageError},
-    ops,
-    ops::{hook::CallingShell, run::Runnable, session::Session},
+    ops::{self, hook::CallingShell, run::Runnable, session::Session},
     util::variables::Variables,
 };
 

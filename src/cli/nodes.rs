@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     cli::{
-        app,
-        app::App,
+        app::{self, App},
         render::{columns, report_text},
         terminal,
     },

@@ -1,8 +1,7 @@
 //! The terminal: data to stdout, progress to stderr, and no bars where there is no terminal.
 
 use std::{
-    io,
-    io::{ErrorKind, IsTerminal, Write},
+    io::{self, ErrorKind, IsTerminal, Write},
     sync::{
         OnceLock,
         atomic::{AtomicBool, Ordering},

@@ -3,14 +3,13 @@
 use serde::Serialize;
 
 use crate::{
-    catalog::{fit, fit::Coverage},
+    catalog::fit::{self, Coverage},
     diagnose::{
         facts::{
             all::{Compiled, Facts},
             from_disk::InstalledFramework,
         },
-        origins,
-        origins::Origin,
+        origins::{self, Origin},
     },
     model::{
         error::Result,

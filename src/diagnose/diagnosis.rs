@@ -3,14 +3,13 @@
 use crate::{
     catalog::lookup::Catalog,
     diagnose::{
-        checks,
-        checks::{Check, Status},
+        checks::{self, Check, Status},
         facts::{
             all::Facts,
             facts_file::{FactsFile, Trial},
             subject::Subject,
         },
-        probes::{gather, gather::Scope},
+        probes::gather::{self, Scope},
         rules::verdicts,
     },
     model::{

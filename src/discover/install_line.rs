@@ -4,7 +4,10 @@ use std::path::Path;
 
 use crate::{
     model::{
-        conda_requirement::CondaRequirement, error::Result, errors::usage::UsageError, pip_line, pip_line::PipLine,
+        conda_requirement::CondaRequirement,
+        error::Result,
+        errors::usage::UsageError,
+        pip_line::{self, PipLine},
         pip_requirement::PipRequirement,
     },
     util::{text, text_file},

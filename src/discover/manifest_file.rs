@@ -16,16 +16,15 @@ use crate::{
         cuda::CudaVersion,
         error::{Error, Result},
         errors::usage::UsageError,
-        manifest,
-        manifest::{ListedGpu, Manifest},
+        manifest::{self, ListedGpu, Manifest},
         pip_line::PipLine,
         route::Route,
         source_line::{Located, SourceLine},
         version::Version,
     },
     util::{
-        paths, stored, text, variables, yaml,
-        yaml::{Node, Value},
+        paths, stored, text, variables,
+        yaml::{self, Node, Value},
     },
 };
 

@@ -2,10 +2,7 @@
 
 use crate::{
     model::{error::Result, errors::environment::EnvironmentError, manifest, package_names, pip_line::PipLine},
-    util::{
-        yaml,
-        yaml::{Node, Value, scalar},
-    },
+    util::yaml::{self, Node, Value, scalar},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -6,7 +6,12 @@ use rattler_conda_types::Subdir;
 
 use crate::{
     catalog::embedded,
-    discover::{formats::declared::Declared, intent, intent::Intent, needless::Needless, requirements_file},
+    discover::{
+        formats::declared::Declared,
+        intent::{self, Intent},
+        needless::Needless,
+        requirements_file,
+    },
     model::{
         conda_requirement::CondaRequirement, error::Result, manifest::Manifest, package_names, pip_input,
         pip_requirement::PipRequirement, route::Route, source_line::Located, template::Template, version::Version,

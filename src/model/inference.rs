@@ -1,8 +1,13 @@
 //! Which framework and which CUDA a set of requirements means. This is the one place that infers them.
 
 use crate::model::{
-    conda_requirement::CondaRequirement, cuda::CudaVersion, framework, manifest::Manifest, pip_input,
-    pip_input::PipInput, pip_requirement::PipRequirement, version::Version,
+    conda_requirement::CondaRequirement,
+    cuda::CudaVersion,
+    framework,
+    manifest::Manifest,
+    pip_input::{self, PipInput},
+    pip_requirement::PipRequirement,
+    version::Version,
 };
 
 #[derive(Clone, Copy)]

@@ -2,8 +2,7 @@
 
 use crate::{
     discover::{
-        install_line,
-        install_line::Additions,
+        install_line::{self, Additions},
         manifest_text::{List, ManifestText},
     },
     model::{conda_requirement::CondaRequirement, error::Result, errors::usage::UsageError, package_names},

@@ -7,8 +7,7 @@ use crate::{
         activation::{
             activate::Purpose,
             shells::Shell,
-            state,
-            state::{Chosen, State},
+            state::{self, Chosen, State},
         },
         store::{environment::Environment, generation::Generation, project, trust, uses},
     },

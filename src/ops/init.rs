@@ -9,8 +9,8 @@ use crate::{
     model::{
         error::{Error, Result},
         errors::usage::UsageError,
-        framework, manifest,
-        manifest::Manifest,
+        framework,
+        manifest::{self, Manifest},
         template_name::TemplateRef,
     },
     ops::{

@@ -15,8 +15,7 @@ use crate::{
             steps,
         },
         session::Session,
-        sync,
-        sync::IfStale,
+        sync::{self, IfStale},
     },
     util::{digest, files, paths, stored},
 };

@@ -25,8 +25,7 @@ use crate::{
         wheel_name::WheelName,
     },
     ops::{
-        pack_file,
-        pack_file::{PackContents, PackFile},
+        pack_file::{self, PackContents, PackFile},
         project_lock,
         session::{Confirm, Session},
     },

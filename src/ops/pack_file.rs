@@ -22,7 +22,7 @@ use crate::{
         lock_format,
     },
     sources::{
-        cache::{artifact, artifact::Artifact},
+        cache::artifact::{self, Artifact},
         context::{Context, PackedArchives},
         net::spool::SpoolReader,
         settings::addresses::Sources,

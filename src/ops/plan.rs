@@ -6,8 +6,7 @@ use rattler_conda_types::Subdir;
 
 use crate::{
     catalog::{
-        fit,
-        fit::{Coverage, Fit, Judgement},
+        fit::{self, Coverage, Fit, Judgement},
         lookup::Catalog,
     },
     discover::{
@@ -24,8 +23,7 @@ use crate::{
         fix::Action,
         gpu::{Gpu, Machine},
         gpu_code::ListedCode,
-        manifest,
-        manifest::Manifest,
+        manifest::{self, Manifest},
         route::Route,
         template::{Recipe, Template},
         version::Version,

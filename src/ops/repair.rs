@@ -6,8 +6,11 @@ use crate::{
     env::{
         install::damage,
         store::{
-            environment::Environment, generation::Generation, journal, lifecycle, project, project::ProjectFiles,
-            spare, spare::Spare,
+            environment::Environment,
+            generation::Generation,
+            journal, lifecycle,
+            project::{self, ProjectFiles},
+            spare::{self, Spare},
         },
     },
     model::{error::Result, lock, lock_format},

@@ -6,15 +6,13 @@ use serde::Serialize;
 
 use crate::{
     diagnose::{
-        checks,
-        checks::{Check, Status},
+        checks::{self, Check, Status},
         diagnosis::Diagnosis,
         facts::{
             all::Facts,
             subject::{Managed, Subject},
         },
-        origins,
-        origins::UsedLibrary,
+        origins::{self, UsedLibrary},
     },
     env::store::generation::Generation,
     model::{

@@ -2,8 +2,7 @@
 
 use std::{
     ffi::{OsStr, OsString},
-    io,
-    io::ErrorKind,
+    io::{self, ErrorKind},
     path::Path,
     time::{Duration, Instant},
 };
@@ -11,11 +10,17 @@ use std::{
 use crate::{
     diagnose::probes::gpu_usage::{GpuUsage, Watch},
     env::{
-        activation::{activate, activate::Purpose, state::Chosen},
+        activation::{
+            activate::{self, Purpose},
+            state::Chosen,
+        },
         store::{environment::Environment, generation::Generation, uses},
     },
     model::error::{Error, Result},
-    ops::{session::Session, sync, sync::IfStale},
+    ops::{
+        session::Session,
+        sync::{self, IfStale},
+    },
     util::{interrupt, os, variables::Variables},
 };
 

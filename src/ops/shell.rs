@@ -10,7 +10,12 @@ use crate::{
         store::environment::Environment,
     },
     model::error::{Error, Result},
-    ops::{hook, run::Runnable, session::Session, sync, sync::IfStale},
+    ops::{
+        hook,
+        run::Runnable,
+        session::Session,
+        sync::{self, IfStale},
+    },
     util::{files, os, paths, variables::Variables},
 };
 

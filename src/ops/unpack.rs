@@ -6,8 +6,15 @@ use crate::{
     discover::{input_files, manifest_file},
     env::store::environment::Environment,
     model::{
-        error::Result, errors::usage::UsageError, inputs::Inputs, lock, lock::Lock, lock_format, manifest::Manifest,
-        pip_line::PipLine, pip_requirement::PipRequirement, pypi_package::Location,
+        error::Result,
+        errors::usage::UsageError,
+        inputs::Inputs,
+        lock::{self, Lock},
+        lock_format,
+        manifest::Manifest,
+        pip_line::PipLine,
+        pip_requirement::PipRequirement,
+        pypi_package::Location,
     },
     ops::{
         change::{

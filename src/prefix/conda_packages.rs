@@ -14,7 +14,11 @@ use crate::{
         error::{Error, Result},
         errors::install::InstallError,
     },
-    prefix::{containment, containment::Contents, layout, layout::Destination, linker::Linker},
+    prefix::{
+        containment::{self, Contents},
+        layout::{self, Destination},
+        linker::Linker,
+    },
     sources::{archive::file_writer, cache::artifact::Artifact, settings::folders::Folders},
     util::{files, interrupt, os, paths, redact},
 };

@@ -18,10 +18,10 @@ use crate::{
         errors::{install::InstallError, usage::UsageError},
     },
     sources::{
-        archive::{file_writer, file_writer::escapes},
+        archive::file_writer::{self, escapes},
         cache::cache_entry,
     },
-    util::{paths, paths::stays_inside},
+    util::paths::{self, stays_inside},
 };
 
 pub struct Contents {

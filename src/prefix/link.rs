@@ -6,7 +6,12 @@ use rattler_conda_types::Subdir;
 
 use crate::{
     model::{error::Result, lock::Locked},
-    prefix::{conda_packages, layout, layout::Destination, linker::Linker, wheel_installer},
+    prefix::{
+        conda_packages,
+        layout::{self, Destination},
+        linker::Linker,
+        wheel_installer,
+    },
     sources::{cache::artifact::Artifact, context::Context},
     util::interrupt,
 };

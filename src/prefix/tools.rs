@@ -6,7 +6,10 @@ use serde_json::json;
 
 use crate::{
     model::{conda_requirement::CondaRequirement, error::Result, lock::Locked, target::Target, version::Version},
-    prefix::{layout, layout::Destination, link},
+    prefix::{
+        layout::{self, Destination},
+        link,
+    },
     sources::{
         cache::{artifact, fetch},
         context::Context,

@@ -11,7 +11,7 @@ use rattler_conda_types::Subdir;
 use rayon::prelude::*;
 
 use crate::{
-    discover::{installed, installed::RecordedFile},
+    discover::installed::{self, RecordedFile},
     model::{error::Result, errors::install::InstallError},
     prefix::{layout::Destination, linker::Linker},
     regex,

@@ -3,7 +3,10 @@
 //! A package that conda provides appears as a wheel with metadata only. Merely excluding it
 //! would hide a requirement that conflicts with it.
 
-use std::{io, io::Write, path::Path};
+use std::{
+    io::{self, Write},
+    path::Path,
+};
 
 use url::Url;
 use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};

@@ -14,7 +14,11 @@ use crate::{
         target::{Accelerator, Target},
         template::{Recipe, Template},
     },
-    resolve::{conda_solve::CondaProblem, uv, wheel_choice, wheel_choice::WheelTarget},
+    resolve::{
+        conda_solve::CondaProblem,
+        uv,
+        wheel_choice::{self, WheelTarget},
+    },
     sources::{context::Context, settings::addresses::Sources},
 };
 

@@ -18,7 +18,7 @@ use crate::{
     resolve::wheel_choice::{PickedWheel, WheelTarget},
     sources::{
         context::Context,
-        net::{index_page, index_page::IndexFile},
+        net::index_page::{self, IndexFile},
         settings::addresses::Sources,
     },
     util::error::SystemError,

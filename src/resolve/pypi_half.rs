@@ -28,8 +28,8 @@ use crate::{
         implied,
         prebuilt::{Finder, Prebuilt},
         pypi_problem::{Provided, PypiProblem, Unisolated},
-        pypi_solve, uv, wheel_choice,
-        wheel_choice::{PickedWheel, WheelTarget},
+        pypi_solve, uv,
+        wheel_choice::{self, PickedWheel, WheelTarget},
     },
     util::variables::Variables,
 };

@@ -14,7 +14,7 @@ use crate::{
     },
     sources::{
         context::Context,
-        net::{index_page, index_page::IndexFile},
+        net::index_page::{self, IndexFile},
         settings::addresses::Sources,
     },
 };
@@ -114,7 +114,7 @@ mod tests {
     use rattler_conda_types::Subdir;
 
     use super::*;
-    use crate::model::{target, target::Accelerator};
+    use crate::model::target::{self, Accelerator};
 
     fn best_of(version: &str, index: Option<&str>, names: &[&str]) -> Option<String> {
         let listed: Vec<_> = names

@@ -1,6 +1,10 @@
 //! What can go wrong with files, processes and the user's input, whatever they are for.
 
-use std::{error::Error as StdError, io, io::ErrorKind, path::PathBuf};
+use std::{
+    error::Error as StdError,
+    io::{self, ErrorKind},
+    path::PathBuf,
+};
 
 use miette::Diagnostic;
 

@@ -3,8 +3,7 @@
 //! Only a file or folder that does not exist counts as absent. One that cannot be read is an error.
 
 use std::{
-    io,
-    io::ErrorKind,
+    io::{self, ErrorKind},
     path::{Path, PathBuf},
 };
 

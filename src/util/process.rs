@@ -2,8 +2,7 @@
 
 use std::{
     fs::File,
-    io,
-    io::{Read, Seek},
+    io::{self, Read, Seek},
     process::{Command, ExitStatus, Stdio},
     time::{Duration, Instant},
 };

@@ -1,6 +1,9 @@
 //! Text as people save it.
 
-use std::{io, io::Read, path::Path};
+use std::{
+    io::{self, Read},
+    path::Path,
+};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 

@@ -2,8 +2,7 @@
 
 use crate::{
     cli::{
-        app,
-        app::App,
+        app::{self, App},
         flags::{CallerFlags, EnvironmentFlags},
         terminal,
     },

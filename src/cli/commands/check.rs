@@ -4,8 +4,7 @@ use std::ffi::OsString;
 
 use crate::{
     cli::{
-        app,
-        app::App,
+        app::{self, App},
         flags::{EnvironmentFlags, ScopeFlags},
         nodes,
         render::report_text,

@@ -8,7 +8,10 @@ use crate::{
     cli::{
         app::App,
         flags::{AsOfFlag, CheckFlags},
-        render::{change_text, change_text::ChangeReport, columns},
+        render::{
+            change_text::{self, ChangeReport},
+            columns,
+        },
     },
     discover::repairs::Repairs,
     model::{error::Result, package_list::PackageSummary, route::Route},

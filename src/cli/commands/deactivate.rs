@@ -1,7 +1,11 @@
 //! `cuenv deactivate`.
 
 use crate::{
-    cli::{app, app::App, flags::CallerFlags, terminal},
+    cli::{
+        app::{self, App},
+        flags::CallerFlags,
+        terminal,
+    },
     model::error::Result,
     ops,
 };

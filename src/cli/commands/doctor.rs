@@ -6,8 +6,7 @@ use serde_json::json;
 
 use crate::{
     cli::{
-        app,
-        app::App,
+        app::{self, App},
         flags::{AnyEnvironmentFlags, ScopeFlags},
         render::{markdown, report_text},
     },

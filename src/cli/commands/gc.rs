@@ -5,8 +5,8 @@ use serde_json::json;
 use crate::{
     cli::{app::App, render::columns},
     model::error::Result,
-    ops,
     ops::{
+        self,
         garbage::{Garbage, GarbageKind},
         gc::Sweep,
     },

@@ -10,8 +10,7 @@ use crate::{
         terminal,
     },
     model::error::Result,
-    ops,
-    ops::{info::Info, report::Report},
+    ops::{self, info::Info, report::Report},
     util::text,
 };
 

@@ -6,8 +6,7 @@ use serde_json::json;
 
 use crate::{
     cli::{
-        app,
-        app::App,
+        app::{self, App},
         flags::AsOfFlag,
         render::{change_text, error_text},
     },

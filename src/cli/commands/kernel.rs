@@ -4,15 +4,16 @@ use serde_json::json;
 
 use crate::{
     cli::{
-        app,
-        app::App,
+        app::{self, App},
         flags::EnvironmentFlags,
-        render::{change_text, change_text::ChangeReport, report_text},
+        render::{
+            change_text::{self, ChangeReport},
+            report_text,
+        },
     },
     env::store::{environment::Environment, generation::Generation},
     model::error::Result,
-    ops,
-    ops::{change::request::ChangeOptions, report::Report, sync::IfStale},
+    ops::{self, change::request::ChangeOptions, report::Report, sync::IfStale},
 };
 
 /// Add or remove a Jupyter kernel for an environment

@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     catalog::fit::Coverage,
     cli::{
-        app,
-        app::App,
+        app::{self, App},
         render::{change_text, finding_text, fix_text::FixWriter, summaries},
     },
     discover::intent::Intent,

@@ -6,8 +6,7 @@ use serde_json::json;
 
 use crate::{
     cli::{
-        app,
-        app::App,
+        app::{self, App},
         render::{change_text, columns, usage_text},
     },
     model::error::Result,

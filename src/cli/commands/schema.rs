@@ -1,7 +1,10 @@
 //! `cuenv schema`.
 
 use crate::{
-    cli::{app, app::App, terminal},
+    cli::{
+        app::{self, App},
+        terminal,
+    },
     discover::manifest_schema,
     model::error::Result,
 };

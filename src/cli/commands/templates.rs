@@ -16,8 +16,7 @@ use crate::{
         route::Route,
         template::{Recipe, Template},
     },
-    ops,
-    ops::{gpu_fit, templates::Filter},
+    ops::{self, gpu_fit, templates::Filter},
     regex,
     util::{text, yaml},
 };

@@ -2,8 +2,7 @@
 
 use crate::{
     cli::{
-        app,
-        app::App,
+        app::{self, App},
         flags::AnyEnvironmentFlags,
         render::{columns, finding_text, fix_text::FixWriter, library_text, report_text},
     },

@@ -6,7 +6,10 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use crate::{
-    cli::{app, app::App, render::report_text},
+    cli::{
+        app::{self, App},
+        render::report_text,
+    },
     discover::repairs::Repairs,
     model::error::Result,
     ops::{

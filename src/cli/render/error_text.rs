@@ -7,8 +7,7 @@ use crate::{
     cli::{
         app,
         render::{finding_text, fix_text::FixWriter},
-        terminal,
-        terminal::Terminal,
+        terminal::{self, Terminal},
     },
     model::{
         error::{Error, RouteFailure},

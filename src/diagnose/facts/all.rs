@@ -14,8 +14,7 @@ use crate::{
         from_driver::DriverFacts,
         from_python::{Compute, Import, Layout, Loading},
         from_system::Host,
-        probe_run,
-        probe_run::{Failure, ProbeRun},
+        probe_run::{self, Failure, ProbeRun},
         subject::Subject,
     },
     model::{

@@ -13,8 +13,7 @@ use crate::{
         cuda::CudaVersion,
         error::Result,
         fix::{Installer, Owner},
-        framework,
-        framework::Framework,
+        framework::{self, Framework},
         version::Version,
     },
     util::{

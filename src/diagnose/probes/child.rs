@@ -13,7 +13,13 @@ use serde_json::{Map, Value, json};
 use crate::{
     diagnose::facts::probe_run::{Ending, Failure, ProbeRun},
     model::error::Result,
-    util::{error::SystemError, os, process, process::Captured, text, variables::Variables},
+    util::{
+        error::SystemError,
+        os,
+        process::{self, Captured},
+        text,
+        variables::Variables,
+    },
 };
 
 pub const MARK: &str = "@cuenv ";

@@ -17,10 +17,7 @@ use crate::{
         },
         probes::{extension_files, framework_files, unreadable::Unreadable},
     },
-    discover::{
-        installed,
-        installed::{CondaPackage, Distribution},
-    },
+    discover::installed::{self, CondaPackage, Distribution},
     model::{
         channel,
         error::Result,

@@ -14,7 +14,10 @@ use super::nvml::call_c;
 use crate::{
     diagnose::{
         facts::from_driver::{Device, KernelRun, NvmlFacts, Refusal, status},
-        probes::{child, nvml, nvml::Nvml},
+        probes::{
+            child,
+            nvml::{self, Nvml},
+        },
     },
     model::{
         error::Result,

@@ -8,8 +8,7 @@ use crate::{
             from_driver::{KernelRun, status},
             probe_run::{Ending, Failure},
         },
-        python_output,
-        python_output::{ComputeSign, Step},
+        python_output::{self, ComputeSign, Step},
         rules::{driver_rules, remedies},
     },
     model::{

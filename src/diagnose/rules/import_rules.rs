@@ -5,11 +5,9 @@ use crate::{
     diagnose::{
         facts::{
             all::Facts,
-            probe_run,
-            probe_run::{Ending, Failure},
+            probe_run::{self, Ending, Failure},
         },
-        python_output,
-        python_output::Step,
+        python_output::{self, Step},
         rules::{build_rules, known_breakages, remedies},
     },
     model::{

@@ -5,8 +5,7 @@ use std::path::Path;
 use crate::{
     diagnose::{
         facts::{all::Facts, probe_run::Failure},
-        python_output,
-        python_output::{ImportSign, Step},
+        python_output::{self, ImportSign, Step},
         rules::remedies,
     },
     model::{

@@ -8,11 +8,9 @@ use crate::{
         facts::{
             all::Facts,
             from_disk::{InstalledFramework, OwnedFile},
-            probe_run,
-            probe_run::Failure,
+            probe_run::{self, Failure},
         },
-        origins,
-        origins::{Origin, UsedLibrary},
+        origins::{self, Origin, UsedLibrary},
         python_output,
         rules::{dll_rules, known_breakages, remedies},
     },

@@ -7,7 +7,11 @@ use rattler_conda_types::Subdir;
 use crate::{
     catalog::lookup::Catalog,
     discover::{
-        formats::{declared::Declared, line_formats, pixi, pyproject, toml_file, toml_file::TomlReader},
+        formats::{
+            declared::Declared,
+            line_formats, pixi, pyproject,
+            toml_file::{self, TomlReader},
+        },
         manifest_file, requirements_file,
     },
     model::{conda_requirement::CondaRequirement, error::Result},

@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use crate::{
     env::{
         activation::{
-            package_scripts, state,
-            state::{Chosen, State},
+            package_scripts,
+            state::{self, Chosen, State},
             views,
         },
         store::{generation::Generation, uses},

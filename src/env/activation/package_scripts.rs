@@ -10,7 +10,10 @@ use std::{
 use crate::{
     model::{error::Result, progress::Reporter},
     prefix::compilers::msvc::Msvc,
-    util::{files, os, paths, process, text, variables, variables::Variables},
+    util::{
+        files, os, paths, process, text,
+        variables::{self, Variables},
+    },
 };
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);

@@ -7,7 +7,10 @@ use std::{
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 
-use crate::util::{text, variables, variables::Variables};
+use crate::util::{
+    text,
+    variables::{self, Variables},
+};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Shell {

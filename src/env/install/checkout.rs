@@ -9,7 +9,7 @@ use crate::{
         errors::{source::SourceError, usage::UsageError},
         pypi_package::{GitCommit, PypiPackage},
     },
-    resolve::{uv, uv::ToolResult},
+    resolve::uv::{self, ToolResult},
     sources::{context::Context, settings::addresses::Sources},
     util::{files, os, paths},
 };

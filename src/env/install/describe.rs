@@ -3,8 +3,14 @@
 use crate::{
     env::{activation::state, install::installation::Installation, store::record::Record},
     model::{
-        cuda::CudaVersion, error::Result, framework, framework::Framework, gpu::Arch, lock::Locked,
-        package_list::PackageSummary, package_names, pypi_package::IndexKind,
+        cuda::CudaVersion,
+        error::Result,
+        framework::{self, Framework},
+        gpu::Arch,
+        lock::Locked,
+        package_list::PackageSummary,
+        package_names,
+        pypi_package::IndexKind,
     },
     prefix::compilers::toolchain::Toolchain,
 };

@@ -10,7 +10,11 @@ use crate::{
         store::{generation::Generation, record::Record},
     },
     model::{error::Result, lock::Note},
-    prefix::{guards, layout, layout::Destination, link, link_scripts},
+    prefix::{
+        guards,
+        layout::{self, Destination},
+        link, link_scripts,
+    },
     util::{binary::library_name, files, paths, text},
 };
 

@@ -14,7 +14,12 @@ use crate::{
     prefix::linker::{LinkMode, Linker},
     resolve::toolbox::Toolbox,
     sources::{
-        cache::{artifact, artifact::Artifact, cache_entry::Scrutiny, fetch, space, space::Estimate},
+        cache::{
+            artifact::{self, Artifact},
+            cache_entry::Scrutiny,
+            fetch,
+            space::{self, Estimate},
+        },
         context::Context,
         settings::addresses::Sources,
     },

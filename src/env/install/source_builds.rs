@@ -23,15 +23,21 @@ use crate::{
         pypi_package::{Location, PypiPackage},
     },
     prefix::{
-        compilers::{toolchain, toolchain::Toolchain},
-        layout,
-        layout::Destination,
+        compilers::toolchain::{self, Toolchain},
+        layout::{self, Destination},
         linker::Linker,
         rpath, wheel_installer,
     },
-    resolve::{uv, uv::ToolResult, uv_output::UvOutput},
+    resolve::{
+        uv::{self, ToolResult},
+        uv_output::UvOutput,
+    },
     sources::{
-        cache::{artifact::Artifact, cache_entry, cache_entry::Scrutiny, fetch},
+        cache::{
+            artifact::Artifact,
+            cache_entry::{self, Scrutiny},
+            fetch,
+        },
         context::Context,
         net::spool::SpoolReader,
         settings::{addresses::Sources, folders::CachePart},

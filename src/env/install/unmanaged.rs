@@ -5,7 +5,7 @@ use std::path::Path;
 use rattler_conda_types::Subdir;
 
 use crate::{
-    discover::{installed, installed::Distribution},
+    discover::installed::{self, Distribution},
     env::store::generation::Generation,
     model::{
         conda_requirement::CondaRequirement, error::Result, errors::environment::EnvironmentError, framework,

@@ -7,15 +7,20 @@ use rattler_conda_types::Subdir;
 use super::environment::{UNFINISHED, numbers_in};
 use crate::{
     catalog::lookup::Catalog,
-    discover::{installed, installed::Distribution, manifest_file},
-    env::store::{environment::Environment, project, project::ProjectFiles, record, record::Record},
+    discover::{
+        installed::{self, Distribution},
+        manifest_file,
+    },
+    env::store::{
+        environment::Environment,
+        project::{self, ProjectFiles},
+        record::{self, Record},
+    },
     model::{
         error::Result,
         errors::environment::EnvironmentError,
-        lock,
-        lock::{Lock, Locked},
-        manifest,
-        manifest::Manifest,
+        lock::{self, Lock, Locked},
+        manifest::{self, Manifest},
     },
     util::{files, os, paths, stored, text_file},
 };

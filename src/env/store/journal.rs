@@ -106,7 +106,7 @@ fn finish(environment: &Environment, project: &Path) -> Result<()> {
 mod tests {
     use super::*;
     use crate::{
-        env::store::{sample, sample::Home},
+        env::store::sample::{self, Home},
         model::manifest,
     };
 

@@ -4,8 +4,7 @@ use crate::{
     env::store::{
         generation::Generation,
         lifecycle::{abandon, begin, prune, remove, switch_to},
-        sample,
-        sample::Home,
+        sample::{self, Home},
     },
     model::{error::Error, errors::usage::UsageError},
     util::files,

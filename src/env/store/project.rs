@@ -5,7 +5,13 @@ use std::path::{Path, PathBuf};
 use crate::{
     catalog::lookup::Catalog,
     discover::{input_files, manifest_file},
-    model::{error::Result, inputs::Inputs, lock, lock::Lock, lock_format, manifest, manifest::Manifest},
+    model::{
+        error::Result,
+        inputs::Inputs,
+        lock::{self, Lock},
+        lock_format,
+        manifest::{self, Manifest},
+    },
     util::{digest, files, paths, text_file},
 };
 

@@ -5,7 +5,11 @@ use std::{fmt, path::PathBuf};
 use miette::Diagnostic;
 use rattler_conda_types::Subdir;
 
-use crate::model::{route::Route, source_line, source_line::SourceLine, template_name::TemplateName};
+use crate::model::{
+    route::Route,
+    source_line::{self, SourceLine},
+    template_name::TemplateName,
+};
 
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum UsageError {

@@ -23,8 +23,7 @@ use crate::{
         change::{
             held::Held,
             planning::{Plan, Wanted, Work},
-            request,
-            request::{Conclusion, Motive, Outcome},
+            request::{self, Conclusion, Motive, Outcome},
         },
         report::Report,
     },

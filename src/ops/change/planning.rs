@@ -12,7 +12,12 @@ use crate::{
         store::{editables, generation::Generation, project::ProjectFiles},
     },
     model::{
-        error::Result, framework, inputs::Inputs, lock, lock::Lock, lock_format, manifest, manifest::Manifest,
+        error::Result,
+        framework,
+        inputs::Inputs,
+        lock::{self, Lock},
+        lock_format,
+        manifest::{self, Manifest},
         package_list,
     },
     ops::{

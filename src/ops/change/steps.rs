@@ -5,8 +5,7 @@ use crate::{
     ops::change::{
         candidate::Candidate,
         held::Held,
-        planning,
-        planning::Plan,
+        planning::{self, Plan},
         request::{Outcome, Request},
     },
 };

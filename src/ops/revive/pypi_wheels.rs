@@ -7,14 +7,13 @@ use rattler_conda_types::Subdir;
 use crate::{
     model::{
         error::Result,
-        target,
-        target::{Accelerator, Target},
+        target::{self, Accelerator, Target},
         version::Version,
         wheel_name::WheelName,
     },
     sources::{
         context::Context,
-        net::{index_page, index_page::IndexFile},
+        net::index_page::{self, IndexFile},
     },
 };
 

@@ -15,7 +15,11 @@ use crate::{
         version::Version,
     },
     ops::{
-        revive::{loosen_conda, loosen_pip, loosen_pip::LocalCode, pypi_wheels},
+        revive::{
+            loosen_conda,
+            loosen_pip::{self, LocalCode},
+            pypi_wheels,
+        },
         session::Session,
     },
     resolve::{

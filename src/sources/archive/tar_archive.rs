@@ -11,7 +11,10 @@ use tar::EntryType;
 use crate::{
     model::error::Result,
     sources::archive::file_writer::{self, damaged, escapes},
-    util::{files, os, paths, paths::stays_inside},
+    util::{
+        files, os,
+        paths::{self, stays_inside},
+    },
 };
 
 /// A link's place in the archive, and its target.

@@ -18,8 +18,7 @@ use crate::{
         pypi_package::{IndexKind, Location, PypiPackage},
     },
     sources::{
-        checksum,
-        checksum::Checksum,
+        checksum::{self, Checksum},
         context::Context,
         net::{download::Download, index_page, spool::SpoolReader},
         settings::{

@@ -9,7 +9,11 @@ use tokio::sync::Semaphore;
 use crate::{
     model::{error::Result, errors::source::SourceError},
     sources::{
-        cache::{artifact::Artifact, cache_entry, cache_entry::Scrutiny, space},
+        cache::{
+            artifact::Artifact,
+            cache_entry::{self, Scrutiny},
+            space,
+        },
         context::Context,
         net::spool::{Spool, SpoolReader},
         settings::{addresses::Sources, folders::Folders},

@@ -13,8 +13,7 @@ use crate::{
         progress::Transfer,
     },
     sources::{
-        checksum,
-        checksum::Checksum,
+        checksum::{self, Checksum},
         net::{
             http_error, middleware,
             network::Network,

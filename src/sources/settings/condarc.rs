@@ -5,7 +5,11 @@ use std::{collections::BTreeMap, path::PathBuf};
 use crate::{
     model::error::Result,
     sources::settings::credentials,
-    util::{files, os, paths, redact, text_file, variables::Variables, yaml, yaml::Node},
+    util::{
+        files, os, paths, redact, text_file,
+        variables::Variables,
+        yaml::{self, Node},
+    },
 };
 
 #[derive(Debug, Clone, Default, PartialEq)]

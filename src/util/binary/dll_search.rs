@@ -7,8 +7,8 @@ use std::{
 
 use crate::util::{
     binary::{
-        inspect, loader,
-        loader::{Lookup, Reason},
+        inspect,
+        loader::{self, Lookup, Reason},
         pe,
     },
     paths,

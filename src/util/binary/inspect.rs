@@ -6,8 +6,8 @@ use object::{ReadCache, ReadRef};
 
 use crate::util::{
     binary::{
-        elf, fatbin,
-        fatbin::Fatbins,
+        elf,
+        fatbin::{self, Fatbins},
         image::{Binary, Damage, Symbols},
         library_name, pe,
     },
