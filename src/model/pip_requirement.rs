@@ -67,10 +67,7 @@ impl PipRequirement {
     }
 
     fn parse_named(text: &str) -> Result<Self, UsageError> {
-        if text.split_once(';').is_some_and(|(_, marker)| has_stray_letters(marker)) {
-            return Err(UsageError::not_pip_requirement(text, "outside its quotes, a marker must be ASCII"));
-        }
-        let parsed = pep508_rs::Requirement::<Url>::from_str(text)
+        let parsed = pep508_rs::Requirement::<Url>::from_str(&with_ascii_marker(text))
             .map_err(|error| UsageError::not_pip_requirement(text, error.message))?;
         let versions = match parsed.version_or_url {
             Some(VersionOrUrl::VersionSpecifier(versions)) => Some(versions),
@@ -90,8 +87,8 @@ impl PipRequirement {
 
     /// pip also allows a marker after a path or a URL, which PEP 508 has no grammar for.
     fn unnamed(text: String) -> Self {
-        let written = text.split_once(';').map(|(_, marker)| marker).filter(|marker| !has_stray_letters(marker));
-        let marker = written.and_then(|marker| marker.parse().ok()).unwrap_or(MarkerTree::TRUE);
+        let written = with_ascii_marker(&text).split_once(';').and_then(|(_, marker)| marker.parse().ok());
+        let marker = written.unwrap_or(MarkerTree::TRUE);
         Self { text, name: None, versions: None, marker, is_editable: false, hashes: Vec::new(), line: None }
     }
 
@@ -172,9 +169,12 @@ impl PipRequirement {
     }
 }
 
-/// pep508_rs panics on them.
-fn has_stray_letters(marker: &str) -> bool {
-    !regex!(r#"'[^']*'|"[^"]*""#).replace_all(marker, "").is_ascii()
+/// pep508_rs can panic on other characters in a marker. No platform's name has one, so `?` compares the same.
+fn with_ascii_marker(text: &str) -> String {
+    match text.split_once(';') {
+        Some((start, marker)) => format!("{start};{}", marker.replace(|letter: char| !letter.is_ascii(), "?")),
+        None => text.into(),
+    }
 }
 
 /// What Python says of itself on this platform.
