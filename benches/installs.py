@@ -23,7 +23,8 @@ def served(architectures: list[int]) -> list[int]:
 
 def compute_runs(framework: str) -> bool:
     """The `compute` probe's operations, with the CPU in the GPU's place."""
-    probe = ["python", "-B", str(ROOT / "src/diagnose/probes/python/cuenv_probe.py"), framework, '{"devices": ["cpu:0"]}']
+    script = ROOT / "src/diagnose/probes/python/cuenv_probe.py"
+    probe = ["python", "-B", str(script), framework, '{"devices": ["cpu:0"]}']
     printed = subprocess.run([sys.argv[1], "run", "-n", "trial", "--", *probe], capture_output=True, text=True).stdout
     return printed.count('"computed"') >= 3 and '"failures"' not in printed
 

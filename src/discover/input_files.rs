@@ -13,7 +13,7 @@ use crate::{
         pip_requirement::PipRequirement,
         requests::{FileDigests, Requests},
     },
-    util::{digest, error::InputError, text_file},
+    util::{digest, error::InputError, files, text_file},
 };
 
 /// The files in which a Python project declares its dependencies.
@@ -22,22 +22,22 @@ const PROJECT_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
 pub fn read(manifest: Manifest) -> Result<Inputs> {
     let pip = requirements_file::gather(&manifest.pip, &manifest.base)?;
     let mut digests = FileDigests::default();
-    let mut files = Vec::new();
+    let mut watched = Vec::new();
     if let Some(path) = manifest.template_file() {
         digests.template = Some(digest_of(&text_file::read_bytes(&path, text_file::INPUT_LIMIT)?));
-        files.push(path);
+        watched.push(path);
     }
     for (tree, _) in pip.requirements.iter().filter_map(PipRequirement::local_path) {
         for written in PROJECT_FILES.map(|name| format!("{tree}/{name}")) {
             let path = manifest.base.join(&written);
-            if path.is_file() {
+            if files::exists(&path)? {
                 digests.local_projects.push((written, project_file_digest(&path)?));
-                files.push(path);
+                watched.push(path);
             }
         }
     }
-    files.extend(pip.files.iter().cloned());
-    Ok(Inputs { requests: Requests::of(&manifest, &pip, &digests), manifest, pip, files })
+    watched.extend(pip.files.iter().cloned());
+    Ok(Inputs { requests: Requests::of(&manifest, &pip, &digests), manifest, pip, files: watched })
 }
 
 fn project_file_digest(path: &Path) -> Result<String> {

@@ -170,7 +170,7 @@ impl CondaProblem {
         spec: &MatchSpec,
         available: &[RepoDataRecord],
         excluded: &Exclusions,
-    ) -> Result<(), Conflict> {
+    ) -> Result<()> {
         let own_channel = spec.channel.as_ref().map(|channel| Url::from(channel.base_url.clone()));
         let is_candidate = |record: &&RepoDataRecord| {
             name_of(record) == requirement.name()
@@ -195,7 +195,8 @@ impl CondaProblem {
             platform: self.target.platform,
             found,
             hint,
-        })
+        }
+        .into())
     }
 
     /// A pinned package is taken whenever it was published.

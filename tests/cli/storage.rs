@@ -137,7 +137,7 @@ fn list_counts_files_and_tells_shared_bytes_from_own() {
     assert_eq!([disk("linked"), disk("copied")], [[3, 0], [3, 3]]);
     assert_eq!(
         named(&listed["environments"], "linked")["disk"]["files"],
-        files::files_under(&world.path("home/envs/linked")).unwrap().into_iter().count()
+        files::files_under(&world.path("home/envs/linked")).unwrap().len()
     );
 }
 
@@ -184,8 +184,7 @@ fn a_read_only_shared_cache_serves_what_it_has_and_the_rest_goes_to_the_users_ow
     world.write("cuenv.yaml", spec("p0"));
     user.cuenv("sync --no-check").exits(0);
     os::set_mode(shared.path(), true, false).unwrap();
-    let (before, run) =
-        (files::files_under(shared.path()).unwrap().into_iter().count(), as_another_user(&world, theirs.path()));
+    let (before, run) = (files::files_under(shared.path()).unwrap().len(), as_another_user(&world, theirs.path()));
     write(theirs.path().join("spec.yml"), spec("p0 p1"));
     world.server.requests();
     run(&user, "create e --file spec.yml --no-check").exits(0);
@@ -193,7 +192,7 @@ fn a_read_only_shared_cache_serves_what_it_has_and_the_rest_goes_to_the_users_ow
     assert_eq!(whole_packages(&theirs.path().join("other home/envs/e/1")), "p0 p1");
     assert!(
         !world.server.requests().join("").contains("/p0-")
-            && files::files_under(shared.path()).unwrap().into_iter().count() == before
+            && files::files_under(shared.path()).unwrap().len() == before
     );
     os::set_mode(shared.path(), true, true).unwrap();
 }

@@ -128,13 +128,13 @@ mod tests {
 
     #[test]
     fn a_kill_before_the_switch_leaves_both_files_old() {
-        let home = Home::new();
+        let home = Home::temporary();
         assert_eq!(files_after_recovery(&home, &interrupted(&home)), ["old", "old"]);
     }
 
     #[test]
     fn a_kill_after_the_switch_makes_both_files_new() {
-        let home = Home::new();
+        let home = Home::temporary();
         let generation = interrupted(&home);
         lifecycle::switch_to(&generation.environment, generation.number).unwrap();
         assert_eq!(files_after_recovery(&home, &generation), ["new", "new"]);
@@ -142,7 +142,7 @@ mod tests {
 
     #[test]
     fn an_edit_since_the_kill_is_kept() {
-        let home = Home::new();
+        let home = Home::temporary();
         let generation = interrupted(&home);
         lifecycle::switch_to(&generation.environment, generation.number).unwrap();
         fs_err::write(home.root.path().join(manifest::FILE_NAME), "edited").unwrap();
@@ -151,7 +151,7 @@ mod tests {
 
     #[test]
     fn cuenvs_own_edit_keeps_trust_and_does_not_grant_it() {
-        let home = Home::new();
+        let home = Home::temporary();
         let project = home.root.path();
         let environment = Environment::of_project(&home.folders, project);
         commit(&home.folders, &sample::staged(&environment, "one")).unwrap();

@@ -16,7 +16,7 @@ fn pointer(home: &Home) -> (u32, Option<u32>) {
 
 #[test]
 fn a_generation_counts_only_once_it_is_switched_to() {
-    let home = Home::new();
+    let home = Home::temporary();
     let environment = home.named();
     let first = sample::staged(&environment, "one");
     assert!(Generation::current(&environment).unwrap().is_none());
@@ -32,7 +32,7 @@ fn a_generation_counts_only_once_it_is_switched_to() {
 
 #[test]
 fn pruning_keeps_the_current_the_previous_and_those_in_use() {
-    let home = Home::new();
+    let home = Home::temporary();
     let environment = home.named();
     let all: Vec<_> = (0..4).map(|_| sample::current(&environment, "")).collect();
     files::replace(&all[0].uses_folder().join("another-node"), "", false).unwrap();
@@ -43,7 +43,7 @@ fn pruning_keeps_the_current_the_previous_and_those_in_use() {
 
 #[test]
 fn the_current_generation_cannot_be_abandoned_nor_become_its_own_previous() {
-    let home = Home::new();
+    let home = Home::temporary();
     let environment = home.named();
     sample::current(&environment, "");
     let second = sample::current(&environment, "");
@@ -55,7 +55,7 @@ fn the_current_generation_cannot_be_abandoned_nor_become_its_own_previous() {
 
 #[test]
 fn what_cuenv_did_not_make_is_neither_claimed_nor_removed() {
-    let home = Home::new();
+    let home = Home::temporary();
     let environment = home.named();
     let notes = environment.folder.join("notes.txt");
     files::replace(&notes, "", false).unwrap();

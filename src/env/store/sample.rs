@@ -14,7 +14,7 @@ pub struct Home {
 }
 
 impl Home {
-    pub fn new() -> Self {
+    pub fn temporary() -> Self {
         let root = tempfile::tempdir().unwrap();
         let variables = Variables::from_iter([("CUENV_HOME", "home"), ("CUENV_CONFIG_DIR", "config")]);
         Self { folders: Folders::new(&variables, root.path()).unwrap(), root }

@@ -40,11 +40,11 @@ pub struct Plan {
 
 pub enum Work {
     /// Nothing but comments, or another platform's packages, differ from the current generation.
-    Keep(Generation, Wanted),
+    Keep(Generation, Box<Wanted>),
     /// To an earlier generation that is still on disk.
     Return(Generation),
     Build {
-        wanted: Wanted,
+        wanted: Box<Wanted>,
         carried: Unmanaged,
         motive: Motive,
     },
@@ -79,7 +79,7 @@ pub fn plan(held: &Held, mut request: Request) -> Result<Plan> {
         && already_has(session, current, old_lock, &wanted)?
     {
         return Ok(Plan {
-            work: Work::Keep(current.clone(), wanted),
+            work: Work::Keep(current.clone(), Box::new(wanted)),
             options,
             passed_over: Vec::new(),
             changes: Vec::new(),
@@ -102,7 +102,8 @@ pub fn plan(held: &Held, mut request: Request) -> Result<Plan> {
     }
     let changes =
         old_packages.map(|old| package_list::differences(&old.packages(), &packages.packages())).unwrap_or_default();
-    Ok(Plan { work: Work::Build { wanted, carried, motive: request.motive }, options, passed_over, changes })
+    let work = Work::Build { wanted: Box::new(wanted), carried, motive: request.motive };
+    Ok(Plan { work, options, passed_over, changes })
 }
 
 /// Goes back to `earlier`, building it again from its lock if its files are gone.
