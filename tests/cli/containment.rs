@@ -15,9 +15,10 @@ fn no_conda_package_writes_outside() {
     let world = World::lab();
     // Short, to fit a tar header.
     let outside = tempfile::tempdir().unwrap();
-    let (victim, folder) = (write(outside.path().join("victim"), "safe"), outside.path().to_str().unwrap());
-    let (absolute, climbing) =
-        (victim.to_str().unwrap(), format!("{}{}", "../".repeat(20), &victim.to_str().unwrap()[1..]));
+    let victim = write(outside.path().join("victim"), "safe");
+    let folder = outside.path().to_str().unwrap();
+    let absolute = victim.to_str().unwrap();
+    let climbing = format!("{}{}", "../".repeat(20), &victim.to_str().unwrap()[1..]);
     let cases: [&[_]; 8] = [
         &[(Regular, absolute, "")],
         &[(Regular, &climbing, "")],

@@ -108,7 +108,8 @@ fn each_way_to_a_cpu_build_is_told_apart() {
 #[test]
 fn a_foreign_library_is_named_proven_and_holds_its_consequences() {
     let venv = Venv::new();
-    let (world, toolkit) = (&venv.world, venv.world.path("host/usr/local/cuda-11.8/lib64"));
+    let world = &venv.world;
+    let toolkit = venv.world.path("host/usr/local/cuda-11.8/lib64");
     native::cuda_library(&toolkit, "cudnn", [8, 0, 5]);
     let finding = venv.cause(&world.searching(&toolkit), "cudnn-shadowed", 3);
     contains(finding.to_string(), &["foreign cudnn 8.0.5", "the problem is gone"]);
@@ -116,7 +117,8 @@ fn a_foreign_library_is_named_proven_and_holds_its_consequences() {
 
     write(world.path("host/usr/local/cuda-12.1/version.txt"), "CUDA Version 12.1.105");
     let report = world.searching(&toolkit).json("which --prefix venv", 3);
-    let (cudnn, cublas) = (named(&report["libraries"], "cudnn"), named(&report["libraries"], "cublas"));
+    let cudnn = named(&report["libraries"], "cudnn");
+    let cublas = named(&report["libraries"], "cublas");
     assert_eq!(
         [cudnn, cublas].map(|library| json!([library["origin"], library["reason"], library["live"]])),
         [json!(["system", "LD_LIBRARY_PATH", true]), json!(["pip", "RUNPATH", true])]

@@ -57,7 +57,8 @@ fn a_file_in_pieces_ends_in_the_right_bytes_or_a_clear_error() {
         let target = world.path(&format!("got-{index}"));
         let download =
             Download { url: &url, target: &target, size: None, checksum: Some(&checksum), progress: &Silent };
-        let (outcome, requests) = (context.block_on(download.run(context.network().unwrap())), server.requests().len());
+        let outcome = context.block_on(download.run(context.network().unwrap()));
+        let requests = server.requests().len();
         match expected {
             Ok(range) => assert!(
                 outcome.is_ok() && std::fs::read(&target).unwrap() == contents && range.contains(&requests),
@@ -86,7 +87,8 @@ fn private_sources_authenticate_and_their_credentials_follow_no_redirect() {
     const BASIC: &str = "Basic bWU6czNjcmV0LXB3";
     for way in ["url", "netrc", "token"] {
         let world = World::lab();
-        let (elsewhere, host) = (Server::start(vec![world.path("served")]), world.server.url.replace("http://", ""));
+        let elsewhere = Server::start(vec![world.path("served")]);
+        let host = world.server.url.replace("http://", "");
         let channel = match way {
             "url" => format!("http://me:s3cret-pw@{host}/lab"),
             "token" => format!("http://{host}/t/s3cret-pw/lab"),
@@ -102,10 +104,8 @@ fn private_sources_authenticate_and_their_credentials_follow_no_redirect() {
         let ran = world.cuenv("sync -v --no-check").exits(0);
         assert_eq!(installed(&world, "work"), "p0 p1");
         world.cuenv("pack -o p.pack").exits(0);
-        let (forwarded, pack) = (
-            elsewhere.requests().join("\n"),
-            String::from_utf8_lossy(&std::fs::read(world.directory.join("p.pack")).unwrap()).into_owned(),
-        );
+        let forwarded = elsewhere.requests().join("\n");
+        let pack = String::from_utf8_lossy(&std::fs::read(world.directory.join("p.pack")).unwrap()).into_owned();
         contains(&forwarded, &["/p0-"]);
         for text in [forwarded, ran.stdout, ran.stderr, world.read("cuenv.lock"), pack] {
             assert!(!text.contains("s3cret") && !text.contains(BASIC), "{way}: {text}");

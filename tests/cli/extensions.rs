@@ -104,10 +104,8 @@ fn with_no_nvcc_in_the_channels_the_systems_is_used_or_asked_for() {
     contains(world.refused("sync", 1, "toolchain-missing"), &["CUDA Toolkit 11.3", "CUDA_HOME"]);
 
     let nvcc = |release: &str, architectures: &[u8]| {
-        let (home, source) = (
-            world.path(&format!("host/opt/cuda-{release}")),
-            format!("{} int main(void) {{ return 0; }}", native::fatbin(architectures, None)),
-        );
+        let home = world.path(&format!("host/opt/cuda-{release}"));
+        let source = format!("{} int main(void) {{ return 0; }}", native::fatbin(architectures, None));
         write(home.join("probe.c"), source);
         script(
             home.join("bin/nvcc"),

@@ -66,7 +66,8 @@ fn setting(name: &str, usual: u64) -> u64 {
 
 fn copy_state(world: &World, from: &str, to: &str) {
     for folder in ["home", "work", "user"] {
-        let (source, destination) = (world.path(from).join(folder), world.path(to).join(folder));
+        let source = world.path(from).join(folder);
+        let destination = world.path(to).join(folder);
         files::remove(&destination).unwrap();
         [&source, &destination].iter().for_each(|folder| std::fs::create_dir_all(folder).unwrap());
         assert!(Command::new("cp").arg("-aT").args([source, destination]).status().unwrap().success());
@@ -79,7 +80,8 @@ fn project_files(world: &World) -> [String; 2] {
 
 /// Strikes each case's command at `points` of its changes to the disk. Returns how many runs it stopped.
 fn strike(fault: &str, points: u64) -> usize {
-    let (mut random, mut stopped) = (fastrand::Rng::with_seed(setting("CUENV_TEST_SEED", 10)), 0);
+    let mut random = fastrand::Rng::with_seed(setting("CUENV_TEST_SEED", 10));
+    let mut stopped = 0;
     for case in &CASES {
         let world = World::lab();
         world.write("cuenv.yaml", spec("p0 p1"));

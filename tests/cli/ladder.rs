@@ -101,10 +101,8 @@ fn the_gpu_acceptance_script_passes_on_a_good_gpu_and_fails_on_a_bad_one() {
         "import os, sys; open(os.environ['SIM_CLIENT'], 'w').write(str(os.getpid() * ('square' in open('/proc/self/cmdline').read())))\n",
     );
     let user = world.with("SIM_GPUS", AMPERE).with("SIM_CLIENT", world.path("client"));
-    let (python, line) = (
-        world.prefix("t").join("bin/python"),
-        format!("'{}' '{CUENV}'", crate::support::repository().join("tests/gpu/acceptance.py").display()),
-    );
+    let python = world.prefix("t").join("bin/python");
+    let line = format!("'{}' '{CUENV}'", crate::support::repository().join("tests/gpu/acceptance.py").display());
     user.exec(&python, &line).exits(0);
     contains(user.with("SIM_WRONG", "1").exec(&python, &line).exits(1).stdout, &["FAIL every rung passes"]);
 }

@@ -10,7 +10,8 @@ use crate::{
 
 #[test]
 fn a_pack_installs_with_no_network_at_another_path_for_another_user() {
-    let (world, theirs) = (World::new(), tempfile::tempdir().unwrap());
+    let world = World::new();
+    let theirs = tempfile::tempdir().unwrap();
     source_tree("mine", "").iter().for_each(|(name, contents)| drop(world.write(&format!("src/{name}"), contents)));
     packages::wheel(&world.directory.join("wheels"), "local 1.0", &[], packages::module("local", "1.0"));
     world.write("requirements.txt", "gamma\nplain\nextension\n./wheels/local/local-1.0-py3-none-any.whl\n-e ./src\n");
@@ -28,8 +29,8 @@ fn a_pack_installs_with_no_network_at_another_path_for_another_user() {
     );
     cuenv::util::files::remove(&world.directory.join("src")).unwrap();
 
-    let (run, offline) =
-        (as_another_user(&world, theirs.path()), world.without("CUENV_CACHE_DIR").with_fault("FAULT_OFFLINE", 1));
+    let run = as_another_user(&world, theirs.path());
+    let offline = world.without("CUENV_CACHE_DIR").with_fault("FAULT_OFFLINE", 1);
     world.server.requests();
     is_healthy(&serde_json::from_str(&run(&offline, "unpack work.pack --json").exits(0).stdout).unwrap());
     run(&offline, "run -n work -- python -c 'import torch, alpha, gamma, plain, extension, local, mine'").exits(0);
@@ -59,8 +60,9 @@ fn a_damaged_pack_never_installs_other_bytes() {
     world.write("cuenv.yaml", spec("p0 p1"));
     world.cuenv("lock").exits(0);
     world.cuenv("pack -o clean.pack").exits(0);
-    let (clean, mut random, mut refused) =
-        (std::fs::read(world.directory.join("clean.pack")).unwrap(), fastrand::Rng::with_seed(11), 0);
+    let clean = std::fs::read(world.directory.join("clean.pack")).unwrap();
+    let mut random = fastrand::Rng::with_seed(11);
+    let mut refused = 0;
     for round in 0..60 {
         let mut bytes = clean.clone();
         match round % 3 {

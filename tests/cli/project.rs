@@ -215,7 +215,8 @@ fn what_pip_installed_by_hand_survives_until_adopted_or_discarded() {
 #[test]
 fn a_running_process_keeps_its_generation_and_rollback_works_offline() {
     let world = synced(SPEC);
-    let (oldest, lock) = (world.prefix("."), world.read("cuenv.lock"));
+    let oldest = world.prefix(".");
+    let lock = world.read("cuenv.lock");
     let mut job = world
         .command(CUENV, "run -- python -uc 'print(); input(); import alpha; print(alpha.__version__)'")
         .spawn()

@@ -19,10 +19,8 @@ fn a_foreign_cudnn_loses_while_its_neighbours_are_still_found() {
         "int answer(void) { return 42; }",
         &["-L../plugins", "-lplugin", "-Wl,-rpath,$ORIGIN/../plugins"],
     );
-    let (user, code) = (
-        world.searching(&toolkit),
-        "import ctypes, torch; print(torch.backends.cudnn.version(), ctypes.CDLL('libmpi.so.40').answer())",
-    );
+    let user = world.searching(&toolkit);
+    let code = "import ctypes, torch; print(torch.backends.cudnn.version(), ctypes.CDLL('libmpi.so.40').answer())";
     assert_eq!(user.python("-n t", code), "8302 42");
     assert_eq!(user.with("CUENV_ISOLATE", "0").python("-n t", code), "8005 42");
     let launcher = world.json("info t", 0)["python"].as_str().unwrap().to_string();

@@ -24,7 +24,8 @@ const POSIX_CHANGE: &str = "export PATH=/mine:$PATH KEPT=1";
 fn drive(dialect: &Dialect) {
     let Some(program) = tool(dialect.program) else { return };
     let world = World::new();
-    let (one, toolkit) = ("one's $(touch hacked) ü", world.path("toolkit"));
+    let one = "one's $(touch hacked) ü";
+    let toolkit = world.path("toolkit");
     native::cuda_library(&toolkit, "cudnn", [8, 0, 5]);
     world.write(
         &format!("{one}/cuenv.yaml"),
@@ -83,8 +84,9 @@ fn drive(dialect: &Dialect) {
             .collect()
     };
 
-    let (start, inside, prefix) =
-        (seen("start"), seen("one"), world.at(one).json("info", 0)["prefix"].as_str().unwrap().to_string());
+    let start = seen("start");
+    let inside = seen("one");
+    let prefix = world.at(one).json("info", 0)["prefix"].as_str().unwrap().to_string();
     assert_eq!(
         ["AWKWARD", "SHARED", "CONDA_PREFIX", "FROM_SCRIPT"].map(|name| inside[name].as_str()),
         [AWKWARD, "one", "/opt/conda", &format!("{prefix}/share")],
@@ -152,8 +154,8 @@ fn fish() {
 
 #[test]
 fn powershell() {
-    let (load, change) =
-        ("cuenv hook powershell | Out-String | Invoke-Expression", "$env:PATH = \"/mine:$env:PATH\"; $env:KEPT = '1'");
+    let load = "cuenv hook powershell | Out-String | Invoke-Expression";
+    let change = "$env:PATH = \"/mine:$env:PATH\"; $env:KEPT = '1'";
     drive(&Dialect {
         program: "pwsh",
         arguments: "-NoProfile -NonInteractive -Command \"Invoke-Expression ([Console]::In.ReadToEnd())\"",

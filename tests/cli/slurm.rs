@@ -29,13 +29,15 @@ struct Cluster {
 
 impl Cluster {
     fn start(world: &World) -> Option<Self> {
-        let (controller, daemon) = (tool("slurmctld")?, tool("slurmd")?);
+        let controller = tool("slurmctld")?;
+        let daemon = tool("slurmd")?;
         // Short, since sockets are made in it.
         let folder = tempfile::tempdir().unwrap();
         let listeners: Vec<_> = (0..5).map(|_| std::net::TcpListener::bind("127.0.0.1:0").unwrap()).collect();
         let ports: Vec<_> = listeners.into_iter().map(|listener| listener.local_addr().unwrap().port()).collect();
-        let (at, prolog, host) =
-            (folder.path().display(), script(folder.path().join("prolog"), NODES), cuenv::util::os::host_name());
+        let at = folder.path().display();
+        let prolog = script(folder.path().join("prolog"), NODES);
+        let host = cuenv::util::os::host_name();
         let nodes: String = (1..5)
             .map(|node| {
                 format!("NodeName=n{node} NodeHostname=localhost NodeAddr=127.0.0.1 Port={} CPUs=1\n", ports[node])

@@ -31,7 +31,8 @@ fn cached(world: &World) -> String {
 #[test]
 fn repair_finds_an_edit_through_a_hard_link_that_kept_the_size_and_time() {
     let world = with_project("p0 p1");
-    let (prefix, file) = (world.prefix("."), world.prefix(".").join("share/p0/1"));
+    let prefix = world.prefix(".");
+    let file = world.prefix(".").join("share/p0/1");
     let time = file.metadata().unwrap().modified().unwrap();
     os::set_mode(&file, false, true).unwrap();
     std::fs::write(&file, "evil").unwrap();
@@ -77,7 +78,8 @@ fn gc_shows_first_and_keeps_what_is_current_in_use_or_the_users() {
     let mut job = world.cuenv_command("run -- sh -c 'echo; read line'").spawn().unwrap();
     std::io::BufReader::new(job.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
     ["drop p0", "add p2", "drop p2"].iter().for_each(|line| drop(world.cuenv(&format!("{line} --no-check")).exits(0)));
-    let (previous, notes) = (first.with_file_name("3"), write(first.with_file_name("3/share/notes.txt"), "mine"));
+    let previous = first.with_file_name("3");
+    let notes = write(first.with_file_name("3/share/notes.txt"), "mine");
     let own = ["packages/mine/x", "tmp/mine", "downloads/data.zip"]
         .map(|name| write(world.path("home/cache").join(name), "mine"));
     let swept = world.json("gc --all --yes", 0);
@@ -160,8 +162,8 @@ fn a_cache_on_another_file_system_is_copied_from_with_a_warning() {
 /// Runs cuenv as someone else, from a folder that they own, where this process may; else as this user.
 pub fn as_another_user(world: &World, folder: &Path) -> impl Fn(&Sandbox, &str) -> Ran + use<> {
     const NOBODY: u32 = 65534;
-    let (is_root, folder) =
-        (std::os::unix::fs::chown(folder, Some(NOBODY), Some(NOBODY)).is_ok(), folder.to_path_buf());
+    let is_root = std::os::unix::fs::chown(folder, Some(NOBODY), Some(NOBODY)).is_ok();
+    let folder = folder.to_path_buf();
     os::set_mode(&world.path("."), true, true).unwrap();
     std::fs::copy(CUENV, folder.join("cuenv")).unwrap();
     move |user, line| {
@@ -179,12 +181,15 @@ pub fn as_another_user(world: &World, folder: &Path) -> impl Fn(&Sandbox, &str) 
 
 #[test]
 fn a_read_only_shared_cache_serves_what_it_has_and_the_rest_goes_to_the_users_own() {
-    let (world, shared, theirs) = (World::lab(), tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let world = World::lab();
+    let shared = tempfile::tempdir().unwrap();
+    let theirs = tempfile::tempdir().unwrap();
     let user = world.with("CUENV_CACHE_DIR", shared.path());
     world.write("cuenv.yaml", spec("p0"));
     user.cuenv("sync --no-check").exits(0);
     os::set_mode(shared.path(), true, false).unwrap();
-    let (before, run) = (files::files_under(shared.path()).unwrap().len(), as_another_user(&world, theirs.path()));
+    let before = files::files_under(shared.path()).unwrap().len();
+    let run = as_another_user(&world, theirs.path());
     write(theirs.path().join("spec.yml"), spec("p0 p1"));
     world.server.requests();
     run(&user, "create e --file spec.yml --no-check").exits(0);

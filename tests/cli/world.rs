@@ -142,7 +142,8 @@ fn python_package(name: &str, version: &str, files: Files) -> Files {
 }
 
 fn conda_forge(channel: &Path) {
-    let (linux, windows) = (channel.join("linux-64"), channel.join("win-64"));
+    let linux = channel.join("linux-64");
+    let windows = channel.join("win-64");
     for record in real_records() {
         // Undated, so that `as-of` leaves the base alone.
         let plain = rattler_conda_types::PackageRecord { timestamp: None, ..record.package_record.clone() };
@@ -274,7 +275,8 @@ fn pytorch_channel(channel: &Path) {
 }
 
 fn indexes(root: &Path) {
-    let (pypi, cu113) = (&root.join("simple"), &root.join("whl/cu113"));
+    let pypi = &root.join("simple");
+    let cu113 = &root.join("whl/cu113");
     for tags in [LINUX, "cp37-cp37m-win_amd64"] {
         wheel(cu113, &format!("torch 1.12.1+cu113 {tags}"), &[], torch("1.12.1+cu113", Some("11.3")));
         wheel(cu113, &format!("torch 1.12.1+cpu {tags}"), &[], torch("1.12.1+cpu", None));

@@ -27,7 +27,8 @@ fn a_linux_driver_package_is_named_and_loses_under_cuenv() {
     assert_eq!(ladder(&user.json("check t", 0)), "ppppppp");
     assert_eq!(user.python("-n t", "import torch; print(torch.cuda.is_available())"), "True");
     let shell = r#"--norc -c 'eval "$(cuenv hook bash)"; cuenv activate t; echo $LD_LIBRARY_PATH; cuenv deactivate; echo $LD_LIBRARY_PATH'"#;
-    let (own, theirs) = (world.path("host/usr/lib/wsl/lib"), world.path("distribution"));
+    let own = world.path("host/usr/lib/wsl/lib");
+    let theirs = world.path("distribution");
     assert_eq!(user.exec("bash", shell).stdout, format!("{0}:{1}\n{1}\n", own.display(), theirs.display()));
 }
 

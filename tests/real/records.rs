@@ -11,7 +11,8 @@ use crate::{
 
 /// A user who may also reach those two channels, and a wheel index with metadata for the examples' torch.
 fn with_channels(name: &str) -> Option<Sandbox> {
-    let (channels, served) = (shared("facts/channels")?, USER.path(name));
+    let channels = shared("facts/channels")?;
+    let served = USER.path(name);
     let mut records = Vec::new();
     flate2::read::GzDecoder::new(std::fs::File::open(channels.join("pytorch/linux-64/repodata.json.gz")).unwrap())
         .read_to_end(&mut records)
@@ -21,8 +22,8 @@ fn with_channels(name: &str) -> Option<Sandbox> {
     for (folder, version, tags) in
         [("cu111", "1.8.1+cu111", "cp37-cp37m-win_amd64"), ("cu90", "0.4.1", "cp36-cp36m-linux_x86_64")]
     {
-        let (mut wheel, file) =
-            (zip::ZipWriter::new(std::io::Cursor::new(Vec::new())), format!("torch-{version}-{tags}.whl"));
+        let mut wheel = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+        let file = format!("torch-{version}-{tags}.whl");
         wheel
             .start_file(format!("torch-{version}.dist-info/METADATA"), zip::write::SimpleFileOptions::default())
             .unwrap();

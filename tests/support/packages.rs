@@ -70,10 +70,8 @@ pub fn torch(version: &str, cuda: Option<&str>) -> Files {
 
 /// The files with their `.dist-info`.
 pub fn distribution(name: &str, version: &str, requires: &[&str], installer: Option<&str>, mut files: Files) -> Files {
-    let (stem, requires) = (
-        format!("{}-{version}.dist-info", name.replace('-', "_")),
-        requires.iter().map(|line| format!("Requires-Dist: {line}\n")).collect::<String>(),
-    );
+    let stem = format!("{}-{version}.dist-info", name.replace('-', "_"));
+    let requires = requires.iter().map(|line| format!("Requires-Dist: {line}\n")).collect::<String>();
     files.insert(
         format!("{stem}/METADATA"),
         format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{requires}").into(),
@@ -191,7 +189,8 @@ pub fn conda_with(
     ]);
     let mut archive = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast());
     archive.write_all(&[members, tar(&files)].concat()).unwrap();
-    let (file, archive) = (format!("{}.tar.bz2", words[..3].join("-")), archive.finish().unwrap());
+    let file = format!("{}.tar.bz2", words[..3].join("-"));
+    let archive = archive.finish().unwrap();
     (record["sha256"], record["size"]) = (json!(sha256_hex(&archive)), json!(archive.len()));
     write(subdir.join(&file), archive);
     add_record(subdir, &file, record);

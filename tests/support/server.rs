@@ -41,11 +41,13 @@ pub struct Server {
 impl Server {
     /// Serves each path from the first root that has it.
     pub fn start(roots: Vec<PathBuf>) -> Self {
-        let (listener, script) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Script>>::default());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let script = Arc::<Mutex<Script>>::default();
         let server = Self { url: format!("http://{}", listener.local_addr().unwrap()), script: script.clone() };
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (roots, script) = (roots.clone(), script.clone());
+                let roots = roots.clone();
+                let script = script.clone();
                 std::thread::spawn(move || answer(stream, &roots, &script));
             }
         });

@@ -44,8 +44,9 @@ pub fn built() -> &'static Path {
     FOLDER.get_or_init(|| {
         let root = scratch().join("windows-built");
         disk::remove(&root).unwrap();
-        let (subdir, bin, torch) =
-            (root.join("lab/win-64"), root.join("cudnn/Library/bin"), root.join("torch/Lib/site-packages/torch"));
+        let subdir = root.join("lab/win-64");
+        let bin = root.join("cudnn/Library/bin");
+        let torch = root.join("torch/Lib/site-packages/torch");
         let at = |name: &str| bin.join(name).display().to_string();
         dll(&bin.join("helper.dll"), "int help(void) { return 8300; }", &[]);
         dll(

@@ -53,7 +53,8 @@ fn a_dll_that_is_missing_deep_down_is_named_under_both_searches() {
 fn a_cudnn_on_path_shadows_before_python_38_and_never_under_cuenv() {
     for python in ["3.7", "3.9"] {
         let user = User::new();
-        let (prefix, by_hand) = (user.create(python), user.path("NVIDIA/CUDNN/v8.1/bin"));
+        let prefix = user.create(python);
+        let by_hand = user.path("NVIDIA/CUDNN/v8.1/bin");
         channel::cudnn(&by_hand, 1, VERSION_CALL, &[]);
         let shadowed = user.searching(&[&by_hand, &prefix.join("Library/bin")]);
         assert_eq!(named(&shadowed.json("check t", 0)["libraries"], "cudnn")["version"], "8.3.0");
@@ -124,7 +125,8 @@ fn delay_imports_are_read_and_looked_up_along_path() {
                 .success()
         );
     }
-    let (_beside, on_path) = (write(at("helper.dll"), ""), write(at("on-path").join("helper.dll"), ""));
+    let _beside = write(at("helper.dll"), "");
+    let on_path = write(at("on-path").join("helper.dll"), "");
     let search = DllSearch { path: vec![at("on-path")], uses_added_folders: true, ..DllSearch::default() };
     let lookup = &search.walk(&[at("user.dll")], |_| false)["helper.dll"];
     assert!(lookup.is_delayed && lookup.copies == [(on_path, Reason::Path)], "{lookup:?}");

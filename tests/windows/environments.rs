@@ -121,7 +121,8 @@ fn ctrl_c_reaches_the_command_and_cuenv_waits_for_its_status() {
 #[ignore = "needs Windows or Wine, and conda-forge"]
 fn a_toolchain_takes_the_newest_msvc_that_its_nvcc_accepts() {
     let user = User::new();
-    let (toolkit, studio) = (user.path("CUDA/v11.3"), user.path("programs/Microsoft Visual Studio/2022/BuildTools/VC"));
+    let toolkit = user.path("CUDA/v11.3");
+    let studio = user.path("programs/Microsoft Visual Studio/2022/BuildTools/VC");
     channel::dll(
         &toolkit.join("bin/nvcc.exe"),
         "int puts(const char *); int main(void) { puts(\"release 11.3\"); return 0; }",

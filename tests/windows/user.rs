@@ -102,8 +102,8 @@ impl User {
                 sandbox.variables.path("SSL_CERT_FILE").unwrap_or_else(|| "/etc/ssl/certs/ca-certificates.crt".into());
             sandbox = sandbox.with("PATH", "/usr/bin:/bin").with("SSL_CERT_FILE", spelled(bundle)).without("PIP_CERT");
         }
-        let (server, home) =
-            (Server::start(vec![sandbox.path("served"), channel::built().into()]), sandbox.path("Jürgen M"));
+        let server = Server::start(vec![sandbox.path("served"), channel::built().into()]);
+        let home = sandbox.path("Jürgen M");
         let condarc = write(home.join(".condarc"), format!("custom_channels:\r\n  lab: {}\r\n", server.url));
         let sandbox = sandbox
             .with("CONDARC", spelled(condarc))

@@ -50,7 +50,8 @@ fn nvidias_dlls_are_walked_and_their_architectures_listed() {
 
     let report = user.json("which", 0);
     assert_eq!(&ladder(&report)[1..2], "p", "{report:#}");
-    let (cublas, cudnn) = (named(&report["libraries"], "cublasLt"), named(&report["libraries"], "cudnn_ops"));
+    let cublas = named(&report["libraries"], "cublasLt");
+    let cudnn = named(&report["libraries"], "cudnn_ops");
     assert_eq!((text(&cublas["version"]), text(&cublas["reason"])), ("12.4.5", "beside its importer"));
     for library in [cublas, cudnn] {
         let listed = library["architectures"].as_array().unwrap();
