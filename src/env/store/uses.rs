@@ -24,8 +24,9 @@ pub fn begin(generation: &Generation, process: Option<u32>) {
         Some(id) => file_of(generation, id),
         None => generation.uses_folder().join(os::host_name()),
     };
+    let start_time = process.and_then(os::start_time).map(|time| time.to_string());
     let _ = std::fs::create_dir_all(generation.uses_folder());
-    let _ = std::fs::write(path, "");
+    let _ = std::fs::write(path, start_time.unwrap_or_default());
 }
 
 pub fn file_of(generation: &Generation, process: u32) -> PathBuf {
@@ -48,7 +49,7 @@ pub fn users(generation: &Generation) -> Result<Vec<String>> {
                 users.push(format!("a job on {host}"));
             }
         } else if let Ok(id) = process.parse() {
-            if os::is_alive(id) { users.push(format!("process {id}")) } else { end(generation, id) }
+            if is_still_running(id, &path) { users.push(format!("process {id}")) } else { end(generation, id) }
         }
     }
 
@@ -63,7 +64,39 @@ pub fn users(generation: &Generation) -> Result<Vec<String>> {
     Ok(users)
 }
 
+/// Windows soon gives an ended process's id to another. Where either start time is unknown, the id alone decides.
+fn is_still_running(id: u32, record: &Path) -> bool {
+    let recorded = std::fs::read_to_string(record).ok().and_then(|text| text.parse::<u64>().ok());
+    match (recorded, os::start_time(id)) {
+        (Some(recorded), Some(actual)) if recorded != actual => false,
+        _ => os::is_alive(id),
+    }
+}
+
 fn is_recent(path: &Path) -> Result<bool> {
     let Some(metadata) = files::if_present(fs_err::metadata(path))? else { return Ok(false) };
     Ok(metadata.modified()?.elapsed().unwrap_or_default() < LONGEST_JOB)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::env::store::sample::{self, Home};
+
+    #[test]
+    #[cfg(not(target_os = "macos"))]
+    fn a_process_that_only_has_the_same_id_is_no_user() {
+        let home = Home::temporary();
+        let generation = sample::current(&home.named(), "");
+        let id = std::process::id();
+        begin(&generation, Some(id));
+        assert_eq!(users(&generation).unwrap(), [format!("process {id}")]);
+
+        // As the first release recorded it.
+        fs_err::write(file_of(&generation, id), "").unwrap();
+        assert_eq!(users(&generation).unwrap().len(), 1);
+
+        fs_err::write(file_of(&generation, id), (os::start_time(id).unwrap() + 1).to_string()).unwrap();
+        assert!(users(&generation).unwrap().is_empty());
+    }
 }

@@ -180,7 +180,18 @@ pub fn parent_pid() -> u32 {
 }
 
 pub fn parent_of(pid: u32) -> Option<u32> {
-    std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()
+    stat_field(pid, 4)?.parse().ok()
+}
+
+/// In the system's own units. It tells a process from a later one that was given the same id.
+pub fn start_time(pid: u32) -> Option<u64> {
+    stat_field(pid, 22)?.parse().ok()
+}
+
+/// Numbered as in proc(5). The second field is a name in brackets, which may hold spaces.
+fn stat_field(pid: u32, number: usize) -> Option<String> {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    stat.rsplit_once(") ")?.1.split(' ').nth(number - 3).map(String::from)
 }
 
 /// Free memory, or the control group's limit where that is less, as in a container or a Slurm job.

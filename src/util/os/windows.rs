@@ -329,6 +329,16 @@ pub fn parent_of(pid: u32) -> Option<u32> {
     parents().into_iter().find(|(id, _)| *id == pid).map(|(_, parent)| parent)
 }
 
+pub fn start_time(pid: u32) -> Option<u64> {
+    let process = open_process(pid, 0)?;
+    let [mut started, mut ended, mut kernel, mut user] = [Foundation::FILETIME::default(); 4];
+    // SAFETY: the handle is open, and each pointer is to a structure of its own.
+    let is_known =
+        unsafe { threads::GetProcessTimes(process.as_raw_handle(), &mut started, &mut ended, &mut kernel, &mut user) }
+            != 0;
+    is_known.then(|| u64::from(started.dwHighDateTime) << 32 | u64::from(started.dwLowDateTime))
+}
+
 /// Zero once the parent has ended.
 pub fn parent_pid() -> u32 {
     parent_of(std::process::id()).filter(|parent| is_alive(*parent)).unwrap_or(0)
