@@ -2,7 +2,7 @@
 
 use std::{ffi::OsString, sync::Arc};
 
-use clap::{ColorChoice, FromArgMatches};
+use clap::ColorChoice;
 
 use crate::{
     cli::{
@@ -22,10 +22,7 @@ pub fn main(arguments: Vec<OsString>) -> u8 {
     if let Some(status) = internal::run(&arguments) {
         return status;
     }
-    let parsed = parser::definition()
-        .try_get_matches_from(&arguments)
-        .and_then(|matches| CommandLine::from_arg_matches(&matches));
-    match parsed {
+    match parser::parse(&arguments) {
         Ok(line) => run(line),
         Err(answer) => show_parsers_answer(&arguments, &answer),
     }

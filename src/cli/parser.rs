@@ -1,5 +1,7 @@
 //! The command line: the global flags, and the commands by job.
 
+use std::ffi::OsString;
+
 use clap::{ArgAction, ColorChoice, CommandFactory, Parser, Subcommand};
 
 use crate::{
@@ -11,6 +13,7 @@ use crate::{
 macro_rules! commands_by_job {
     ($($job:literal: $($variant:ident $module:ident),+;)+) => {
         #[derive(Subcommand)]
+        #[command(defer = true)]
         pub enum Subcommands {
             $($($variant(commands::$module::Arguments),)+)+
         }
@@ -69,19 +72,36 @@ pub struct CommandLine {
     pub color: ColorChoice,
 }
 
-/// clap has no headings for subcommands, so the list is written into the help's template.
+/// clap returns help as an error. Only that needs every command built, which would slow each `run` and prompt.
+pub fn parse(arguments: &[OsString]) -> Result<CommandLine, clap::Error> {
+    CommandLine::try_parse_from(arguments)
+        .map_err(|answer| definition().try_get_matches_from(arguments).err().unwrap_or(answer))
+}
+
+/// With each command's description, which clap would otherwise learn only on entering that command.
 pub fn definition() -> clap::Command {
-    let command = CommandLine::command();
-    let header = command.get_styles().get_header();
-    let literal = command.get_styles().get_literal();
+    let mut built = CommandLine::command();
+    built.build();
+    CommandLine::command().help_template(help_template(&built)).mut_subcommands(|subcommand| {
+        let about = about(&built, subcommand.get_name());
+        subcommand.about(about)
+    })
+}
+
+fn about(built: &clap::Command, name: &str) -> String {
+    built.find_subcommand(name).and_then(clap::Command::get_about).unwrap_or_default().to_string()
+}
+
+/// clap has no headings for subcommands, so the list is written into the template.
+fn help_template(built: &clap::Command) -> String {
+    let header = built.get_styles().get_header();
+    let literal = built.get_styles().get_literal();
     let mut template = String::from("{about}\n\n{usage-heading} {usage}\n");
     for (job, names) in JOBS {
         template += &format!("\n{header}{job}:{header:#}\n");
-        for subcommand in names.iter().filter_map(|name| command.find_subcommand(name)) {
-            let about = subcommand.get_about().unwrap_or_default();
-            template += &format!("  {literal}{:<11}{literal:#}  {about}\n", subcommand.get_name());
+        for name in *names {
+            template += &format!("  {literal}{name:<11}{literal:#}  {}\n", about(built, name));
         }
     }
-    template += &format!("\n{header}Options:{header:#}\n{{options}}{{after-help}}");
-    command.help_template(template)
+    template + &format!("\n{header}Options:{header:#}\n{{options}}{{after-help}}")
 }
