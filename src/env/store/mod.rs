@@ -27,3 +27,5 @@ pub mod spare;
 pub mod stamp;
 pub mod trust;
 pub mod uses;
+#[cfg(all(test, not(target_os = "macos")))]
+mod uses_tests;

@@ -77,26 +77,3 @@ fn is_recent(path: &Path) -> Result<bool> {
     let Some(metadata) = files::if_present(fs_err::metadata(path))? else { return Ok(false) };
     Ok(metadata.modified()?.elapsed().unwrap_or_default() < LONGEST_JOB)
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::env::store::sample::{self, Home};
-
-    #[test]
-    #[cfg(not(target_os = "macos"))]
-    fn a_process_that_only_has_the_same_id_is_no_user() {
-        let home = Home::temporary();
-        let generation = sample::current(&home.named(), "");
-        let id = std::process::id();
-        begin(&generation, Some(id));
-        assert_eq!(users(&generation).unwrap(), [format!("process {id}")]);
-
-        // As the first release recorded it.
-        fs_err::write(file_of(&generation, id), "").unwrap();
-        assert_eq!(users(&generation).unwrap().len(), 1);
-
-        fs_err::write(file_of(&generation, id), (os::start_time(id).unwrap() + 1).to_string()).unwrap();
-        assert!(users(&generation).unwrap().is_empty());
-    }
-}
