@@ -114,6 +114,11 @@ pub fn exists(path: &Path) -> Result<bool> {
     Ok(if_present(fs_err::metadata(path))?.is_some())
 }
 
+/// False only for what is known to be absent, and so true where a folder cannot be read.
+pub fn may_exist(path: &Path) -> bool {
+    exists(path).unwrap_or(true)
+}
+
 /// The text of a file that a program wrote.
 pub fn read_if_present(path: &Path) -> Result<Option<String>> {
     Ok(if_present(fs_err::read(path))?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))

@@ -25,7 +25,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
         let options = self.change.options();
-        ChangeReport::new(&ops::sync::sync(&app.session, self.named.name(), self.locked, options)?, "Synced", options)
-            .show(app)
+        let outcome = ops::sync::sync(&app.session, self.named.name(), self.locked, options)?;
+        ChangeReport::new(&outcome, "Synced", options).show(app)
     }
 }

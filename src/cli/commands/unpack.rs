@@ -21,11 +21,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
         let options = self.checks.options();
-        ChangeReport::new(
-            &ops::unpack::unpack(&app.session, &self.file, self.name.as_deref(), options)?,
-            "Unpacked",
-            options,
-        )
-        .show(app)
+        let outcome = ops::unpack::unpack(&app.session, &self.file, self.name.as_deref(), options)?;
+        ChangeReport::new(&outcome, "Unpacked", options).show(app)
     }
 }

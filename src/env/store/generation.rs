@@ -46,11 +46,6 @@ fn existing_file(environment: &Environment, number: u32, name: &str) -> Result<P
     if files::exists(&path)? { Ok(path) } else { Err(environment.files_lost()) }
 }
 
-/// A file in a folder that cannot be read is not gone, and a rebuild would not help.
-fn is_gone(path: &Path) -> bool {
-    files::exists(path).is_ok_and(|exists| !exists)
-}
-
 impl Generation {
     pub fn is_recorded(environment: &Environment, number: u32) -> Result<bool> {
         Ok(files::exists(&file_of(environment, number, RECORD))?)
@@ -110,14 +105,15 @@ impl Generation {
     }
 
     pub fn has_prefix(&self) -> bool {
-        !is_gone(&self.prefix().join("conda-meta"))
+        files::may_exist(&self.prefix().join("conda-meta"))
     }
 
     /// False once a cluster's purge of old files, or anything else, has deleted much of it.
     pub fn is_complete(&self) -> bool {
         let sample = &self.record.sample_files;
-        let gone = sample.iter().filter(|file| is_gone(&self.prefix().join(file))).count();
-        self.has_prefix() && 4 * gone <= sample.len() && !self.python().is_some_and(|python| is_gone(&python))
+        // A file in a folder that cannot be read is not gone, and a rebuild would not help.
+        let gone = sample.iter().filter(|file| !files::may_exist(&self.prefix().join(file))).count();
+        self.has_prefix() && 4 * gone <= sample.len() && self.python().is_none_or(|python| files::may_exist(&python))
     }
 
     /// Its copy of `cuenv.yaml` or `cuenv.lock`.

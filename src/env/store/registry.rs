@@ -43,22 +43,19 @@ pub fn find(folders: &Folders, directory: &Path, name: &str) -> Result<Environme
 /// The folders of all environments, including those that this version cannot read.
 pub fn complete_folders(folders: &Folders) -> Result<Vec<PathBuf>> {
     let mut all = marked_folders(folders)?;
-    all.retain(|folder| may_exist(&folder.join("current")));
+    all.retain(|folder| files::may_exist(&folder.join("current")));
     Ok(all)
 }
 
 /// Also those that a killed `create` or `remove` left half-made.
+///
+/// A folder that cannot be read stays in the list, so that opening it gives the error.
 pub fn marked_folders(folders: &Folders) -> Result<Vec<PathBuf>> {
     let mut all = files::entries(&folders.home.join(NAMED))?;
     all.extend(files::entries(&folders.home.join(OF_PROJECTS))?);
     // A file system that is mounted here has this folder, which only root can read.
-    all.retain(|folder| !folder.ends_with("lost+found") && may_exist(&folder.join(MARKER)));
+    all.retain(|folder| !folder.ends_with("lost+found") && files::may_exist(&folder.join(MARKER)));
     Ok(all)
-}
-
-/// A folder that cannot be read stays in the list, so that opening it gives the error.
-fn may_exist(path: &Path) -> bool {
-    files::exists(path).unwrap_or(true)
 }
 
 pub fn trash_folders(folders: &Folders) -> [PathBuf; 2] {
