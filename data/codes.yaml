@@ -374,7 +374,7 @@ Compiling:
 Choices made while locking:
   - code: companion-missing
     symptom: torchvision or torchaudio is not installed.
-    cause: The route has no build that matches torch, and cuenv does not mix routes.
+    cause: Nothing asks for it, no route that can be reached has a build that matches torch, and cuenv does not mix routes.
     fix: Take another route with `--route`.
   - code: built-with-other-cuda
     symptom: "`torch.version.cuda` differs from the template's CUDA."
@@ -384,9 +384,13 @@ Choices made while locking:
     symptom: A channel in the file was not searched.
     cause: conda's allowlist or denylist rules it out.
     fix: Allow it, if a package is missing.
+  - code: extra-unknown
+    symptom: A requirement's `[extra]` installed nothing.
+    cause: That release of the package has no such extra. pip also only warns of it.
+    fix: Correct the name, or pin a release that has the extra.
   - code: as-of-relaxed
-    symptom: Packages newer than `as-of` are installed.
-    cause: No set of older ones satisfies the pins.
+    symptom: Some packages are newer than `as-of`.
+    cause: No older release of them meets the other requirements, or their index gives no dates.
     fix: Pin the ones that matter.
   - code: link-script-skipped
     symptom: A conda package misses a step of its setup.

@@ -1,7 +1,7 @@
 # Every official PyTorch GPU build. docs/templates.md explains the keys.
 # Compiled by a model in December 2026 from PyTorch's install pages, build scripts and wheel lists.
 
-# What has rotted since these releases: upper bounds for those before a version.
+# Bounds for the releases in a range: what has rotted since, and what is tied to one release.
 bounds:
   # MKL 2024.1 dropped iJIT_NotifyEvent, which the pytorch channel's builds use.
   - {before: 2.6.0, route: channels, conda: ["mkl <2024.1"]}
@@ -14,6 +14,29 @@ bounds:
   - {before: 1.11.0, conda: ["setuptools <=59.5.0"], pip: ["setuptools<=59.5.0"]}
   # torchvision before 0.5 imports PILLOW_VERSION.
   - {before: 1.4.0, conda: ["pillow <7"], pip: ["pillow<7"]}
+  # torch on PyPI pins triton; conda's builds are seen without their requirements, so the pin is restated.
+  - {from: 2.0.0, before: 2.1.0, route: channels, pip: ["triton==2.0.*"]}
+  - {from: 2.1.0, before: 2.2.0, route: channels, pip: ["triton==2.1.*"]}
+  - {from: 2.2.0, before: 2.3.0, route: channels, pip: ["triton==2.2.*"]}
+  - {from: 2.3.0, before: 2.4.0, route: channels, pip: ["triton==2.3.*"]}
+  - {from: 2.4.0, before: 2.5.0, route: channels, pip: ["triton==3.0.*"]}
+  - {from: 2.5.0, before: 2.6.0, route: channels, pip: ["triton==3.1.*"]}
+  # torchcodec is compiled against one torch, and names none.
+  - {from: 2.4.0, before: 2.5.0, pip: ["torchcodec>=0.0.3,<0.1"]}
+  - {from: 2.5.0, before: 2.6.0, pip: ["torchcodec==0.1.*"]}
+  - {from: 2.6.0, before: 2.7.0, pip: ["torchcodec==0.2.*"]}
+  - {from: 2.7.0, before: 2.8.0, pip: ["torchcodec>=0.3,<0.6"]}
+  - {from: 2.8.0, before: 2.9.0, pip: ["torchcodec>=0.6,<0.8"]}
+  - {from: 2.9.0, before: 2.10.0, pip: ["torchcodec>=0.8,<0.10"]}
+  - {from: 2.10.0, before: 2.11.0, pip: ["torchcodec==0.10.*"]}
+  # These torchtext releases are compiled against one torch too, and accept others.
+  - {before: 1.6.0, pip: ["torchtext<0.7"]}
+  - {from: 1.6.0, before: 1.7.0, pip: ["torchtext<0.8"]}
+  - {from: 1.7.0, before: 1.7.1, pip: ["torchtext<=0.8.0,!=0.7.0"]}
+  - {from: 1.7.1, before: 2.4.0, pip: ["torchtext!=0.7.0,!=0.8.0"]}
+  - {from: 2.4.0, pip: ["torchtext!=0.7.0,!=0.8.0,!=0.18.0"]}
+  # xformers pins torch from 0.0.16 to 0.0.34. A resolver would fall back on an older one, which is built for 1.12.
+  - {from: 1.13.0, pip: ["xformers>=0.0.16"]}
 
 # The GPU architectures that a build has native code for.
 architectures:

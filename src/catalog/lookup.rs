@@ -2,13 +2,15 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{LazyLock, OnceLock},
+    sync::{LazyLock, Mutex, OnceLock, PoisonError},
 };
+
+use rattler_conda_types::Subdir;
 
 use crate::{
     catalog::{
         cuda_releases::CudaReleases, embedded, explanations::Explanations, gpu_models::GpuModels, makers::Makers,
-        other_templates, template_file, torch_templates,
+        other_templates, record_patches::RecordPatches, template_file, torch_templates,
     },
     model::{
         cuda::CudaVersion,
@@ -17,7 +19,7 @@ use crate::{
         framework::Framework,
         route::Route,
         source_line::Located,
-        template::Template,
+        template::{Recipe, Template},
         template_name::{self, TemplateName, TemplateRef},
         version::Version,
     },
@@ -30,10 +32,13 @@ pub struct Catalog {
     pub gpus: LazyLock<GpuModels>,
     pub makers: LazyLock<Makers>,
     pub explanations: LazyLock<Explanations>,
+    pub record_patches: LazyLock<RecordPatches>,
     /// The built-in templates that were really installed and checked, and by which route.
     verified: LazyLock<Vec<(TemplateName, Route)>>,
     templates: OnceLock<Vec<Template>>,
     user_templates: Option<PathBuf>,
+    /// Releases newer than this program, as an index showed them.
+    learned: Mutex<Vec<Template>>,
 }
 
 impl Catalog {
@@ -43,9 +48,11 @@ impl Catalog {
             gpus: LazyLock::new(GpuModels::built_in),
             makers: LazyLock::new(Makers::built_in),
             explanations: LazyLock::new(Explanations::built_in),
+            record_patches: LazyLock::new(RecordPatches::built_in),
             verified: LazyLock::new(|| embedded::tsv(include_str!("../../data/verified.tsv"))),
             templates: OnceLock::new(),
             user_templates: None,
+            learned: Mutex::default(),
         }
     }
 
@@ -75,7 +82,8 @@ impl Catalog {
             TemplateRef::Name(name) => name,
         };
         let own = self.users_own()?;
-        let all = || own.iter().chain(self.official());
+        let learned = self.learned.lock().unwrap_or_else(PoisonError::into_inner);
+        let all = || own.iter().chain(self.official()).chain(&*learned);
         if let Some(template) = all().find(|template| template.is_called(name)) {
             return Ok(template.clone());
         }
@@ -87,6 +95,10 @@ impl Catalog {
             }
         };
         Err(UsageError::UnknownTemplate { name: name.clone(), line: wanted.line.clone(), hint }.into())
+    }
+
+    pub fn learn(&self, template: Template) {
+        self.learned.lock().unwrap_or_else(PoisonError::into_inner).push(template);
     }
 
     pub fn verified_routes(&self, template: &TemplateName) -> Vec<Route> {
@@ -102,6 +114,13 @@ impl Catalog {
     /// The official builds of one release, one for each CUDA.
     pub fn builds_of(&self, release: &Framework) -> Vec<&Template> {
         self.official().iter().filter(|template| template.framework.as_ref() == Some(release)).collect()
+    }
+
+    /// The build that `pip install` gives on Linux.
+    pub fn build_on_pypi(&self, release: &Framework) -> Option<&Template> {
+        let is_on_pypi =
+            |template: &&Template| template.recipe(Subdir::Linux64, Route::Wheels).is_some_and(Recipe::is_on_pypi);
+        self.builds_of(release).into_iter().find(is_on_pypi)
     }
 
     /// Whether this has the CUDA that the short alias of its series picks.

@@ -1,12 +1,18 @@
 //! The sites where the makers of torch extensions publish prebuilt wheels.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use url::Url;
 
-use crate::{catalog::embedded, model::channel, util::redact};
+use crate::{
+    catalog::embedded,
+    model::{channel, cuda::CudaVersion, version::Version},
+    util::{redact, text},
+};
 
 #[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Maker {
     pub maker: String,
     pub base: Url,
@@ -17,11 +23,21 @@ pub struct Maker {
     /// The wheels' own addresses, for a site with no such page.
     #[serde(default)]
     pub files: Vec<String>,
+    /// For each major version of CUDA, the further names of a build that serves all of it.
+    #[serde(default)]
+    tags: BTreeMap<u32, Vec<String>>,
+    /// From this release on, its wheels do not load into a torch with the old C++ ABI.
+    pub old_abi_before: Option<Version>,
 }
 
 pub struct Makers(Vec<Maker>);
 
 impl Maker {
+    /// What may follow `cu` in the name of a wheel for this CUDA.
+    pub fn cuda_tags(&self, cuda: CudaVersion) -> Vec<String> {
+        let further = self.tags.get(&cuda.major()).into_iter().flatten().cloned();
+        text::unique([cuda.compact(), cuda.major().to_string()].into_iter().chain(further))
+    }
     /// A mirror holds each site in a folder named after its maker.
     fn folder_on(&self, mirror: &Url) -> String {
         format!("{mirror}{}/", self.maker)

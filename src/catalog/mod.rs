@@ -9,5 +9,6 @@ pub mod libraries;
 pub mod lookup;
 pub mod makers;
 pub mod other_templates;
+pub mod record_patches;
 pub mod template_file;
 pub mod torch_templates;

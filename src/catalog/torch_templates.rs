@@ -35,9 +35,12 @@ struct Table {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Bound {
-    before: Version,
+    #[serde(default)]
+    from: Version,
+    before: Option<Version>,
     route: Option<Route>,
     platform: Option<Subdir>,
+    #[serde(default)]
     conda: Vec<String>,
     #[serde(default)]
     pip: Vec<String>,
@@ -160,7 +163,8 @@ impl Table {
 
     fn bounded(&self, mut recipe: Recipe, release: &Release, platform: Subdir) -> Recipe {
         let applies = |bound: &&Bound| {
-            release.version < bound.before
+            release.version >= bound.from
+                && bound.before.as_ref().is_none_or(|end| release.version < *end)
                 && bound.route.is_none_or(|route| route == recipe.route)
                 && bound.platform.is_none_or(|only| only == platform)
         };

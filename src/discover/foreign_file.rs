@@ -12,7 +12,10 @@ use crate::{
         repairer::Repairer,
         repairs::Repairs,
     },
-    model::{error::Result, manifest::Manifest, template::Template, template_name::TemplateRef, version::Version},
+    model::{
+        conda_requirement::CondaRequirement, error::Result, manifest::Manifest, template::Template,
+        template_name::TemplateRef, version::Version,
+    },
     util::{paths, process, text_file, variables::Variables},
 };
 
@@ -27,6 +30,15 @@ pub struct Revived {
     pub is_export: bool,
     /// The Pythons to choose among, where the file pins none.
     pub pythons: Vec<Version>,
+}
+
+impl Revived {
+    pub fn set_python(&mut self, version: &Version) -> Result<()> {
+        for requirement in self.manifest.conda.iter_mut().filter(|requirement| requirement.is_python()) {
+            *requirement = CondaRequirement::python(version)?;
+        }
+        Ok(())
+    }
 }
 
 pub struct ForeignFile<'a> {
@@ -45,7 +57,7 @@ impl ForeignFile<'_> {
     /// `variables` are for running git.
     pub fn read(self, fit: &Fit, variables: &Variables) -> Result<Revived> {
         let mut declared = self.declared(fit, variables)?;
-        let intent = Intent::of(&declared);
+        let intent = Intent::of(&declared, fit.platform);
         let is_template_given = self.template.is_some();
         let templates = match (self.template, declared.manifest.template_ref()) {
             (Some(given), _) => vec![given],
@@ -56,7 +68,7 @@ impl ForeignFile<'_> {
             (None, None) if intent.wants_cpu => Vec::new(),
             (None, None) => {
                 intent.refuse_nightly(fit.catalog)?;
-                intent.templates(&declared, fit)
+                intent.templates(declared.asked(fit.platform), fit)
             }
         };
         let repairer = Repairer {

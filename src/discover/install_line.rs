@@ -59,12 +59,22 @@ fn program_name(word: &str) -> String {
 
 fn pip_arguments(mut words: impl Iterator<Item = String>) -> Result<Additions> {
     let mut additions = Additions::default();
+    // On a command line these may come before the requirement, and are for all of them.
+    let mut build_settings = Vec::new();
     while let Some(word) = words.next() {
         match word.as_str() {
+            option if pip_line::is_build_option(option) => {
+                build_settings.push(pip_line::build_setting(option, &mut words)?)
+            }
             "-U" | "--upgrade" => additions.upgrades = true,
             "--no-deps" | "--no-dependencies" => additions.had_no_deps = true,
             option if option.starts_with('-') => pip_line::add_option(&mut additions.pip, option, &mut words)?,
             text => additions.pip.push(PipLine::Requirement(PipRequirement::parse(text)?)),
+        }
+    }
+    for line in &mut additions.pip {
+        if let PipLine::Requirement(requirement) = line {
+            requirement.build_settings.clone_from(&build_settings);
         }
     }
     Ok(additions)

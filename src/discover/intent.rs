@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use jiff::civil::Date;
-use rattler_conda_types::{ParseStrictness, VersionSpec};
+use rattler_conda_types::{ParseStrictness, Subdir, VersionSpec};
 use serde::Serialize;
 
 use crate::{
@@ -50,8 +50,8 @@ fn pip_version(asked: &PipRequirement) -> Option<String> {
 }
 
 impl Intent {
-    pub fn of(declared: &Declared) -> Self {
-        let asked = declared.asked();
+    pub fn of(declared: &Declared, platform: Subdir) -> Self {
+        let asked = declared.asked(platform);
         let stated_range = declared.python_range.clone().filter(|range| !range.trim().is_empty());
         let python = asked.in_conda(&["python"]).and_then(CondaRequirement::versions).or(stated_range);
         let (cuda, cuda_from) = asked.likely_cuda().map(|clue| (clue.cuda, clue.source)).unzip();
@@ -126,14 +126,14 @@ impl Intent {
     }
 
     /// The templates of an allowed version and CUDA, the likeliest first.
-    pub fn templates(&self, declared: &Declared, fit: &Fit) -> Vec<Template> {
+    pub fn templates(&self, asked: Asked, fit: &Fit) -> Vec<Template> {
         let mut allowed = fit.catalog.of_framework(self.framework.unwrap_or_default());
         allowed.retain(|(template, version)| {
             self.allows_version(version)
                 && self.allows_cuda(template.cuda)
                 && template.recipes(fit.platform).next().is_some()
         });
-        let pins = pins_of(declared.asked());
+        let pins = pins_of(asked);
         allowed.sort_by_cached_key(|(template, version)| {
             let wheels = template.recipe(fit.platform, Route::Wheels);
             let is_usual = if self.is_from_pip {
@@ -142,7 +142,9 @@ impl Intent {
                 fit.catalog.has_default_cuda(template)
             };
             Rank {
-                contradicts_a_companion: wheels.is_some_and(|recipe| contradicts_a_companion(recipe, &pins)),
+                contradicts_a_companion: wheels.is_some_and(|recipe| contradicts_a_companion(recipe, &pins))
+                    || (template.is_of(framework::JAX)
+                        && pins.iter().any(|(name, pin)| name == "jaxlib" && !version.starts_with(pin))),
                 lacks_the_python: self
                     .python
                     .as_ref()
@@ -154,7 +156,7 @@ impl Intent {
                     .any(|channel| channel.ends_with("lts")),
                 released_too_late: template
                     .released
-                    .filter(|day| declared.manifest.as_of.is_some_and(|limit| *day > limit)),
+                    .filter(|day| asked.manifest.as_of.is_some_and(|limit| *day > limit)),
                 is_misfit: !fit.accepts(template),
                 version: Reverse((*version).clone()),
                 is_unusual: !is_usual,
@@ -181,8 +183,7 @@ struct Rank {
 
 /// The name and the version of each requirement that allows only one.
 pub fn pins_of(asked: Asked) -> Vec<(String, Version)> {
-    let in_pip =
-        asked.pip.requirements.iter().filter_map(|asked| Some((asked.name()?.into(), Version::of(asked.pin()?))));
+    let in_pip = asked.of_pip().filter_map(|asked| Some((asked.name()?.into(), Version::of(asked.pin()?))));
     let in_conda = asked.manifest.conda.iter().filter_map(|asked| Some((asked.name().into(), asked.pin()?)));
     in_pip.chain(in_conda).collect()
 }

@@ -11,6 +11,7 @@ use rattler_conda_types::Subdir;
 
 use crate::{
     catalog::lookup::Catalog,
+    discover::repairs::Repairs,
     model::{
         conda_requirement::CondaRequirement,
         cuda::CudaVersion,
@@ -49,12 +50,42 @@ pub const PLATFORMS: [Subdir; 3] = [Subdir::Linux64, Subdir::Win64, Subdir::Linu
 
 /// `file` is how messages name it.
 pub fn parse(file: &str, text: &str, base: &Path, catalog: &Catalog) -> Result<Manifest> {
-    Parser { file, catalog, cites_lines: true }.manifest(text, base)
+    Parser { file, catalog, cites_lines: true }.manifest(yaml::parse(file, text)?, base)
+}
+
+/// For conda's own file, where other tools' keys and platforms are no mistakes.
+pub fn parse_foreign(
+    file: &str,
+    text: &str,
+    base: &Path,
+    catalog: &Catalog,
+    repairs: &mut Repairs,
+) -> Result<Manifest> {
+    let mut root = yaml::parse(file, text)?;
+    // A `format` is cuenv's, and a newer one is to be refused.
+    if root.get("format").is_none()
+        && let Value::Map(pairs) = &mut root.value
+    {
+        let name_of = |node: &Node| node.text().unwrap_or_default().trim().to_lowercase();
+        let is_meant_for_cuenv = |name: &str| text::nearest(name, KEYS.iter().copied()).is_some() || name == "pip";
+        for (key, _) in pairs.extract_if(.., |(key, _)| !is_meant_for_cuenv(&name_of(key))) {
+            repairs.drop(format!("the key `{}`", name_of(&key)), "conda ignores it too");
+        }
+        for (_, value) in pairs.iter_mut().filter(|(key, _)| name_of(key) == "platforms") {
+            let Value::List(items) = &mut value.value else { continue };
+            let lacks_cuda = |name: String| name.parse().is_ok_and(|platform: Subdir| !PLATFORMS.contains(&platform));
+            for item in items.extract_if(.., |item| lacks_cuda(name_of(item))) {
+                repairs.drop(format!("the platform {}", name_of(&item)), "cuenv has no CUDA builds for it");
+            }
+        }
+    }
+    Parser { file, catalog, cites_lines: true }.manifest(root, base)
 }
 
 /// For text that the user cannot open, such as a named environment's, where a line number would mislead.
 pub fn parse_generated(text: &str, base: &Path, catalog: &Catalog) -> Result<Manifest> {
-    Parser { file: manifest::FILE_NAME, catalog, cites_lines: false }.manifest(text, base)
+    Parser { file: manifest::FILE_NAME, catalog, cites_lines: false }
+        .manifest(yaml::parse(manifest::FILE_NAME, text)?, base)
 }
 
 struct Parser<'a> {
@@ -64,8 +95,7 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    fn manifest(&self, text: &str, base: &Path) -> Result<Manifest> {
-        let root = yaml::parse(self.file, text)?;
+    fn manifest(&self, root: Node, base: &Path) -> Result<Manifest> {
         if !matches!(root.value, Value::Map(_)) {
             return Err(self.mistake(
                 &root,

@@ -3,7 +3,7 @@
 use rattler_conda_types::Subdir;
 
 use crate::{
-    model::{framework, template::Template, version::Version},
+    model::{framework, plumbing, template::Template, version::Version},
     regex,
 };
 
@@ -19,26 +19,32 @@ impl Needless<'_> {
         if is_for_another_system(name, self.platform) {
             return Some("it belongs to another operating system".into());
         }
+        if self.is_export && plumbing::must_be_current(name) && !regex!(r"^(gcc|gxx|gfortran|certifi)").is_match(name) {
+            return Some("it has to suit today's system".into());
+        }
         if is_anacondas(name) {
             return Some("it belongs to Anaconda's `defaults` channel, or to the author's system".into());
         }
         let template = self.template?;
         let framework = template.framework.as_ref()?;
-        let companion = template.companion(name);
-        if let (Some(version), Some(pin)) = (companion, pin)
-            && (!version.starts_with(&pin) || pin.as_str().contains("+rocm") || pin.as_str().contains("+cpu"))
-        {
-            return Some(format!("the template provides {name} {version}, which matches its torch and CUDA"));
-        }
         if name == "cpuonly" {
             return Some("it would force a build without CUDA".into());
         }
-        let is_provided = companion.is_some()
-            || framework::packages_of(&framework.name).contains(&name)
-            || (name == "jaxlib" && framework.name == framework::JAX)
+        let is_jaxs =
+            name.starts_with("jax-cuda") || (name == "jaxlib" && pin.is_none_or(|pin| pin == framework.version));
+        let is_provided = framework::packages_of(&framework.name).contains(&name)
+            || (is_jaxs && framework.name == framework::JAX)
             || is_cuda_runtime(name)
             || (self.is_export && is_toolkit_part(name));
         is_provided.then(|| "the template provides it".into())
+    }
+
+    /// For a companion of the template's torch, why its name alone is enough. Listed, it cannot be left out.
+    pub fn version_reason(&self, name: &str) -> Option<String> {
+        Some(format!(
+            "the template provides {name} {}, which matches its torch and CUDA",
+            self.template?.companion(name)?
+        ))
     }
 }
 
@@ -69,7 +75,7 @@ fn is_anacondas(name: &str) -> bool {
 fn is_cuda_runtime(name: &str) -> bool {
     let pattern = regex!(concat!(
         r"^(cudatoolkit|cudnn|pytorch-cuda|pytorch-mutex|cuda-version|cuda[0-9]{2,3}|torchtriton|libtorch",
-        r"|jax-cuda.*|nvidia-(cu|nccl|nvjit|nvtx|nvshmem).*-cu1[0-9])$"
+        r"|nvidia-(cu|nccl|nvjit|nvtx|nvshmem).*-cu1[0-9])$"
     ));
     pattern.is_match(name)
 }

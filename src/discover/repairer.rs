@@ -13,7 +13,7 @@ use crate::{
         requirements_file,
     },
     model::{
-        conda_requirement::CondaRequirement, error::Result, manifest::Manifest, package_names, pip_input,
+        conda_requirement::CondaRequirement, error::Result, framework, manifest::Manifest, package_names, pip_input,
         pip_requirement::PipRequirement, route::Route, source_line::Located, template::Template, version::Version,
     },
     regex,
@@ -129,6 +129,11 @@ impl<'a> Repairer<'a> {
                     "that installs an nvcc and a host compiler that match the framework",
                 );
                 manifest.toolchain = true;
+            } else if let Some(reason) = needless.version_reason(asked.name()) {
+                if !asked.is_bare() {
+                    repairs.replace(&asked, Some(asked.name()), reason);
+                }
+                kept.push(asked.rewritten(asked.name())?);
             } else if let Some(reason) = needless.reason(asked.name(), asked.pin()) {
                 repairs.drop(asked, reason);
             } else if asked.build().is_some_and(|build| *is_export || names_one_file(&build)) {
@@ -159,11 +164,20 @@ impl<'a> Repairer<'a> {
         }
         for asked in std::mem::take(&mut pip.requirements) {
             let name = asked.likely_name();
-            if let Some(name) = &name
-                && asked.applies_on(self.platform)
+            let applying = name.as_deref().filter(|_| asked.applies_on(self.platform, manifest.python_pin().as_ref()));
+            if let Some(name) = applying
+                && let Some(reason) = needless.version_reason(name)
+            {
+                if asked.as_str() != name {
+                    repairs.replace(&asked, Some(name), reason);
+                }
+                pip.requirements.push(asked.rewritten(name)?);
+            } else if let Some(name) = applying
                 && let Some(reason) = needless.reason(name, asked.pin().map(Version::of))
             {
-                repairs.drop(asked, reason);
+                let for_extras = only_for_extras(&asked)?;
+                repairs.replace(asked, for_extras.as_ref(), reason);
+                pip.requirements.extend(for_extras);
             } else if asked.local_path().is_some_and(|(path, _)| !is_installable(&manifest.base.join(path))) {
                 let reason = "there is no Python project at that path; \
               for a submodule, run `git submodule update --init` and start again";
@@ -247,6 +261,14 @@ fn without_build(asked: CondaRequirement) -> Result<CondaRequirement> {
     let Some(pin) = asked.pin() else { return Ok(asked) };
     let channel = asked.channel().map(|channel| format!("{channel}::")).unwrap_or_default();
     Ok(asked.rewritten(&format!("{channel}{}={pin}", asked.name()))?)
+}
+
+/// What is left to ask of a framework that the template provides with its CUDA.
+fn only_for_extras(asked: &PipRequirement) -> Result<Option<PipRequirement>> {
+    let extras =
+        text::join(asked.extras().iter().filter(|extra| !framework::is_cuda_extra(extra) && *extra != "cpu"), ",");
+    let is_wanted = !extras.is_empty() && framework::is_part(asked.identity());
+    Ok(is_wanted.then(|| asked.rewritten(&format!("{}[{extras}]", asked.identity()))).transpose()?)
 }
 
 fn is_installable(path: &Path) -> bool {

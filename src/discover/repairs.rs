@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::util::redact;
+use crate::{model::version::Version, util::redact};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Repair {
@@ -14,6 +14,16 @@ pub struct Repair {
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Repairs(pub Vec<Repair>);
+
+/// The reason for a change of version, with a word of warning if it leaves the major version.
+pub fn with_caution(reason: &str, from_and_to: Option<(Version, Version)>) -> String {
+    match from_and_to {
+        Some((from, to)) if !from.has_major_of(&to) => {
+            format!("{reason}; this is another major version, so code may break")
+        }
+        _ => reason.into(),
+    }
+}
 
 impl Repairs {
     pub fn add(&mut self, change: impl AsRef<str>, reason: impl AsRef<str>) {

@@ -5,12 +5,8 @@ use std::path::{Path, PathBuf};
 use url::Url;
 
 use crate::{
-    model::{
-        error::{Error, Result},
-        pip_input::PipInput,
-        pip_line::PipLine,
-        source_line::SourceLine,
-    },
+    model::{error::Result, pip_input::PipInput, pip_line::PipLine, source_line::SourceLine},
+    regex,
     util::{error::InputError, paths, text_file},
 };
 
@@ -30,6 +26,15 @@ pub fn logical_lines(text: &str) -> Vec<(usize, String)> {
         is_continued = continues;
     }
     lines
+}
+
+/// pip replaces `${NAME}` anywhere in a file's line. In an address it stays until the request, since it may be a token.
+pub fn parse_line(text: &str, line: &SourceLine) -> Result<Vec<PipLine>> {
+    let value = |found: &regex::Captures| std::env::var(&found[1]).unwrap_or_else(|_| found[0].into());
+    let may_be_address =
+        text.contains("://") || regex!(r"^\s*(-[if]|--[a-z-]*(index-url|find-links))|@").is_match(text);
+    let expanded = if may_be_address { text.into() } else { regex!(r"\$\{([A-Z0-9_]+)\}").replace_all(text, value) };
+    Ok(PipLine::parse_all(&expanded, Some(line))?)
 }
 
 /// The path in a `file:` URL, also in the relative form that pip allows; or a path as it is.
@@ -112,8 +117,7 @@ impl Gatherer<'_> {
         self.open_files.push(path.clone());
         for (number, text) in logical_lines(&text_file::read(&path)?) {
             let line = SourceLine::new(&paths::file_name(&path), number);
-            let parsed = PipLine::parse_all(&text, Some(&line)).map_err(Error::from);
-            parsed.and_then(|lines| self.add(lines, role)).map_err(|error| error.at(line))?;
+            parse_line(&text, &line).and_then(|lines| self.add(lines, role)).map_err(|error| error.at(line))?;
         }
         self.open_files.pop();
         Ok(())

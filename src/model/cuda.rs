@@ -38,7 +38,7 @@ impl CudaVersion {
 
     /// 11.3 from text that holds `cu113`.
     pub fn in_tag(text: &str) -> Option<Self> {
-        let found = regex!(r"(?:^|[+/_.-])cu([0-9]{1,2})([0-9])(?:$|[^0-9])").captures(text)?;
+        let found = regex!(r"(?:^|[+/_.-])cu(1[0-9]|[7-9])([0-9])(?:$|[^0-9])").captures(text)?;
         Some(Self::new(found[1].parse().ok()?, found[2].parse().ok()?))
     }
 

@@ -57,7 +57,7 @@ pub enum Error {
 
     #[error(transparent)]
     #[diagnostic(transparent)]
-    Pypi(#[from] PypiFailure),
+    Pypi(Box<PypiFailure>),
 
     #[error(transparent)]
     #[diagnostic(transparent)]
@@ -174,15 +174,19 @@ impl Error {
     }
 
     pub fn is_source_missing(&self) -> bool {
-        matches!(self.root(), Self::Source(SourceError::Missing { .. }))
+        matches!(self.root(), Self::Source(SourceError::Missing { .. } | SourceError::Forbidden { .. }))
     }
 
     pub fn is_source_unreachable(&self) -> bool {
-        matches!(
-            self.root(),
-            Self::Source(SourceError::Unreachable { .. })
-                | Self::Pypi(PypiFailure { trouble: Trouble::Unreachable, .. })
-        )
+        matches!(self.root(), Self::Source(SourceError::Unreachable { .. }))
+            || self.pypi_failure().is_some_and(|failure| failure.trouble == Trouble::Unreachable)
+    }
+
+    pub fn pypi_failure(&self) -> Option<&PypiFailure> {
+        match self.root() {
+            Self::Pypi(failure) => Some(failure),
+            _ => None,
+        }
     }
 
     /// Whether another route is worth trying. A bad hash, a bad certificate or an overloaded
@@ -214,6 +218,12 @@ impl From<SystemError> for Error {
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         SystemError::from(error).into()
+    }
+}
+
+impl From<PypiFailure> for Error {
+    fn from(failure: PypiFailure) -> Self {
+        Self::Pypi(failure.into())
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::version::Version;
+use crate::{model::version::Version, regex};
 
 pub const TORCH: &str = "torch";
 pub const JAX: &str = "jax";
@@ -13,10 +13,17 @@ pub const TENSORFLOW: &str = "tensorflow";
 pub const ALL: [&str; 3] = [TORCH, JAX, TENSORFLOW];
 
 pub const COMPANIONS: [&str; 2] = ["torchvision", "torchaudio"];
-/// Published on the PyTorch wheel index, once for each CUDA version.
+/// Asking for one of these is asking for torch.
 pub const TORCH_FAMILY: [&str; 4] = ["torch", "torchvision", "torchaudio", "torchtext"];
+/// The PyTorch wheel index has these for each CUDA, and PyPI's build does not load beside another major version.
+pub const BOUND_TO_CUDA: [&str; 7] =
+    ["torchvision", "torchaudio", "xformers", "fbgemm-gpu", "fbgemm-gpu-genai", "torch-tensorrt", "torchcsprng"];
+/// That index has these too, but PyPI's build only lacks their GPU code.
+pub const BETTER_WITH_CUDA: [&str; 3] = ["torchcodec", "torchao", "torchrec"];
 /// The distributions whose versions pip may not change.
 pub const PINNED: [&str; 7] = ["torch", "torchvision", "torchaudio", "tensorflow", "tensorflow-gpu", "jax", "jaxlib"];
+/// The conda packages by which others say which CUDA they are built for.
+pub const CUDA_SELECTORS: [&str; 3] = ["pytorch-cuda", "cudatoolkit", "cuda-version"];
 /// conda packages whose version is CUDA's, the most telling first.
 pub const CUDA_RUNTIMES: [&str; 7] =
     ["pytorch-cuda", "cudatoolkit", "cuda-version", "cuda-runtime", "cuda-toolkit", "cuda", "cuda-cudart"];
@@ -52,6 +59,19 @@ pub fn packages_of(framework: &str) -> &'static [&'static str] {
         TENSORFLOW => &["tensorflow-gpu", "tensorflow", "tensorflow-cpu"],
         _ => &[],
     }
+}
+
+/// Whether this is a part of any framework, in conda or on PyPI.
+pub fn is_part(name: &str) -> bool {
+    matches!(name, "jaxlib" | "tensorflow-base") || ALL.iter().any(|framework| packages_of(framework).contains(&name))
+}
+
+pub fn is_cuda_extra(extra: &str) -> bool {
+    regex!(r"(?i)gpu|cuda|^cu[0-9]").is_match(extra)
+}
+
+pub fn is_on_torch_index(name: &str) -> bool {
+    [&TORCH_FAMILY[..], &BOUND_TO_CUDA, &BETTER_WITH_CUDA].iter().any(|names| names.contains(&name))
 }
 
 /// Whether a conda package is, or steers the solver to, a framework build without CUDA.

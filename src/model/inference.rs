@@ -1,5 +1,7 @@
 //! Which framework and which CUDA a set of requirements means. This is the one place that infers them.
 
+use rattler_conda_types::Subdir;
+
 use crate::model::{
     conda_requirement::CondaRequirement,
     cuda::CudaVersion,
@@ -14,6 +16,8 @@ use crate::model::{
 pub struct Asked<'a> {
     pub manifest: &'a Manifest,
     pub pip: &'a PipInput,
+    /// A requirement whose marker is for another platform, or another Python, tells nothing.
+    pub platform: Subdir,
 }
 
 /// The main framework, and the requirements that ask for it.
@@ -54,10 +58,13 @@ impl<'a> Asked<'a> {
         names.iter().find_map(|name| self.manifest.conda.iter().rfind(|asked| asked.name() == *name))
     }
 
-    fn in_pip(self, names: &[&str]) -> Option<&'a PipRequirement> {
-        names
-            .iter()
-            .find_map(|name| self.pip.requirements.iter().rfind(|asked| asked.likely_name().as_deref() == Some(name)))
+    pub fn of_pip(self) -> impl DoubleEndedIterator<Item = &'a PipRequirement> {
+        let python = self.manifest.python_pin();
+        self.pip.requirements.iter().filter(move |asked| asked.applies_on(self.platform, python.as_ref()))
+    }
+
+    pub fn in_pip(self, names: &[&str]) -> Option<&'a PipRequirement> {
+        names.iter().find_map(|name| self.of_pip().rfind(|asked| asked.likely_name().as_deref() == Some(name)))
     }
 
     pub fn framework(self) -> Option<FrameworkEntry<'a>> {
@@ -92,7 +99,7 @@ impl<'a> Asked<'a> {
         if let Some(asked) = entry.as_ref().and_then(|entry| entry.pip) {
             add(Strength::Suggested, asked.as_str(), CudaVersion::in_name(asked.as_str()));
         }
-        for torch in self.pip.requirements.iter().filter(|asked| asked.is_named(framework::TORCH)) {
+        for torch in self.of_pip().filter(|asked| asked.is_named(framework::TORCH)) {
             add(Strength::Required, torch.as_str(), CudaVersion::in_tag(torch.as_str()));
         }
         if entry.as_ref().is_some_and(FrameworkEntry::pip_decides) {
@@ -105,7 +112,7 @@ impl<'a> Asked<'a> {
             add(Strength::Required, runtime.as_str(), runtime.pin().and_then(|pin| cuda_in_pin(&pin)));
         }
         add(Strength::Required, "its index URL", index);
-        let in_pip = self.pip.requirements.iter().map(PipRequirement::as_str);
+        let in_pip = self.of_pip().map(PipRequirement::as_str);
         let in_conda = self.manifest.conda.iter().map(CondaRequirement::as_str);
         for text in in_pip.chain(in_conda).chain(self.pip.pages().map(String::as_str)) {
             add(Strength::Suggested, text, CudaVersion::in_name(text));
@@ -136,7 +143,7 @@ mod tests {
         };
         let requirements = pip.iter().map(|text| PipRequirement::parse(text).unwrap()).collect();
         let pip = PipInput { requirements, index: index.map(String::from), ..PipInput::default() };
-        let asked = Asked { manifest: &manifest, pip: &pip };
+        let asked = Asked { manifest: &manifest, pip: &pip, platform: Subdir::Linux64 };
         [asked.likely_cuda().map(|clue| clue.cuda), asked.required_cuda()].map(|cuda| cuda.map(|cuda| cuda.to_string()))
     }
 

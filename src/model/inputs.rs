@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use rattler_conda_types::Subdir;
+
 use crate::model::{
-    conda_requirement::CondaRequirement, cuda::CudaVersion, inference::Asked, manifest::Manifest, package_names,
-    pip_input::PipInput, pip_requirement::PipRequirement, requests::Requests, template::Bounds,
+    conda_requirement::CondaRequirement, inference::Asked, manifest::Manifest, package_names, pip_input::PipInput,
+    pip_requirement::PipRequirement, requests::Requests, template::Bounds,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -21,9 +23,8 @@ impl Inputs {
         &self.manifest.base
     }
 
-    /// The CUDA that these inputs hold a solve to, where they name no template.
-    pub fn required_cuda(&self) -> Option<CudaVersion> {
-        Asked { manifest: &self.manifest, pip: &self.pip }.required_cuda()
+    pub fn asked(&self, platform: Subdir) -> Asked<'_> {
+        Asked { manifest: &self.manifest, pip: &self.pip, platform }
     }
 
     /// The bounds on packages that the user does not pin: their own pin wins, and the checks will tell.

@@ -12,6 +12,7 @@ use crate::{
         cuda::CudaVersion,
         error::Result,
         errors::usage::UsageError,
+        framework::{self, Framework},
         inputs::Inputs,
         manifest::Manifest,
         package_list::PackageSummary,
@@ -115,6 +116,30 @@ impl Locked {
 
     pub fn pypi_package(&self, name: &str) -> Option<&PypiPackage> {
         self.pypi.iter().find(|package| package.name == name)
+    }
+
+    /// The version of a Python distribution, whichever half installs it.
+    pub fn distribution_version(&self, name: &str) -> Option<Version> {
+        match self.pypi_package(name) {
+            Some(package) => package.version.as_ref().map(Version::of),
+            None => Some(Version::of(&self.conda_provider(name)?.version)),
+        }
+    }
+
+    /// The frameworks that it holds, the main one first.
+    pub fn frameworks(&self) -> Vec<Framework> {
+        let found = |name: &str| {
+            let version =
+                self.distribution_version(name).or_else(|| self.distribution_version(&format!("{name}-gpu")))?;
+            Some(Framework::new(name, version))
+        };
+        framework::ALL.into_iter().filter_map(found).collect()
+    }
+
+    /// The CUDA that NVIDIA's wheels in it are from.
+    pub fn cuda_of_wheels(&self) -> Option<CudaVersion> {
+        let runtime = self.pypi.iter().find(|package| package.name.starts_with("nvidia-cuda-runtime"))?;
+        Some(CudaVersion::of_package(&Version::of(runtime.version.as_ref()?)))
     }
 
     pub fn python_version(&self) -> Option<Version> {

@@ -43,6 +43,14 @@ impl PipInput {
         self
     }
 
+    pub fn has_no_index(&self) -> bool {
+        self.options.contains(&PipOption::NoIndex)
+    }
+
+    pub fn replaces_pypi(&self) -> bool {
+        self.index.is_some() || self.has_no_index()
+    }
+
     /// Whether `--no-binary` names this package.
     pub fn is_from_source(&self, name: &str) -> bool {
         self.options.iter().any(|option| match option {

@@ -82,21 +82,21 @@ impl PipLine {
             return Err(UsageError::not_pip_requirement(&text, "it spans lines"));
         }
         let first_option = regex!(r"(^|\s)--?[A-Za-z]").find(&text).map_or(text.len(), |found| found.start());
-        let (requirement, options) = text.split_at(first_option);
+        let (requirement, mut options) = text.split_at(first_option);
         let mut lines = Vec::new();
         if !requirement.trim().is_empty() {
             lines.push(Self::Requirement(PipRequirement::parse(requirement.trim())?));
         }
-        // An editable path may hold spaces, and takes the rest of the line.
-        if let Some(target) = regex!(r"^\s*(?:-e|--editable[ =])\s*(.+)").captures(options) {
-            lines.push(Self::Requirement(PipRequirement::parse_editable(target[1].trim().trim_matches(['"', '\'']))?));
-        } else {
-            let words = shlex::split(&options.replace('\\', "/"));
-            let mut words =
-                words.ok_or_else(|| UsageError::not_pip_requirement(&text, "a quote is not closed"))?.into_iter();
-            while let Some(word) = words.next() {
-                add_option(&mut lines, &word, &mut words)?;
-            }
+        // An editable path may hold spaces, and so runs to the next long option.
+        if let Some(found) = regex!(r"^\s*(?:-e|--editable[ =])\s*(.+?)(\s--[a-z].*)?$").captures(options) {
+            lines.push(Self::Requirement(PipRequirement::parse_editable(found[1].trim().trim_matches(['"', '\'']))?));
+            options = found.get(2).map_or("", |rest| rest.as_str());
+        }
+        let words = shlex::split(&options.replace('\\', "/"));
+        let mut words =
+            words.ok_or_else(|| UsageError::not_pip_requirement(&text, "a quote is not closed"))?.into_iter();
+        while let Some(word) = words.next() {
+            add_option(&mut lines, &word, &mut words)?;
         }
         for line in &mut lines {
             if let Self::Requirement(requirement) = line {
@@ -130,6 +130,15 @@ impl PipLine {
         }
     }
 
+    /// From one install command among others: its index comes first, but the others still have PyPI.
+    pub fn beside_others(self) -> Option<Self> {
+        match self {
+            Self::Index(url) => Some(Self::ExtraIndex(url)),
+            Self::Option(PipOption::NoIndex) => None,
+            other => Some(other),
+        }
+    }
+
     pub fn without_credentials(self) -> Self {
         match self {
             Self::Requirement(requirement) => Self::Requirement(requirement.without_credentials()),
@@ -150,6 +159,21 @@ fn split_value(word: &str) -> (&str, Option<&str>) {
         Some((option, value)) if word.starts_with('-') && !value.is_empty() => (option, Some(value)),
         _ => (word, None),
     }
+}
+
+pub fn is_build_option(word: &str) -> bool {
+    matches!(
+        split_value(word).0,
+        "-C" | "--config-settings" | "--global-option" | "--install-option" | "--build-option"
+    )
+}
+
+/// What a build option passes to the backend. setuptools takes as one setting all that old pip gave to `setup.py`.
+pub fn build_setting(word: &str, rest: &mut impl Iterator<Item = String>) -> Result<String, UsageError> {
+    let (option, attached) = split_value(word);
+    let value = attached.map(String::from).or_else(|| rest.next());
+    let value = value.ok_or_else(|| UsageError::not_pip_requirement(word, "it needs a value"))?;
+    Ok(if option.ends_with("-option") { format!("--build-option={value}") } else { value })
 }
 
 /// Adds one option to `lines`, taking its value from `rest` where it is not attached.
@@ -178,6 +202,10 @@ pub fn add_option(
             Some(PipLine::Requirement(requirement)) => requirement.hashes.push(value()?),
             _ => return Err(invalid("the hash follows no requirement")),
         },
+        _ if is_build_option(word) => match lines.first_mut() {
+            Some(PipLine::Requirement(requirement)) => requirement.build_settings.push(build_setting(word, rest)?),
+            _ => return Err(invalid("the setting follows no requirement")),
+        },
         _ if IGNORED_WITH_VALUE.contains(&option) => {
             value()?;
         }
@@ -193,7 +221,9 @@ impl fmt::Display for PipLine {
         let (option, value) = match self {
             Self::Requirement(requirement) => {
                 let hashes: String = requirement.hashes.iter().map(|hash| format!(" --hash={hash}")).collect();
-                return write!(f, "{requirement}{hashes}");
+                let setting = |setting| format!(" --config-settings={}", text::shell_word(setting));
+                let settings: String = requirement.build_settings.iter().map(setting).collect();
+                return write!(f, "{requirement}{hashes}{settings}");
             }
             Self::Option(option) => return f.write_str(&text::join(option.words().iter().map(text::shell_word), " ")),
             Self::Include(path) => ("-r", path),
@@ -256,7 +286,7 @@ mod tests {
                 PipLine::parse_all(&line, None).unwrap_or_default().iter().filter_map(PipLine::requirement)
             {
                 assert!(!requirement.as_str().is_empty(), "{line}");
-                assert!(requirement.has_marker() || requirement.applies_on(Subdir::Linux64), "{line}");
+                assert!(requirement.has_marker() || requirement.applies_on(Subdir::Linux64, None), "{line}");
             }
         }
     }

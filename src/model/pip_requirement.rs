@@ -9,7 +9,10 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::{
-    model::{error::Result, errors::usage::UsageError, package_names, source_line::SourceLine},
+    model::{
+        error::Result, errors::usage::UsageError, markers, old_pip, package_names, source_line::SourceLine,
+        version::Version,
+    },
     regex,
     util::{paths, redact},
 };
@@ -23,9 +26,12 @@ pub struct PipRequirement {
     name: Option<String>,
     /// Present, though perhaps empty, for what is looked up on an index.
     versions: Option<VersionSpecifiers>,
+    extras: Vec<String>,
     marker: MarkerTree,
     pub is_editable: bool,
     pub hashes: Vec<String>,
+    /// `KEY=VALUE`, for its build backend.
+    pub build_settings: Vec<String>,
     pub line: Option<SourceLine>,
 }
 
@@ -61,7 +67,7 @@ impl PipRequirement {
         {
             return Err(UsageError::not_pip_requirement(text, "a name must end with a letter or a digit"));
         } else {
-            Self::parse_named(text)?
+            Self::parse_named(text).or_else(|error| Self::parse_named(&old_pip::modernized(text)).or(Err(error)))?
         };
         Ok(Self { is_editable, ..requirement })
     }
@@ -75,26 +81,48 @@ impl PipRequirement {
             None => Some(VersionSpecifiers::empty()),
         };
         Ok(Self {
-            text: text.into(),
             name: Some(parsed.name.to_string()),
             versions,
+            extras: parsed.extras.iter().map(ToString::to_string).collect(),
             marker: parsed.marker,
-            is_editable: false,
-            hashes: Vec::new(),
-            line: None,
+            ..Self::plain(text.into())
         })
     }
 
     /// pip also allows a marker after a path or a URL, which PEP 508 has no grammar for.
     fn unnamed(text: String) -> Self {
         let written = with_ascii_marker(&text).split_once(';').and_then(|(_, marker)| marker.parse().ok());
-        let marker = written.unwrap_or(MarkerTree::TRUE);
-        Self { text, name: None, versions: None, marker, is_editable: false, hashes: Vec::new(), line: None }
+        Self { marker: written.unwrap_or(MarkerTree::TRUE), ..Self::plain(text) }
+    }
+
+    fn plain(text: String) -> Self {
+        Self {
+            text,
+            name: None,
+            versions: None,
+            extras: Vec::new(),
+            marker: MarkerTree::TRUE,
+            is_editable: false,
+            hashes: Vec::new(),
+            build_settings: Vec::new(),
+            line: None,
+        }
+    }
+
+    /// With other versions, such as `==1.2`. The name, the extras and the marker stay as their author spelt them.
+    pub fn with_versions(&self, versions: &str) -> Result<Self, UsageError> {
+        let (head, marker) = self.text.split_at(self.text.find(';').unwrap_or(self.text.len()));
+        let name = head.split(['=', '<', '>', '!', '~', '(', '@']).next().unwrap_or(head).trim();
+        self.rewritten(&format!("{name}{versions}{marker}"))
+    }
+
+    pub fn extras(&self) -> &[String] {
+        &self.extras
     }
 
     /// The same package, written another way.
     pub fn rewritten(&self, text: &str) -> Result<Self, UsageError> {
-        Ok(Self { line: self.line.clone(), ..Self::parse(text)? })
+        Ok(Self { line: self.line.clone(), build_settings: self.build_settings.clone(), ..Self::parse(text)? })
     }
 
     pub fn as_str(&self) -> &str {
@@ -137,22 +165,32 @@ impl PipRequirement {
         exact.map(|clause| clause.version())
     }
 
+    pub fn allows(&self, version: &Version) -> bool {
+        self.versions().zip(version.as_str().parse().ok()).is_some_and(|(range, version)| range.contains(&version))
+    }
+
     pub fn has_marker(&self) -> bool {
         !self.marker.is_true()
     }
 
-    /// Whether its marker can hold on this platform, with some Python.
-    pub fn applies_on(&self, platform: Subdir) -> bool {
-        !self.has_marker() || !self.marker.is_disjoint(&marker_of(platform))
+    /// Whether its marker can hold on this platform: with this Python, or with some.
+    pub fn applies_on(&self, platform: Subdir, python: Option<&Version>) -> bool {
+        markers::can_hold(&self.marker, platform, python)
     }
 
-    /// The folder or file, as written, for a requirement on a local path; and any `[extras]` after it.
+    /// Whether its marker holds whatever else is true of the machine.
+    pub fn surely_applies_on(&self, platform: Subdir, python: &Version) -> bool {
+        !markers::can_hold(&self.marker.negate(), platform, Some(python))
+    }
+
+    /// The folder or file, as written, for a requirement on a local path; and any `[extras]` and marker after it.
     pub fn local_path(&self) -> Option<(&str, &str)> {
         if self.name.is_some() || self.text.contains("://") {
             return None;
         }
-        let extras = if self.text.ends_with(']') { self.text.rfind('[') } else { None };
-        Some(self.text.split_at(extras.unwrap_or(self.text.len())))
+        let head = if self.has_marker() { self.text.split(';').next()?.trim_end() } else { &self.text };
+        let extras = if head.ends_with(']') { head.rfind('[') } else { None };
+        Some(self.text.split_at(extras.unwrap_or(head.len())))
     }
 
     /// Rewrites a relative path so that it means the same from `to` as it did from `from`.
@@ -177,25 +215,12 @@ fn with_ascii_marker(text: &str) -> String {
     }
 }
 
-/// What Python says of itself on this platform.
-fn marker_of(platform: Subdir) -> MarkerTree {
-    let (os_name, sys_platform, system, machine) = match platform {
-        Subdir::Win64 => ("nt", "win32", "Windows", "AMD64"),
-        Subdir::Osx64 => ("posix", "darwin", "Darwin", "x86_64"),
-        Subdir::OsxArm64 => ("posix", "darwin", "Darwin", "arm64"),
-        Subdir::LinuxAarch64 => ("posix", "linux", "Linux", "aarch64"),
-        _ => ("posix", "linux", "Linux", "x86_64"),
-    };
-    let marker = format!(
-        "os_name == '{os_name}' and sys_platform == '{sys_platform}' \
-     and platform_system == '{system}' and platform_machine == '{machine}'"
-    );
-    marker.parse().expect("a literal marker is valid")
-}
-
 impl PartialEq for PipRequirement {
     fn eq(&self, other: &Self) -> bool {
-        self.text == other.text && self.is_editable == other.is_editable && self.hashes == other.hashes
+        self.text == other.text
+            && self.is_editable == other.is_editable
+            && self.hashes == other.hashes
+            && self.build_settings == other.build_settings
     }
 }
 
@@ -238,8 +263,8 @@ mod tests {
         ] {
             for start in ["torch==1.12.1", "./local "] {
                 let requirement = PipRequirement::parse(&format!("{start}; {marker}")).unwrap();
-                assert_eq!(requirement.applies_on(Subdir::Linux64), on_linux, "{requirement}");
-                assert_eq!(requirement.applies_on(Subdir::Win64), on_windows, "{requirement}");
+                assert_eq!(requirement.applies_on(Subdir::Linux64, None), on_linux, "{requirement}");
+                assert_eq!(requirement.applies_on(Subdir::Win64, None), on_windows, "{requirement}");
             }
         }
     }

@@ -96,7 +96,7 @@ impl PypiPackage {
             (Location::Git(_), _) if requirement.name().is_none() => self.location.git_commit().is_some_and(|git| {
                 requirement.as_str().contains(git.repository.rsplit("://").next().unwrap_or_default())
             }),
-            _ => requirement.is_named(&self.name),
+            _ => requirement.likely_name().as_ref() == Some(&self.name),
         }
     }
 }

@@ -46,6 +46,13 @@ impl Target {
             Accelerator::AnyCuda | Accelerator::Cpu { beside_cuda: None } => newest_cuda,
         };
         packages.push(format!("__cuda={cuda}"));
+        // The oldest processor of its kind, since a lock serves other machines too.
+        let processor = match self.platform {
+            Subdir::LinuxAarch64 => "aarch64",
+            Subdir::OsxArm64 => "arm64",
+            _ => "x86_64",
+        };
+        packages.push(format!("__archspec=1={processor}"));
         packages
     }
 }

@@ -91,6 +91,10 @@ pub struct Bounds {
 }
 
 impl Bounds {
+    pub fn extend(&mut self, more: Self) {
+        self.conda.extend(more.conda);
+        self.pip.extend(more.pip);
+    }
     fn is_empty(&self) -> bool {
         self.conda.is_empty() && self.pip.is_empty()
     }

@@ -61,17 +61,38 @@ impl Version {
         Self::from_numbers(&[self.major(), self.minor()])
     }
 
-    /// `1.2` and `1`, for `1.2.3`.
+    /// `1.2` and `1`, for `1.2.3`; but no `0`, since before 1.0 each minor version is a major one.
     pub fn wider(&self) -> Vec<Self> {
         let parts = if self.numbers.is_empty() { 0 } else { self.text.split('.').count() };
         let mut wider = Vec::new();
         if parts > 2 {
             wider.push(self.series());
         }
-        if parts > 1 {
+        if parts > 1 && self.major() > 0 {
             wider.push(Self::from_numbers(&[self.major()]));
         }
         wider
+    }
+
+    pub fn has_major_of(&self, other: &Self) -> bool {
+        self.major() == other.major() && (self.major() > 0 || self.minor() == other.minor())
+    }
+
+    /// These versions, the nearest to this one first: of its series, of its major version, then any. Of two, the later.
+    pub fn nearest_among(&self, mut versions: Vec<Self>) -> Vec<Self> {
+        versions.sort();
+        versions.dedup();
+        let own_place = versions.partition_point(|version| version < self);
+        let mut placed: Vec<_> = versions.into_iter().enumerate().collect();
+        placed.sort_by_key(|(place, version)| {
+            (
+                !version.has_major_of(self),
+                version.series() != self.series(),
+                place.abs_diff(own_place),
+                *place < own_place,
+            )
+        });
+        placed.into_iter().map(|(_, version)| version).collect()
     }
 
     /// The numbers alone: `1.12.1` for `1.12.1+cu113`.

@@ -5,7 +5,9 @@ use crate::{
         install_line::{self, Additions},
         manifest_text::{List, ManifestText},
     },
-    model::{conda_requirement::CondaRequirement, error::Result, errors::usage::UsageError, package_names},
+    model::{
+        conda_requirement::CondaRequirement, error::Result, errors::usage::UsageError, package_names, pip_line::PipLine,
+    },
     ops::{
         change::{
             held::Held,
@@ -72,7 +74,7 @@ fn additions(session: &Session, edit: &Edit) -> Result<Additions> {
         words => words.to_vec(),
     };
     let mut additions = match install_line::parse(&words)? {
-        Some(additions) => additions,
+        Some(line) => Additions { pip: line.pip.into_iter().filter_map(PipLine::beside_others).collect(), ..line },
         None if is_other_command(&words) => {
             return Err(
                 UsageError::arguments("`add` takes only install lines", "use `cuenv drop` or `cuenv update`").into()

@@ -94,8 +94,7 @@ fn require_free_name(environment: &Environment) -> Result<()> {
 }
 
 fn inputs_of(session: &Session, request: &CreateRequest, allow_misfit: bool) -> Result<(Inputs, Repairs)> {
-    let complete = |manifest: &mut Manifest| {
-        add_typed(session, request, manifest)?;
+    let complete = |manifest: &Manifest| {
         let inputs = input_files::read(manifest.clone())?;
         if !allow_misfit {
             gpu_fit::require_some_route(session, &inputs)?;
@@ -103,13 +102,14 @@ fn inputs_of(session: &Session, request: &CreateRequest, allow_misfit: bool) -> 
         Ok::<_, Error>(inputs)
     };
     let Some(file) = request.file else {
-        return Ok((complete(&mut of_template(session, request)?)?, Repairs::default()));
+        return Ok((complete(&of_template(session, request)?)?, Repairs::default()));
     };
 
     let mut revived = reading::read(session, file, None, request.template, request.as_of)?;
     // A named environment is for this platform alone.
     revived.manifest.platforms.clear();
-    complete(&mut revived.manifest)?;
+    add_typed(session, request, &mut revived.manifest)?;
+    complete(&revived.manifest)?;
     let settled = settling::settle(session, &mut revived, LocalCode::MayRun);
     (request.on_repairs)(&revived.repairs);
     settled?;
@@ -119,12 +119,14 @@ fn inputs_of(session: &Session, request: &CreateRequest, allow_misfit: bool) -> 
 
 fn of_template(session: &Session, request: &CreateRequest) -> Result<Manifest> {
     let typed = request.template.unwrap_or(request.name);
-    let chosen = gpu_fit::choose_template(session, typed)?;
+    let mut manifest = Manifest { base: "/".into(), as_of: request.as_of, ..Manifest::default() };
+    add_typed(session, request, &mut manifest)?;
+    let chosen = gpu_fit::choose_template(session, typed, &input_files::read(manifest.clone())?)?;
     let template = match TemplateRef::from(typed) {
         TemplateRef::File(path) => TemplateRef::File(session.context.directory.join(path).display().to_string()),
         TemplateRef::Name(_) => TemplateRef::Name(chosen.name),
     };
-    Ok(Manifest { base: "/".into(), template: Some(template.into()), as_of: request.as_of, ..Manifest::default() })
+    Ok(Manifest { template: Some(template.into()), ..manifest })
 }
 
 /// What was typed outranks a file.

@@ -1,5 +1,7 @@
 //! `export`.
 
+use std::collections::BTreeMap;
+
 use rattler_conda_types::{PackageRecord, RepoDataRecord, Subdir};
 use url::Url;
 
@@ -16,8 +18,10 @@ use crate::{
         pip_line::PipLine,
         pip_requirement::PipRequirement,
         pypi_package::{IndexKind, Location, PypiPackage},
+        version::Version,
     },
     ops::{project_lock, session::Session},
+    resolve::releases::{self, Release},
     util::{redact, text},
 };
 
@@ -62,7 +66,7 @@ pub fn export(
                     .reporter()
                     .warn("torch came from conda here; PyPI's build of the same version may be for another CUDA");
             }
-            requirements_file(locked, platform, &pip)
+            requirements_file(session, locked, platform, &pip)?
         }
     };
     Ok(Exported { name: environment.name, platform, contents })
@@ -139,13 +143,34 @@ fn explicit_file(locked: &Locked, platform: Subdir) -> String {
     file
 }
 
-fn requirements_file(locked: &Locked, platform: Subdir, pip: &[PipRequirement]) -> String {
-    let as_pin = |record: &RepoDataRecord| {
-        let name =
-            package_names::provided_by(&record.package_record).into_iter().next().filter(|name| name != "pip")?;
-        Some(format!("{name}=={}", record.package_record.version))
+fn requirements_file(session: &Session, locked: &Locked, platform: Subdir, pip: &[PipRequirement]) -> Result<String> {
+    let mut from_conda = BTreeMap::new();
+    for package in locked.conda.iter().map(|record| &record.package_record) {
+        let name = package_names::provided_by(package).into_iter().next().filter(|name| name != "pip");
+        from_conda.extend(name.map(|name| (name, Version::of(&package.version))));
+    }
+    let names: Vec<_> = from_conda.keys().map(String::as_str).collect();
+    let on_pypi = releases::on_pypi(&session.context, &names)?;
+    let can_tell = on_pypi.iter().any(|releases| !releases.is_empty());
+    if !can_tell && !names.is_empty() {
+        session.reporter().warn("PyPI gave no answer, so the packages from conda were not looked up there");
+    }
+    let line = |((name, version), releases): ((&String, &Version), &Vec<Release>)| match counterpart(version, releases)
+    {
+        Some(release) => format!("{name}=={}", release.version),
+        None if can_tell => format!("# {name} {version} is not on PyPI"),
+        None => format!("{name}=={version}"),
     };
-    let from_conda = text::join(locked.conda.iter().filter_map(as_pin), "\n");
+    let from_conda = text::join(from_conda.iter().zip(&on_pypi).map(line), "\n");
     let python = locked.python_version().unwrap_or_default();
-    format!("# For Python {python} on {platform}\n{}\n# These came from conda\n{from_conda}\n", text::join(pip, "\n"))
+    Ok(format!(
+        "# For Python {python} on {platform}\n{}\n# These came from conda\n{from_conda}\n",
+        text::join(pip, "\n")
+    ))
+}
+
+/// The same version, or one with a further number, as OpenCV's have.
+fn counterpart<'a>(version: &Version, releases: &'a [Release]) -> Option<&'a Release> {
+    let same = releases.iter().find(|release| version.as_str().parse().as_ref() == Ok(&release.version));
+    same.or_else(|| releases.iter().rfind(|release| release.version.to_string().starts_with(&format!("{version}."))))
 }

@@ -13,51 +13,54 @@ use crate::{
         template_name::TemplateRef,
     },
     ops::session::Session,
-    resolve::{implied, resolver},
+    resolve::{implied, template_choice},
 };
 
 const INSTALL_ANYWAY: &str = "or pass --allow-misfit, if it is for another machine";
 
 pub fn find_template(session: &Session, typed: &str) -> Result<Template> {
-    session.catalog().find(&TemplateRef::from(typed).into(), &session.context.directory)
+    template_choice::find(
+        session.toolbox()?,
+        session.default_platform()?,
+        &TemplateRef::from(typed).into(),
+        &session.context.directory,
+    )
 }
 
-/// The template of that name; a bare framework's name means its newest that fits this machine.
-pub fn choose_template(session: &Session, typed: &str) -> Result<Template> {
-    let newest = find_template(session, typed)?;
-    if !newest.framework.as_ref().is_some_and(|framework| framework.name.eq_ignore_ascii_case(typed)) {
-        return Ok(newest);
+/// The template of that name. A bare framework's name means its newest that suits this machine and `rest`.
+pub fn choose_template(session: &Session, typed: &str, rest: &Inputs) -> Result<Template> {
+    let found = find_template(session, typed)?;
+    if !template_choice::is_open(&typed.into(), &found) {
+        return Ok(found);
     }
     let machine = session.machine()?;
     let fit = Fit { catalog: session.catalog(), machine: &machine, platform: session.default_platform()? };
-    let fitting = if fit.accepts(&newest) {
-        Some(&newest)
-    } else {
-        fit.alternatives(newest.framework.as_ref(), newest.cuda).first().copied()
+    let chosen = template_choice::best(session.toolbox()?, rest, &fit, found)?;
+    let has_limits = rest.manifest.as_of.is_some() || !rest.manifest.conda.is_empty() || !rest.manifest.pip.is_empty();
+    let newest = if has_limits { "the newest that the rest allows" } else { "the newest" };
+    let why = match fit.accepts(&chosen) {
+        _ if machine.is_unknown() => format!("{newest}; no GPU is here to fit it to"),
+        true if has_limits => format!("{newest} and that fits {machine}"),
+        true => format!("{newest} that fits {machine}"),
+        false => format!("{newest}; none fits {machine}"),
     };
-    let why = match fitting {
-        _ if machine.is_unknown() => "the newest; no GPU is here to fit it to".into(),
-        Some(_) => format!("the newest that fits {machine}"),
-        None => format!("the newest; none fits {machine}"),
-    };
-    let chosen = fitting.unwrap_or(&newest);
     session.reporter().inform(&format!("`{typed}` is {}, {why}", chosen.name));
-    Ok(chosen.clone())
+    Ok(chosen)
 }
 
-/// The catalogue's entry for what a lock holds, also where the manifest names no template.
+/// The catalogue's entry for what a lock holds, also where its template names no framework.
 pub fn locked_build<'a>(
     catalog: &'a Catalog,
     inputs: &Inputs,
     lock: &'a Lock,
     platform: Subdir,
 ) -> Option<(&'a Template, &'a Recipe)> {
-    if let Some(template) = &lock.template {
-        return Some((template, lock.recipe(platform)?));
-    }
-    let locked = lock.platforms.get(&platform)?;
-    let template = implied::template(catalog, inputs, locked)?;
-    Some((template, template.recipe(platform, implied::route(locked))?))
+    let own = lock.template.as_ref().zip(lock.recipe(platform));
+    let implied = || {
+        let (template, route) = implied::build(catalog, inputs, lock.platforms.get(&platform)?, platform)?;
+        Some((template, template.recipe(platform, route)?))
+    };
+    own.filter(|(template, _)| template.framework.is_some()).or_else(implied).or(own)
 }
 
 pub fn require_listed_gpus(session: &Session, inputs: &Inputs, lock: &Lock) -> Result<()> {
@@ -67,7 +70,7 @@ pub fn require_listed_gpus(session: &Session, inputs: &Inputs, lock: &Lock) -> R
         return Ok(());
     }
     for platform in lock.platforms.keys().copied() {
-        match locked_build(catalog, inputs, lock, platform) {
+        match locked_build(catalog, inputs, lock, platform).filter(|(_, recipe)| recipe.code.is_some()) {
             Some((template, recipe)) => {
                 Fit { catalog, machine: &machine, platform }
                     .judge(template, recipe)
@@ -96,7 +99,7 @@ pub fn require_this_machine(session: &Session, inputs: &Inputs, lock: &Lock) -> 
 /// Before any solving: refuses a template that fits this machine by none of its routes.
 pub fn require_some_route(session: &Session, inputs: &Inputs) -> Result<()> {
     let catalog = session.catalog();
-    let Some(template) = resolver::template_of(catalog, inputs, None)? else { return Ok(()) };
+    let Some(template) = session.resolver()?.template_of(inputs, None)? else { return Ok(()) };
     if !inputs.manifest.gpus.is_empty() {
         return Ok(());
     }

@@ -10,6 +10,7 @@ use crate::{
         error::{Error, Result},
         errors::usage::UsageError,
         framework,
+        inputs::Inputs,
         manifest::{self, Manifest},
         template_name::TemplateRef,
     },
@@ -60,7 +61,9 @@ pub fn init(session: &Session, request: &InitRequest) -> Result<Initialized> {
 
 fn of_template(session: &Session, request: &InitRequest) -> Result<Manifest> {
     let typed = request.template.unwrap_or(framework::TORCH);
-    let chosen = gpu_fit::choose_template(session, typed)?;
+    let mut rest = Inputs::default();
+    rest.manifest.as_of = request.as_of;
+    let chosen = gpu_fit::choose_template(session, typed, &rest)?;
     let template = match TemplateRef::from(typed) {
         TemplateRef::Name(_) => TemplateRef::Name(chosen.name),
         file => file,

@@ -29,7 +29,6 @@ use crate::{
         version::Version,
     },
     ops::{gpu_fit, session::Session},
-    resolve::resolver,
     util::text,
 };
 
@@ -129,7 +128,7 @@ fn of_project(session: &Session, question: &Question, platform: Subdir) -> Resul
         let manifest = Manifest { route: Some(recipe.route), ..inputs.manifest };
         return Ok(Proposal { manifest, template: Some(template.clone()), ..Proposal::default() });
     }
-    match resolver::template_of(catalog, &inputs, lock.as_ref())? {
+    match session.resolver()?.template_of(&inputs, lock.as_ref())? {
         Some(template) => Ok(Proposal { manifest: inputs.manifest, template: Some(template), ..Proposal::default() }),
         None => of_file(session, question, &project.join(manifest::FILE_NAME), platform),
     }

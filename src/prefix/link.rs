@@ -5,7 +5,7 @@ use std::path::Path;
 use rattler_conda_types::Subdir;
 
 use crate::{
-    model::{error::Result, lock::Locked},
+    model::{error::Result, lock::Locked, pypi_package::PypiPackage},
     prefix::{
         conda_packages,
         layout::{self, Destination},
@@ -16,11 +16,14 @@ use crate::{
     util::interrupt,
 };
 
-/// Local wheels' paths start from `base`. Returns a sample of the files, by which to notice a purge.
+/// Local wheels' paths start from `base`, and `origin_of` gives a wheel's `direct_url.json`.
+///
+/// Returns a sample of the files, by which to notice a purge.
 pub fn link_packages(
     context: &Context,
     locked: &Locked,
     base: &Path,
+    origin_of: impl Fn(&PypiPackage) -> Option<String>,
     platform: Subdir,
     destination: Destination,
 ) -> Result<Vec<String>> {
@@ -31,7 +34,13 @@ pub fn link_packages(
         for package in locked.pypi.iter().filter(|package| package.is_wheel()) {
             interrupt::check()?;
             if let Some(artifact) = Artifact::pypi(package, base)? {
-                wheel_installer::install(&artifact.entry(&context.folders), destination, &python, linker)?;
+                wheel_installer::install(
+                    &artifact.entry(&context.folders),
+                    origin_of(package),
+                    destination,
+                    &python,
+                    linker,
+                )?;
             }
         }
     }

@@ -116,6 +116,7 @@ fn fill(
     fetch::ensure(context, sources, &artifact::all_of(locked, base)?)?;
     files::remove(&folder.join(READY))?;
     files::remove(folder)?;
-    let sample_files = link::link_packages(context, locked, base, host.platform, Destination::in_place(folder))?;
+    let sample_files =
+        link::link_packages(context, locked, base, |_| None, host.platform, Destination::in_place(folder))?;
     Ok(files::write_atomic(&folder.join(READY), sample_files.join("\n"))?)
 }

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use base64::Engine;
+use indexmap::IndexMap;
 use rattler::install::{PythonInfo, get_windows_launcher};
 use rattler_conda_types::Subdir;
 use rayon::prelude::*;
@@ -15,8 +15,8 @@ use crate::{
     model::{error::Result, errors::install::InstallError},
     prefix::{layout::Destination, linker::Linker},
     regex,
-    sources::{cache::cache_entry, checksum::Checksum},
-    util::{digest, error::SystemError, files, paths, text},
+    sources::cache::{cache_entry, wheel_record},
+    util::{digest, files, paths, text},
 };
 
 /// Linux cuts a longer first line short.
@@ -36,7 +36,14 @@ pub fn shebang(python: &Path) -> String {
     format!("#!/bin/sh\n'''exec' {quoted} \"$0\" \"$@\"\n' '''")
 }
 
-pub fn install(entry: &Path, destination: Destination, python: &PythonInfo, linker: Linker) -> Result<()> {
+/// `origin` is the contents of `direct_url.json`, for what was not looked up on an index.
+pub fn install(
+    entry: &Path,
+    origin: Option<String>,
+    destination: Destination,
+    python: &PythonInfo,
+    linker: Linker,
+) -> Result<()> {
     let found =
         installed::distributions_in(entry)?.into_iter().find(|found| paths::has_extension(&found.path, "dist-info"));
     let wheel = found
@@ -67,9 +74,12 @@ pub fn install(entry: &Path, destination: Destination, python: &PythonInfo, link
             sha256: recorded.get(&source).and_then(|file| file.sha256.clone()),
         })
     };
-    let own_record = Path::new(&wheel.folder_name()).join("RECORD");
-    let contents =
-        cache_entry::files_of(entry)?.into_par_iter().with_min_len(64).filter(|(relative, _)| *relative != own_record);
+    let installers_own =
+        ["RECORD", "INSTALLER", "direct_url.json"].map(|name| Path::new(&wheel.folder_name()).join(name));
+    let contents = cache_entry::files_of(entry)?
+        .into_par_iter()
+        .with_min_len(64)
+        .filter(|(relative, _)| !installers_own.contains(relative));
     let mut installed = contents.map(install).collect::<Result<Vec<_>>>()?;
     for (name, code) in entry_points(&wheel.read("entry_points.txt")?.unwrap_or_default()) {
         if cfg!(windows) {
@@ -80,21 +90,15 @@ pub fn install(entry: &Path, destination: Destination, python: &PythonInfo, link
             installed.push(write(scripts.join(name), format!("{shebang}\n{code}").as_bytes(), true)?);
         }
     }
+    if let Some(origin) = origin {
+        installed.push(write(metadata.join("direct_url.json"), origin.as_bytes(), false)?);
+    }
     installed.push(write(metadata.join("INSTALLER"), b"cuenv\n", false)?);
     installed.push(RecordedFile { path: metadata.join("RECORD"), size: None, sha256: None });
-    Ok(files::replace(&metadata.join("RECORD"), record(&installed, &site_packages)?, false)?)
-}
-
-/// Brings the hashes in an unpacked wheel's list of files up to date.
-pub fn update_record(entry: &Path) -> Result<()> {
-    for wheel in installed::distributions_in(entry)? {
-        let mut listed = wheel.recorded_files()?;
-        for file in listed.iter_mut().filter(|file| file.sha256.is_some() && file.path.is_file()) {
-            file.sha256 = Some(Checksum::sha256_of(&file.path)?.hex().into());
-        }
-        files::replace(&wheel.path.join("RECORD"), record(&listed, entry)?, false)?;
-    }
-    Ok(())
+    // An entry point replaces a script of the same name.
+    let by_path: IndexMap<_, _> = installed.into_iter().map(|file| (file.path.clone(), file)).collect();
+    let installed: Vec<_> = by_path.into_values().collect();
+    Ok(files::replace(&metadata.join("RECORD"), wheel_record::render(&installed, &site_packages)?, false)?)
 }
 
 /// `name.data/scripts/tool` belongs to the scheme `scripts`.
@@ -135,16 +139,4 @@ fn entry_points(declarations: &str) -> Vec<(String, String)> {
         }
     }
     scripts
-}
-
-/// The list by which pip can later uninstall the package.
-fn record(installed: &[RecordedFile], site_packages: &Path) -> Result<Vec<u8>> {
-    let mut rows = csv::Writer::from_writer(Vec::new());
-    for file in installed {
-        let hash = file.sha256.as_ref().and_then(|hash| hex::decode(hash).ok());
-        let hash = hash.map(|hash| format!("sha256={}", base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(hash)));
-        let path = paths::with_slashes(&paths::relative_to(&file.path, site_packages));
-        rows.serialize((path, hash, file.size)).map_err(|error| SystemError::from_library(&error))?;
-    }
-    Ok(rows.into_inner().map_err(|error| SystemError::from_library(&error))?)
 }

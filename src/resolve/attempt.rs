@@ -7,7 +7,9 @@ use crate::{
         code::Code,
         cuda::CudaVersion,
         error::Result,
+        errors::conflict::Conflict,
         framework,
+        inference::Asked,
         inputs::Inputs,
         lock::{Locked, Note},
         manifest::Manifest,
@@ -41,8 +43,12 @@ impl<'a> Attempt<'a> {
         &self.inputs.manifest
     }
 
+    pub fn asked(&self) -> Asked<'a> {
+        self.inputs.asked(self.platform)
+    }
+
     pub fn cuda(&self) -> Option<CudaVersion> {
-        self.template.map(|template| template.cuda).or_else(|| self.inputs.required_cuda())
+        self.template.map(|template| template.cuda).or_else(|| self.asked().required_cuda())
     }
 
     pub fn target(&self) -> Target {
@@ -62,13 +68,12 @@ impl<'a> Attempt<'a> {
     /// The user's pip lines and the recipe's, less what concerns the PyTorch wheel index.
     pub fn pip_input(&self) -> Result<PipInput> {
         let mut input = self.inputs.pip.clone().without_torch_index();
-        input.requirements.retain(|requirement| requirement.applies_on(self.platform));
+        input.requirements = self.asked().of_pip().cloned().collect();
         // Only that index writes the CUDA into a version; the same build from elsewhere does not.
         let cuda = self.cuda();
         for requirement in &mut input.requirements {
-            let is_family =
-                !requirement.is_direct() && framework::TORCH_FAMILY.iter().any(|name| requirement.is_named(name));
-            if is_family && CudaVersion::in_tag(requirement.as_str()) == cuda {
+            let is_on_index = !requirement.is_direct() && requirement.name().is_some_and(framework::is_on_torch_index);
+            if is_on_index && cuda.is_some() && CudaVersion::in_tag(requirement.as_str()) == cuda {
                 *requirement = requirement
                     .rewritten(&regex!(r"\+cu[0-9]+").replace(requirement.as_str(), "").replace("===", "=="))?;
             }
@@ -77,10 +82,17 @@ impl<'a> Attempt<'a> {
         Ok(input)
     }
 
-    pub fn companion_left_out(&self, name: &str) -> Note {
-        Note::new(
-            Code::CompanionMissing,
-            format!("{name} is left out: the {} route has no build of it that matches", self.recipe.route),
-        )
+    /// The note for a companion that has no build on this route; an error if the user lists it.
+    pub fn leave_out(&self, name: &str) -> Result<Note> {
+        let asked = self.asked();
+        if asked.in_conda(&[name]).is_some() || asked.in_pip(&[name]).is_some_and(|listed| !listed.is_direct()) {
+            return Err(Conflict::NoCompanion { name: name.into(), route: self.recipe.route }.into());
+        }
+        Ok(self.left_out_note(name))
+    }
+
+    pub fn left_out_note(&self, name: &str) -> Note {
+        let message = format!("{name} is left out: the {} route has no build of it that matches", self.recipe.route);
+        Note::new(Code::CompanionMissing, message)
     }
 }

@@ -9,16 +9,18 @@ use crate::{
         code::Code,
         conda_requirement::CondaRequirement,
         error::{Error, Result},
+        errors::conflict::Conflict,
         framework,
         lock::Note,
         package_names,
         pip_input::PipInput,
+        target::Accelerator,
         version::Version,
     },
     resolve::{
         attempt::Attempt,
         conda_solve::{CondaProblem, FromPip},
-        toolchain_packages,
+        conda_variants, toolchain_packages,
     },
     util::{error::InputError, text},
 };
@@ -37,15 +39,25 @@ pub fn problem(attempt: &Attempt, pip: &PipInput, notes: &mut Vec<Note>) -> Resu
     if attempt.template.is_some() || manifest.lists_conda("python") || !pip.requirements.is_empty() {
         requirements.push(CondaRequirement::built_in("pip"));
     }
-    Ok(CondaProblem {
-        target: attempt.target(),
-        channels: channels(attempt, &requirements, notes)?,
-        requirements,
+    let mut problem = CondaProblem {
         constraints: attempt.bounds().conda,
         preferred: attempt.previous.conda.clone(),
         from_pip: left_to_pip(attempt, pip),
         as_of: manifest.cutoff(),
-    })
+        ..CondaProblem::new(attempt.target(), channels(attempt, &requirements, notes)?, requirements)
+    };
+    // Other packages with CUDA code get the environment's: its major version always, its minor where they can.
+    if let Some(cuda) = attempt.cuda() {
+        for name in framework::CUDA_SELECTORS.into_iter().filter(|name| !manifest.lists_conda(name)) {
+            problem.constraints.push(CondaRequirement::built_in(format!("{name} {}.*", cuda.major())));
+            problem.favored.push(CondaRequirement::built_in(format!("{name} {}.*", cuda.series())));
+        }
+    }
+    // The only FFmpeg that the pytorch channel has, and so the one that its torchvision reads videos with.
+    if attempt.recipe.channels.iter().any(|name| name.starts_with("pytorch")) && !manifest.lists_conda("ffmpeg") {
+        problem.favored.push(CondaRequirement::built_in("ffmpeg 4.*"));
+    }
+    Ok(problem)
 }
 
 fn channels(attempt: &Attempt, requirements: &[CondaRequirement], notes: &mut Vec<Note>) -> Result<Vec<Url>> {
@@ -85,24 +97,90 @@ fn left_to_pip(attempt: &Attempt, pip: &PipInput) -> Vec<FromPip> {
     packages
 }
 
-/// Where there is no solution, gives up companions that have no build, then `as-of`.
+/// Where there is no solution, gives up companions that have no build and that nobody lists.
 pub fn solve(attempt: &Attempt, problem: &CondaProblem, notes: &mut Vec<Note>) -> Result<Vec<RepoDataRecord>> {
-    let solve_with = |companions: &[CondaRequirement], as_of| {
-        let requirements = [&problem.requirements[..], companions].concat();
-        CondaProblem { requirements, as_of, ..problem.clone() }.solve(attempt.context(), attempt.sources)
+    let with = |companions: &[CondaRequirement]| CondaProblem {
+        requirements: [&problem.requirements[..], companions].concat(),
+        ..problem.clone()
     };
-    let mut companions = attempt.recipe.companions.clone();
-    let mut solved = solve_with(&companions, problem.as_of);
-    if solved.as_ref().is_err_and(Error::is_conflict) && !companions.is_empty() {
-        companions = available_companions(attempt, problem, notes)?;
-        solved = solve_with(&companions, problem.as_of);
+    let companions = &attempt.recipe.companions;
+    let whole = with(companions);
+    let records = match solve_giving_way(attempt, &whole) {
+        Err(error) if error.is_conflict() && !companions.is_empty() => {
+            let available = available_companions(attempt, problem, notes)?;
+            if available == *companions { Err(error) } else { solve_giving_way(attempt, &with(&available)) }
+        }
+        solved => solved,
     }
-    if solved.as_ref().is_err_and(Error::is_conflict) && problem.as_of.is_some() {
-        solved = solve_with(&companions, None);
-        let message = "the channels no longer have a set of conda packages as old as `as-of`, so later ones were taken";
-        notes.push(Note::new(Code::AsOfRelaxed, message));
+    .map_err(|error| with_cpu_builds_named(attempt, problem, error))?;
+    notes.extend(late_note(&whole, &records));
+    notes.extend(cpu_build_notes(attempt, &records));
+    Ok(records)
+}
+
+/// `as-of` gives way first, package by package; then the locked Python and framework.
+fn solve_giving_way(attempt: &Attempt, problem: &CondaProblem) -> Result<Vec<RepoDataRecord>> {
+    let near_date = |problem: &CondaProblem| match problem.solve(attempt.context(), attempt.sources) {
+        Err(error) if error.is_conflict() && problem.as_of.is_some() => {
+            CondaProblem { may_be_later: true, ..problem.clone() }.solve(attempt.context(), attempt.sources)
+        }
+        solved => solved,
+    };
+    let holds = holds(attempt);
+    match near_date(&CondaProblem { constraints: [&problem.constraints[..], &holds].concat(), ..problem.clone() }) {
+        Err(error) if error.is_conflict() && !holds.is_empty() => near_date(problem),
+        solved => solved,
     }
-    solved
+}
+
+/// The solver's own account blames Python, or whatever else rules out the CUDA builds that there are.
+fn with_cpu_builds_named(attempt: &Attempt, problem: &CondaProblem, mut error: Error) -> Error {
+    if let Error::Unsolvable { conflict, .. } = &mut error
+        && let Conflict::Conda { cpu_builds, .. } = &mut **conflict
+        && attempt.template.is_none()
+    {
+        let mut on_cpu = CondaProblem { as_of: None, ..problem.clone() };
+        on_cpu.target.accelerator = Accelerator::Cpu { beside_cuda: attempt.cuda() };
+        for record in on_cpu.solve(attempt.context(), attempt.sources).unwrap_or_default() {
+            let name = record.package_record.name.as_normalized();
+            cpu_builds
+                .extend(framework::is_cpu_build(name, record.package_record.build.as_ref()).then(|| name.to_string()));
+        }
+    }
+    error
+}
+
+fn late_note(problem: &CondaProblem, records: &[RepoDataRecord]) -> Option<Note> {
+    let late = records.iter().filter(|record| problem.years_late(record) > 0).map(|record| &record.package_record);
+    let late = text::join(late.map(|package| format!("{} {}", package.name.as_normalized(), package.version)), ", ");
+    let message = format!("newer than `as-of`, since the channels have no older build that suits: {late}");
+    (!late.is_empty()).then(|| Note::new(Code::AsOfRelaxed, message))
+}
+
+/// The solver would move these to get the newest release of a package that is being added.
+fn holds(attempt: &Attempt) -> Vec<CondaRequirement> {
+    let hold = |record: &RepoDataRecord| {
+        let name = record.package_record.name.as_normalized();
+        let version = Version::of(&record.package_record.version);
+        let held =
+            if name == "python" { Some(version.series()) } else { framework::is_part(name).then(|| version.release()) };
+        Some(CondaRequirement::built_in(format!("{name} {}.*", held.filter(Version::is_plain)?)))
+    };
+    attempt.previous.conda.iter().filter_map(hold).collect()
+}
+
+fn cpu_build_notes(attempt: &Attempt, records: &[RepoDataRecord]) -> Vec<Note> {
+    let Accelerator::Cuda(cuda) = attempt.target().accelerator else { return Vec::new() };
+    let is_for_cpu = |asked: &&CondaRequirement| {
+        records.iter().any(|record| conda_variants::is_unasked_cpu_build(asked, &record.package_record))
+    };
+    let note = |asked: &CondaRequirement| {
+        Note::new(
+            Code::CpuBuild,
+            format!("{} is a CPU build: the channels have none for CUDA {cuda} that suits", asked.name()),
+        )
+    };
+    attempt.manifest().conda.iter().filter(is_for_cpu).map(note).collect()
 }
 
 /// Judged without the user's other packages, or one of those could push a companion out unnoticed.
@@ -120,7 +198,7 @@ fn available_companions(
         let mut trial = bare.clone();
         trial.requirements.push(companion.clone());
         if trial.solve(attempt.context(), attempt.sources).is_err_and(|error| error.is_conflict()) {
-            notes.push(attempt.companion_left_out(companion.name()));
+            notes.push(attempt.leave_out(companion.name())?);
         } else {
             available.push(companion.clone());
         }

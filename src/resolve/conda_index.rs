@@ -86,7 +86,7 @@ impl CondaIndex<'_> {
         let records = found.repodata.iter().flat_map(|records| records.iter());
         let mut ranked: Vec<_> = records.map(|record| self.with_canonical_url(record, &bases)).collect();
         ranked.sort_by_key(|(rank, _)| *rank);
-        Ok(ranked.into_iter().map(|(_, record)| record).collect())
+        Ok(ranked.into_iter().map(|(_, record)| self.context.catalog.record_patches.apply(record)).collect())
     }
 
     /// Also gives its channel's place in the order. `bases` are the channels' effective URLs.

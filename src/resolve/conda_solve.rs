@@ -8,12 +8,8 @@ use std::{
 };
 
 use jiff::Timestamp;
-use rattler_conda_types::{
-    Channel, GenericVirtualPackage, MatchSpec, PackageRecord, RepoDataRecord, VersionWithSource,
-};
-use rattler_solve::{
-    CancellationToken, ChannelPriority, ExcludeNewer, SolverImpl, SolverTask, TimestampPolicy, resolvo,
-};
+use rattler_conda_types::{GenericVirtualPackage, MatchSpec, PackageRecord, RepoDataRecord, VersionWithSource};
+use rattler_solve::{CancellationToken, ChannelPriority, SolverImpl, SolverTask, resolvo};
 use url::Url;
 
 use crate::{
@@ -23,12 +19,14 @@ use crate::{
         conda_requirement::CondaRequirement,
         error::{Error, Result},
         errors::{conflict::Conflict, solve::SolveError},
-        framework, package_names,
-        target::{Accelerator, Target},
+        package_names, plumbing,
+        target::Target,
         version::Version,
     },
     resolve::{
         conda_index::{CondaIndex, Reach},
+        conda_ranking::{Demerit, Ranking},
+        conda_variants::Variants,
         solver_output,
     },
     sources::{context::Context, settings::addresses::Sources, tasks},
@@ -53,7 +51,11 @@ pub struct CondaProblem {
     pub preferred: Vec<RepoDataRecord>,
     /// What pip will install, so conda must not.
     pub from_pip: Vec<FromPip>,
+    /// Met where that is possible.
+    pub favored: Vec<CondaRequirement>,
     pub as_of: Option<Timestamp>,
+    /// Whether a package with no older build that suits may come from after `as_of`.
+    pub may_be_later: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -71,7 +73,9 @@ impl CondaProblem {
             constraints: Vec::new(),
             preferred: Vec::new(),
             from_pip: Vec::new(),
+            favored: Vec::new(),
             as_of: None,
+            may_be_later: false,
         }
     }
 
@@ -90,23 +94,41 @@ impl CondaProblem {
         }
         let started = Instant::now();
         tracing::info!("solving with conda for {}: {}", self.target.platform, text::join(&self.requirements, ", "));
-        let specs = self.specs(context, sources)?;
         let names: Vec<_> = self.requirements.iter().map(CondaRequirement::name).collect();
         let index = CondaIndex { context, sources, channels: &self.channels, platform: self.target.platform };
         let mut available = index.records(&names, Reach::WithDependencies)?;
         let stand_ins = self.replace_by_stand_ins(&mut available);
-        let excluded = self.exclusions(&available);
-        for (requirement, spec) in self.requirements.iter().zip(&specs) {
-            if !self.is_from_pip(requirement.name()) {
-                self.require_candidate(requirement, spec, &available, &excluded)?;
+        let variants = Variants::among(&available, &self.requirements, &self.target);
+        let mut excluded = self.unusable(&available, &variants);
+        for requirement in self.requirements.iter().filter(|requirement| !self.is_from_pip(requirement.name())) {
+            let own_channel = requirement
+                .channel()
+                .map(|name| sources.canonical_channel(&context.variables.expand(name)))
+                .transpose()?;
+            self.require_candidate(requirement, own_channel.as_ref(), &available, &excluded)?;
+            if let Some(channel) = own_channel {
+                let reason: Arc<str> = format!("it is not from {}", channel::label(&channel)).into();
+                let elsewhere =
+                    available.iter().filter(|record| name_of(record) == requirement.name() && !is_in(&channel, record));
+                excluded.extend(elsewhere.map(|record| (record.url.clone(), reason.clone())));
             }
         }
+        if !self.may_be_later {
+            let reason: Arc<str> = "it was published after `as-of`".into();
+            let late = available.iter().filter(|record| self.years_late(record) > 0);
+            excluded.extend(late.map(|record| (record.url.clone(), reason.clone())));
+        }
+        let demerit = |record: &RepoDataRecord| Demerit {
+            is_disfavored: variants.is_second_choice(record) || self.is_disfavored(record),
+            years_late: if self.may_be_later { self.years_late(record) } else { 0 },
+        };
+        let mut ranking = Ranking::of(available, demerit, |record| variants.is_first_choice(record));
+        let available = ranking.take_for_solver();
 
         let token = CancellationToken::new();
         let input = SolverInput {
             problem: self.clone(),
             virtual_packages: self.virtual_packages(&context.catalog),
-            specs,
             available,
             stand_ins,
             excluded,
@@ -116,24 +138,10 @@ impl CondaProblem {
         token.cancel();
         let mut records = solved.inspect_err(|error| tracing::info!("conda: {error}"))?;
         records.retain(|record| record.url.scheme() != STAND_IN);
+        ranking.restore(&mut records);
         records.sort_by(|a, b| a.package_record.name.cmp(&b.package_record.name));
         tracing::info!("conda chose {} in {:.2?}", text::count(records.len(), "package"), started.elapsed());
         Ok(records)
-    }
-
-    fn specs(&self, context: &Context, sources: &Sources) -> Result<Vec<MatchSpec>> {
-        let mut specs = Vec::new();
-        for requirement in &self.requirements {
-            let mut spec = requirement.spec().clone();
-            spec.channel = match requirement.channel() {
-                Some(name) if !self.is_from_pip(requirement.name()) => {
-                    Some(Arc::new(Channel::from_url(sources.canonical_channel(&context.variables.expand(name))?)))
-                }
-                _ => None,
-            };
-            specs.push(spec);
-        }
-        Ok(specs)
     }
 
     /// Takes the packages that pip will install out of `available`, and returns a record to stand for each.
@@ -149,12 +157,11 @@ impl CondaProblem {
         replaced.into_iter().filter_map(stand_in).collect()
     }
 
-    fn exclusions(&self, available: &[RepoDataRecord]) -> Exclusions {
-        let allows_cpu = matches!(self.target.accelerator, Accelerator::Cpu { .. });
+    fn unusable(&self, available: &[RepoDataRecord], variants: &Variants) -> Exclusions {
         let is_torch_a_wheel = self.is_from_pip("pytorch");
         let mut excluded = Exclusions::new();
         for record in available {
-            if !allows_cpu && framework::is_cpu_build(name_of(record), record.package_record.build.as_ref()) {
+            if variants.is_barred(record) {
                 excluded.insert(record.url.clone(), "it is a build without CUDA".into());
             } else if is_torch_a_wheel && name_of(record) == "libtorch" {
                 excluded.insert(record.url.clone(), "torch comes from a wheel here".into());
@@ -167,14 +174,12 @@ impl CondaProblem {
     fn require_candidate(
         &self,
         requirement: &CondaRequirement,
-        spec: &MatchSpec,
+        own_channel: Option<&Url>,
         available: &[RepoDataRecord],
         excluded: &Exclusions,
     ) -> Result<()> {
-        let own_channel = spec.channel.as_ref().map(|channel| Url::from(channel.base_url.clone()));
         let is_candidate = |record: &&RepoDataRecord| {
-            name_of(record) == requirement.name()
-                && own_channel.as_ref().is_none_or(|channel| record.url.as_str().starts_with(channel.as_str()))
+            name_of(record) == requirement.name() && own_channel.is_none_or(|channel| is_in(channel, record))
         };
         let (usable, unusable): (Vec<_>, Vec<_>) =
             available.iter().filter(is_candidate).partition(|record| !excluded.contains_key(&record.url));
@@ -182,12 +187,12 @@ impl CondaProblem {
             return Ok(());
         }
 
-        let searched = own_channel.as_ref().map_or(&self.channels[..], std::slice::from_ref);
+        let searched = own_channel.map_or(&self.channels[..], std::slice::from_ref);
         let verb = if searched.len() > 1 { "have" } else { "has" };
         let (offer, hint) = if usable.is_empty() && unusable.is_empty() {
             ("no package of that name".into(), "check the name; a PyPI package goes after --pip, or under `pip:`")
         } else {
-            (describe_offer(spec, &usable, &unusable), "ask for a version that is there")
+            (describe_offer(requirement.spec(), &usable, &unusable), "ask for a version that is there")
         };
         let found = format!("{} {verb} {offer}", text::join(searched.iter().map(channel::label), " and "));
         Err(Conflict::CondaUnavailable {
@@ -199,18 +204,21 @@ impl CondaProblem {
         .into())
     }
 
-    /// A pinned package is taken whenever it was published.
-    fn date_limit(&self) -> Option<ExcludeNewer> {
-        let mut limit = ExcludeNewer::from_datetime(self.as_of?).with_timestamp_policy(TimestampPolicy::AllowMissing);
-        for pinned in self.requirements.iter().filter(|requirement| requirement.pin().is_some()) {
-            let exempt = MatchSpec {
-                name: pinned.spec().name.clone(),
-                version: pinned.spec().version.clone(),
-                ..Default::default()
-            };
-            limit = limit.clone().with_exemption(exempt).unwrap_or(limit);
+    /// How long after `as_of` it was published, rounded up; 0 for what is pinned, undated or plumbing.
+    pub fn years_late(&self, record: &RepoDataRecord) -> i64 {
+        let package = &record.package_record;
+        let Some((as_of, published)) = self.as_of.zip(package.timestamp) else { return 0 };
+        let delay = Timestamp::from(published).duration_since(as_of);
+        let is_pinned = |asked: &CondaRequirement| asked.name() == name_of(record) && asked.pin().is_some();
+        if !delay.is_positive() || plumbing::must_be_current(name_of(record)) || self.requirements.iter().any(is_pinned)
+        {
+            return 0;
         }
-        Some(limit)
+        1 + delay.as_hours() / (365 * 24)
+    }
+
+    fn is_disfavored(&self, record: &RepoDataRecord) -> bool {
+        self.favored.iter().any(|favored| favored.name() == name_of(record) && !favored.matches(&record.package_record))
     }
 }
 
@@ -218,7 +226,6 @@ impl CondaProblem {
 struct SolverInput {
     problem: CondaProblem,
     virtual_packages: Vec<String>,
-    specs: Vec<MatchSpec>,
     available: Vec<RepoDataRecord>,
     stand_ins: Vec<RepoDataRecord>,
     excluded: Exclusions,
@@ -236,12 +243,12 @@ impl SolverInput {
         let task = SolverTask {
             locked_packages: self.available.iter().filter(is_preferred).collect(),
             virtual_packages: self.virtual_packages.iter().filter_map(|text| virtual_package(text)).collect(),
-            specs: self.specs,
+            specs: self.problem.requirements.iter().map(|requirement| requirement.spec().clone()).collect(),
             constraints: self.problem.constraints.iter().map(|constraint| constraint.spec().clone()).collect(),
             timeout: Some(TIME_LIMIT),
             // Strict priority would let the nvidia channel hide conda-forge's packages.
             channel_priority: ChannelPriority::Flexible,
-            exclude_newer: self.problem.date_limit(),
+
             excluded_candidates: self.excluded,
             cancellation_token: Some(self.token),
             ..SolverTask::from_iter(by_channel)
@@ -259,6 +266,10 @@ impl SolverInput {
 
 fn name_of(record: &RepoDataRecord) -> &str {
     record.package_record.name.as_normalized()
+}
+
+fn is_in(channel: &Url, record: &RepoDataRecord) -> bool {
+    record.channel.as_deref() == Some(channel.as_str())
 }
 
 /// What the channels have in place of what was asked for.
@@ -282,11 +293,12 @@ fn describe_offer(spec: &MatchSpec, usable: &[&RepoDataRecord], unusable: &[&Rep
 }
 
 fn virtual_package(text: &str) -> Option<GenericVirtualPackage> {
-    let (name, version) = text.split_once('=')?;
+    let (name, rest) = text.split_once('=')?;
+    let (version, build) = rest.split_once('=').unwrap_or((rest, "0"));
     Some(GenericVirtualPackage {
         name: name.parse().ok()?,
         version: version.parse().ok()?,
-        build_string: "0".parse().ok()?,
+        build_string: build.parse().ok()?,
     })
 }
 
@@ -312,7 +324,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        model::target,
+        model::target::{self, Accelerator},
         resolve::sample::{Channels, requirements},
     };
 

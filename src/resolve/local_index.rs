@@ -27,22 +27,26 @@ pub fn url(folder: &Path) -> Result<Url> {
         .map_err(|()| SystemError::Io(format!("{} is not an absolute path", folder.display())))?)
 }
 
-pub fn add_file(folder: &Path, name: &str, file: &IndexFile) -> Result<()> {
-    let hash = file.sha256.as_ref().map(|hash| format!("#sha256={hash}")).unwrap_or_default();
-    let metadata = if file.has_metadata { r#" data-core-metadata="true""# } else { "" };
-    add_page(folder, name, &format!("{}{hash}", file.url.as_str().replace('&', "&amp;")), metadata)
+/// The files must all be of the project `name`.
+pub fn add_files(folder: &Path, name: &str, files: &[&IndexFile]) -> Result<()> {
+    let link = |file: &&IndexFile| {
+        let hash = file.sha256.as_ref().map(|hash| format!("#sha256={hash}")).unwrap_or_default();
+        let metadata = if file.has_metadata { r#" data-core-metadata="true""# } else { "" };
+        format!(r#"<a href="{}{hash}" {UPLOADED}{metadata}>{name}</a>"#, file.url.as_str().replace('&', "&amp;"))
+    };
+    add_page(folder, name, files.iter().map(link).collect())
 }
 
-/// Without `metadata`, the wheel needs nothing.
-pub fn add_stub(folder: &Path, name: &str, version: &str, metadata: Option<&str>) -> Result<()> {
+/// `requirements` are the lines of its metadata that say what it needs.
+pub fn add_stub(folder: &Path, name: &str, version: &str, requirements: &str) -> Result<()> {
     let stem = format!("{}-{version}", name.replace('-', "_"));
     let file = format!("{stem}-py2.py3-none-any.whl");
-    add_page(folder, name, &file, "")?;
+    add_page(folder, name, format!(r#"<a href="{file}" {UPLOADED}>{name}</a>"#))?;
 
-    let bare_metadata = format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n");
+    let metadata = format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{requirements}");
     let record = ["METADATA", "WHEEL", "RECORD"].map(|member| format!("{stem}.dist-info/{member},,\n")).concat();
     let members = [
-        ("METADATA", metadata.unwrap_or(&bare_metadata)),
+        ("METADATA", metadata.as_str()),
         ("WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"),
         ("RECORD", &record),
     ];
@@ -56,7 +60,6 @@ pub fn add_stub(folder: &Path, name: &str, version: &str, metadata: Option<&str>
     Ok(())
 }
 
-fn add_page(folder: &Path, name: &str, link: &str, attributes: &str) -> Result<()> {
-    let page = format!(r#"<a href="{link}" {UPLOADED}{attributes}>{name}</a>"#);
+fn add_page(folder: &Path, name: &str, page: String) -> Result<()> {
     Ok(files::replace(&folder.join(name).join("index.html"), page, false)?)
 }

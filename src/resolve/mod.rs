@@ -1,11 +1,20 @@
 //! From a manifest to a lock, or to a conflict. Start at `resolver`.
 
 pub mod attempt;
+pub mod audit;
+pub mod build_tools;
 pub mod conda_half;
 pub mod conda_index;
+pub mod conda_ranking;
 pub mod conda_solve;
+pub mod conda_variants;
+pub mod date_limits;
+pub mod extensions;
+pub mod extras;
+pub mod frameworks;
 pub mod implied;
 pub mod local_index;
+pub mod new_releases;
 pub mod no_route;
 pub mod one_route;
 pub mod prebuilt;
@@ -13,15 +22,21 @@ pub mod pylock;
 pub mod pypi_entry;
 pub mod pypi_half;
 pub mod pypi_problem;
+pub mod pypi_retries;
 pub mod pypi_solve;
+pub mod python_choice;
 pub mod recent;
+pub mod releases;
 pub mod resolution;
 pub mod resolver;
 #[cfg(test)]
 pub mod sample;
+pub mod scouting;
 pub mod solver_output;
+pub mod template_choice;
 pub mod toolbox;
 pub mod toolchain_packages;
+pub mod torch_steering;
 pub mod uv;
 pub mod uv_output;
 pub mod wheel_choice;

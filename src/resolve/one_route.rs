@@ -1,16 +1,15 @@
 //! Carries an attempt through: conda first, then PyPI on top of it.
 
+use rattler_conda_types::RepoDataRecord;
+
 use crate::{
     model::{
-        error::Result, errors::conflict::Conflict, gpu::Arch, lock::Locked, pip_requirement::PipRequirement,
-        pypi_package::PypiPackage,
+        error::Result, errors::conflict::Conflict, gpu::Arch, lock::Locked, package_names,
+        pip_requirement::PipRequirement,
     },
     prefix::{compilers::toolchain::Toolchain, layout, tools},
     resolve::{
-        attempt::Attempt,
-        conda_half,
-        conda_solve::FromPip,
-        pypi_half::{self, BuildEnvironment, MakeBuildEnvironment},
+        attempt::Attempt, audit, conda_half, conda_solve::FromPip, pypi_half, pypi_retries::BuildEnvironment,
         toolbox::Toolbox,
     },
     util::os,
@@ -27,13 +26,20 @@ pub fn lock(attempt: &Attempt) -> Result<Locked> {
     lock_with(attempt, Some(&|chosen| build_environment(attempt, chosen)))
 }
 
-/// Whether the conda half alone has a solution.
-pub fn try_conda(attempt: &Attempt) -> Result<()> {
+/// For a trial, which is not worth installing a torch for.
+pub fn lock_without_builds(attempt: &Attempt) -> Result<Locked> {
+    lock_with(attempt, None)
+}
+
+/// The solution of the conda half alone.
+pub fn try_conda(attempt: &Attempt) -> Result<Locked> {
     let mut unused_notes = Vec::new();
     let problem = conda_half::problem(attempt, &attempt.pip_input()?, &mut unused_notes)?;
-    conda_half::solve(attempt, &problem, &mut unused_notes)?;
-    Ok(())
+    Ok(Locked { conda: conda_half::solve(attempt, &problem, &mut unused_notes)?, ..Locked::default() })
 }
+
+/// Installs one, from the conda packages that were chosen.
+type MakeBuildEnvironment<'a> = &'a dyn Fn(&[RepoDataRecord]) -> Result<BuildEnvironment>;
 
 fn lock_with(attempt: &Attempt, make_environment: Option<MakeBuildEnvironment>) -> Result<Locked> {
     // Before any solve: a route whose index is turned off is passed over at once.
@@ -57,10 +63,13 @@ fn lock_with(attempt: &Attempt, make_environment: Option<MakeBuildEnvironment>) 
         };
         locked.conda = conda_half::solve(attempt, &problem, &mut locked.notes)?;
         if !pip.requirements.is_empty() || !attempt.recipe.wheels.is_empty() {
-            pypi_half::solve(attempt, &pip, &mut locked, make_environment)?;
+            let chosen = locked.conda.clone();
+            let make_environment = make_environment.map(|make| move || make(&chosen));
+            pypi_half::solve(attempt, &pip, &mut locked, make_environment.as_ref().map(|make| make as _))?;
         }
         let taken_over = taken_over_by_pip(&locked);
         if taken_over.is_empty() {
+            audit::check(attempt, &pip, &locked)?;
             return Ok(locked);
         }
         problem.from_pip.extend(taken_over);
@@ -70,23 +79,27 @@ fn lock_with(attempt: &Attempt, make_environment: Option<MakeBuildEnvironment>) 
 
 /// The packages that both halves would install.
 fn taken_over_by_pip(locked: &Locked) -> Vec<FromPip> {
-    let in_both = |package: &PypiPackage| {
-        let record = locked.conda_provider(&package.name)?;
-        let version = package.version.clone().unwrap_or_else(|| record.version.to_string());
-        Some(FromPip { conda_name: record.name.as_normalized().into(), version: version.into() })
-    };
-    locked.pypi.iter().filter_map(in_both).collect()
+    let mut taken_over = Vec::new();
+    // One distribution can be several conda packages, such as matplotlib and matplotlib-base.
+    for record in locked.conda.iter().map(|record| &record.package_record) {
+        if let Some(package) = package_names::provided_by(record).iter().find_map(|name| locked.pypi_package(name)) {
+            let version = package.version.clone().unwrap_or_else(|| record.version.to_string());
+            taken_over.push(FromPip { conda_name: record.name.as_normalized().into(), version: version.into() });
+        }
+    }
+    taken_over
 }
 
 /// Locks and installs the framework for this machine, without the packages that have to be built.
-fn build_environment(attempt: &Attempt, chosen: &Locked) -> Result<BuildEnvironment> {
+fn build_environment(attempt: &Attempt, chosen: &[RepoDataRecord]) -> Result<BuildEnvironment> {
     let Toolbox { context, host } = attempt.toolbox;
     context.reporter.step("A package's build script needs the environment, so the rest is installed first");
     let mut inputs = attempt.inputs.clone();
     inputs.pip.requirements.retain(|requirement| IMPORTED_BY_BUILDS.iter().any(|name| requirement.is_named(name)));
     inputs.pip.requirements.extend(BUILD_TOOLS.map(PipRequirement::built_in));
-    let recipe = attempt.template.and_then(|template| template.recipe(host.platform, attempt.recipe.route));
-    let previous = Locked { conda: chosen.conda.clone(), ..attempt.previous.clone() };
+    let for_other_platform = attempt.template.filter(|_| attempt.platform != host.platform);
+    let recipe = for_other_platform.and_then(|template| template.recipe(host.platform, attempt.recipe.route));
+    let previous = Locked { conda: chosen.into(), ..attempt.previous.clone() };
     let for_host = Attempt {
         inputs: &inputs,
         platform: host.platform,

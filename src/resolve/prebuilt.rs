@@ -2,30 +2,28 @@
 
 use std::collections::BTreeSet;
 
+use futures::future::try_join_all;
 use pep440_rs::VersionSpecifiers;
-use url::Url;
 
 use crate::{
     catalog::makers::Maker,
     model::{
         cuda::CudaVersion,
         error::{Error, Result},
-        package_names,
         pypi_package::IndexKind,
         version::Version,
-        wheel_name::WheelName,
     },
-    resolve::wheel_choice::{PickedWheel, WheelTarget},
+    resolve::wheel_choice::{self, PickedWheel, WheelTarget},
     sources::{
         context::Context,
         net::index_page::{self, IndexFile},
         settings::addresses::Sources,
     },
-    util::error::SystemError,
+    util::{error::SystemError, text},
 };
 
 /// How far back to look on a site that has no listing.
-const RELEASES_TRIED: usize = 4;
+const RELEASES_TRIED: usize = 24;
 
 pub struct Finder<'a> {
     pub context: &'a Context,
@@ -36,61 +34,58 @@ pub struct Finder<'a> {
     pub target: &'a WheelTarget,
 }
 
-pub enum Prebuilt {
-    Found(Box<PickedWheel>),
-    /// Why the maker has none.
-    Unavailable(String),
-}
-
 impl Finder<'_> {
-    pub fn find(&self, maker: &Maker, name: &str, versions: &VersionSpecifiers) -> Result<Prebuilt> {
-        match self.search(maker, name, versions) {
-            Ok(Some(wheel)) => Ok(Prebuilt::Found(wheel.into())),
-            Ok(None) => {
-                let python = self.target.python.series();
-                Ok(Prebuilt::Unavailable(format!(
-                    "its maker has no wheel for torch {}, CUDA {} and Python {python}",
-                    self.torch, self.cuda
-                )))
-            }
-            Err(error) if error.allows_another_route() => Ok(Prebuilt::Unavailable(error.to_string())),
-            Err(error) => Err(error),
-        }
-    }
-
-    fn search(&self, maker: &Maker, name: &str, versions: &VersionSpecifiers) -> Result<Option<PickedWheel>> {
+    /// The newest first. On a site with no listing there is one: of the `likely` release, else of the newest that has one.
+    pub fn wheels(
+        &self,
+        maker: &Maker,
+        name: &str,
+        versions: &VersionSpecifiers,
+        likely: Option<&pep440_rs::Version>,
+    ) -> Result<Vec<PickedWheel>> {
         let context = self.context;
         let site = format!("the wheel site of {}", maker.maker);
         let mirror = self.sources.prebuilt_mirror()?;
-        let address = |pattern: &str, version: &str| {
-            let url = maker
-                .base
-                .join(&self.filled_in(pattern, name, version))
-                .map_err(|error| SystemError::Internal(error.to_string()))?;
+        let address = |relative: String| {
+            let url = maker.base.join(&relative).map_err(|error| SystemError::Internal(error.to_string()))?;
             Ok::<_, Error>(context.catalog.makers.on_mirror(&url, mirror))
+        };
+        let suiting = |mut listed: Vec<IndexFile>| {
+            for file in &mut listed {
+                file.url = context.catalog.makers.on_mirror(&file.url, mirror);
+            }
+            wheel_choice::suiting(listed, name, versions, self.target, &IndexKind::Prebuilt)
         };
 
         for page in &maker.pages {
-            let listed = match context.block_on(index_page::list_files(context, &address(page, "")?, &site)) {
+            let wheels = match context.block_on(index_page::list_files(
+                context,
+                &address(self.filled_in(page, name, ""))?,
+                &site,
+            )) {
                 Err(error) if error.is_source_missing() => continue,
-                listed => listed?,
+                listed => suiting(listed?),
             };
-            if let Some(wheel) = self.best(listed, name, versions, mirror) {
-                return Ok(Some(wheel));
+            if !wheels.is_empty() {
+                return Ok(wheels);
             }
         }
         if maker.files.is_empty() {
-            return Ok(None);
+            return Ok(Vec::new());
         }
-        for version in self.releases(name, versions)? {
-            for file in &maker.files {
-                let url = address(file, &version.to_string())?;
-                if context.block_on(index_page::exists(context, &url, &site))? {
-                    return Ok(self.best(vec![IndexFile::at(url)], name, versions, mirror));
-                }
+        for version in self.releases(maker, name, versions, likely)? {
+            let patterns = maker.files.iter().map(|file| self.filled_in(file, name, &version.to_string()));
+            let tags = maker.cuda_tags(self.cuda);
+            let names: Vec<_> =
+                patterns.flat_map(|pattern| tags.iter().map(move |tag| pattern.replace("{tag}", tag))).collect();
+            let urls = names.into_iter().map(address).collect::<Result<Vec<_>>>()?;
+            let answers =
+                context.block_on(try_join_all(urls.iter().map(|url| index_page::exists(context, url, &site))))?;
+            if let Some((url, _)) = urls.into_iter().zip(answers).find(|(_, exists)| *exists) {
+                return Ok(suiting(vec![IndexFile::at(url)]));
             }
         }
-        Ok(None)
+        Ok(Vec::new())
     }
 
     fn has_cxx11_abi(&self) -> bool {
@@ -107,42 +102,29 @@ impl Finder<'_> {
             .replace("{torch}", self.torch.release().as_str())
             .replace("{series}", self.torch.series().as_str())
             .replace("{cuda}", &self.cuda.compact())
-            .replace("{major}", &self.cuda.major().to_string())
             .replace("{abi}", if self.has_cxx11_abi() { "TRUE" } else { "FALSE" })
             .replace("{python}", &python)
             .replace("{python_abi}", &python_abi)
     }
 
-    fn best(
+    /// The allowed releases as PyPI lists them, the newest first.
+    fn releases(
         &self,
-        listed: Vec<IndexFile>,
+        maker: &Maker,
         name: &str,
         versions: &VersionSpecifiers,
-        mirror: Option<&Url>,
-    ) -> Option<PickedWheel> {
-        let rank = |file: &IndexFile| {
-            let wheel = WheelName::parse(&file.name).filter(|wheel| package_names::normalize(wheel.project) == name)?;
-            let version =
-                wheel.version.parse::<pep440_rs::Version>().ok().filter(|version| versions.contains(version))?;
-            Some((version, self.target.fit(&wheel)?))
-        };
-        let ((version, _), mut file) =
-            listed.into_iter().filter_map(|file| Some((rank(&file)?, file))).max_by(|a, b| a.0.cmp(&b.0))?;
-        file.url = self.context.catalog.makers.on_mirror(&file.url, mirror);
-        Some(PickedWheel {
-            name: name.into(),
-            release: Version::of(&version),
-            version: version.to_string(),
-            file,
-            index: IndexKind::Prebuilt,
-        })
-    }
-
-    /// The newest allowed releases, as PyPI lists their source archives.
-    fn releases(&self, name: &str, versions: &VersionSpecifiers) -> Result<Vec<pep440_rs::Version>> {
+        likely: Option<&pep440_rs::Version>,
+    ) -> Result<Vec<pep440_rs::Version>> {
         let listed = self.context.block_on(index_page::list_on_pypi(self.context, name))?;
-        let version = |file: &IndexFile| file.name.strip_suffix(".tar.gz")?.rsplit_once('-')?.1.parse().ok();
-        let all: BTreeSet<pep440_rs::Version> = listed.iter().filter_map(version).collect();
-        Ok(all.into_iter().rev().filter(|version| versions.contains(version)).take(RELEASES_TRIED).collect())
+        let all: BTreeSet<_> = listed.iter().filter_map(|file| Some(file.release()?.1)).collect();
+        let loads = |version: &pep440_rs::Version| {
+            self.has_cxx11_abi() || maker.old_abi_before.as_ref().is_none_or(|end| Version::of(version) < *end)
+        };
+        let in_order = text::unique(likely.cloned().into_iter().chain(all.into_iter().rev()));
+        Ok(in_order
+            .into_iter()
+            .filter(|version| versions.contains(version) && loads(version))
+            .take(RELEASES_TRIED)
+            .collect())
     }
 }

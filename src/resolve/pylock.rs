@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path};
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use url::Url;
 
@@ -40,6 +41,8 @@ struct File {
     url: Option<Url>,
     path: Option<String>,
     size: Option<u64>,
+    #[serde(rename = "upload-time")]
+    uploaded: Option<toml::value::Datetime>,
     #[serde(default)]
     hashes: BTreeMap<String, String>,
 }
@@ -84,20 +87,29 @@ impl Package {
         fitting.max_by_key(|(fit, _)| *fit).map(|(_, wheel)| wheel)
     }
 
-    fn locked(&self, folder: &Path, base: &Path, target: &WheelTarget, input: &PipInput) -> Option<PypiPackage> {
+    fn locked(&self, folder: &Path, base: &Path, target: &WheelTarget, input: &PipInput) -> Option<Resolved> {
         if let Some(repository) = &self.vcs {
-            return Some(PypiPackage::new(&self.name, self.version.clone(), repository.location()?));
+            let package = PypiPackage::new(&self.name, self.version.clone(), repository.location()?);
+            return Some(Resolved { package, uploaded: None });
         }
         let wheel = if input.is_from_source(&self.name) { None } else { self.best_wheel(target) };
         let file = wheel.or(self.sdist.as_ref()).or(self.archive.as_ref()).or(self.directory.as_ref())?;
         let version = if self.directory.is_some() { None } else { self.version.clone() };
         let package = PypiPackage::new(&self.name, version, file.location(folder, base)?);
-        Some(PypiPackage { sha256: file.hashes.get("sha256").cloned(), size: file.size, ..package })
+        Some(Resolved {
+            package: PypiPackage { sha256: file.hashes.get("sha256").cloned(), size: file.size, ..package },
+            uploaded: file.uploaded.and_then(|time| time.to_string().parse().ok()),
+        })
     }
 }
 
+pub struct Resolved {
+    pub package: PypiPackage,
+    pub uploaded: Option<Timestamp>,
+}
+
 /// Each package with the one file that suits the target. Local paths come out relative to `base`.
-pub fn read(path: &Path, base: &Path, target: &WheelTarget, input: &PipInput) -> Result<Vec<PypiPackage>> {
+pub fn read(path: &Path, base: &Path, target: &WheelTarget, input: &PipInput) -> Result<Vec<Resolved>> {
     let document: Document = toml::from_str(&fs_err::read_to_string(path)?)
         .map_err(|error| SolveError::UnreadableAnswer(error.to_string()))?;
     let mut packages = Vec::new();

@@ -10,12 +10,7 @@ use crate::{
         pypi_package::{IndexKind, Location, PypiPackage},
     },
     resolve::{pypi_problem::PypiProblem, uv},
-    sources::{
-        checksum::Checksum,
-        context::Context,
-        net::{download::Download, index_page},
-        settings::default_addresses,
-    },
+    sources::{cache::unhashed, checksum::Checksum, net::index_page, settings::default_addresses},
     util::redact,
 };
 
@@ -29,10 +24,11 @@ pub fn complete(problem: &PypiProblem, mut package: PypiPackage) -> Result<PypiP
         }
         Location::Archive(url) => {
             if package.sha256.is_none() {
-                hash_by_download(problem.toolbox.context, &problem.sources.credentials.add_to(&url), &mut package)?;
+                unhashed::complete(problem.toolbox.context, &problem.sources.credentials.add_to(&url), &mut package)?;
             }
             let is_direct = requirement.is_some_and(PipRequirement::is_direct);
-            package.index = if is_direct { None } else { index_of(problem, &package.name, &url) };
+            package.index =
+                if is_direct { None } else { package.index.take().or_else(|| index_of(problem, &package.name, &url)) };
             package.location = Location::Archive(canonical_url(problem, &package, &url)?);
         }
         _ => {}
@@ -54,8 +50,8 @@ pub fn complete(problem: &PypiProblem, mut package: PypiPackage) -> Result<PypiP
 
 /// `None` for a file from one of the user's other indexes.
 fn index_of(problem: &PypiProblem, name: &str, url: &Url) -> Option<IndexKind> {
-    if let Some(wheel) = problem.picked(name) {
-        return Some(wheel.index.clone());
+    if problem.input.replaces_pypi() {
+        return None;
     }
     let context = problem.toolbox.context;
     let has_only_pypi = problem.input.pages().next().is_none() && problem.sources.pip.extra_index_urls.is_empty();
@@ -80,15 +76,4 @@ fn canonical_url(problem: &PypiProblem, package: &PypiPackage, url: &Url) -> Res
     };
     let address = format!("{folder}/{}", package.file_name().replace('+', "%2B"));
     Ok(Url::parse(&address).map_err(|error| SolveError::UnreadableAnswer(error.to_string()))?)
-}
-
-fn hash_by_download(context: &Context, url: &Url, package: &mut PypiPackage) -> Result<()> {
-    let scratch = context.folders.scratch()?;
-    let file = scratch.path().join("file");
-    let progress = context.reporter.transfer(&package.file_name(), package.size);
-    let download = Download { url, target: &file, size: package.size, checksum: None, progress: &*progress };
-    context.block_on(download.run(context.network()?))?;
-    package.sha256 = Some(Checksum::sha256_of(&file)?.hex().into());
-    package.size = Some(fs_err::metadata(&file)?.len());
-    Ok(())
 }

@@ -1,84 +1,120 @@
 //! Has uv resolve a `PypiProblem`.
 
-use std::{path::Path, process::Command};
+use std::{collections::BTreeMap, path::Path, process::Command};
 
+use indexmap::IndexMap;
+use jiff::Timestamp;
 use rattler_conda_types::Subdir;
-use url::Url;
 
 use crate::{
     discover::installed,
     model::{
         error::{Error, Result},
-        errors::{conflict::Conflict, usage::UsageError},
+        errors::{
+            conflict::{Conflict, DateTrouble},
+            usage::UsageError,
+        },
+        framework,
         pip_line::PipOption,
         pip_requirement::PipRequirement,
-        pypi_package::PypiPackage,
+        pypi_package::{IndexKind, Location, PypiPackage},
         target::Target,
+        version::Version,
     },
     resolve::{
-        local_index, pylock, pypi_entry,
+        local_index, pylock,
         pypi_problem::{PypiProblem, Unisolated},
         uv,
-        uv_output::{UvOutput, Verdict},
+        uv_output::{MissingExtra, UvOutput, Verdict},
         wheel_choice::PickedWheel,
     },
     sources::cache::artifact::Artifact,
     util::{paths, redact, text},
 };
 
-/// Wheels first, then what has to be built, in the order that it was asked for.
-pub fn solve(problem: &PypiProblem) -> Result<Vec<PypiPackage>> {
+pub struct Answer {
+    /// Wheels first, then what has to be built, in the order that it was asked for. Not yet fit for a lock.
+    pub packages: Vec<PypiPackage>,
+    /// By name and version.
+    pub uploaded: BTreeMap<(String, String), Option<Timestamp>>,
+    pub missing_extras: Vec<MissingExtra>,
+    pub dates: DateTrouble,
+}
+
+pub fn solve(problem: &PypiProblem) -> Result<Answer> {
     let scratch = problem.toolbox.context.folders.scratch()?;
     let folder = scratch.path();
     let index = folder.join("index");
     write_inputs(problem, folder)?;
     write_index(problem, &index)?;
-    if let Err(output) = uv::run(command(problem, &index)?.current_dir(folder), "uv")? {
-        return Err(failure(problem, &output));
-    }
+    let output =
+        uv::run(command(problem, &index)?.current_dir(folder), "uv")?.map_err(|output| failure(problem, &output))?;
 
     let is_stub = |package: &PypiPackage| {
         package.is_local() && paths::normalize(&problem.base.join(package.location.as_str())).starts_with(&index)
     };
     let mut packages = Vec::new();
+    let mut uploaded = BTreeMap::new();
     for resolved in pylock::read(&folder.join("pylock.toml"), problem.base, &problem.target, &problem.input)? {
-        let package = problem.picked(&resolved.name).map_or(resolved, PickedWheel::package);
+        let package = problem.picked(&resolved.package).map_or(resolved.package, PickedWheel::package);
         if !is_stub(&package) {
-            packages.push(pypi_entry::complete(problem, package)?);
+            uploaded.insert((package.name.clone(), package.version.clone().unwrap_or_default()), resolved.uploaded);
+            packages.push(package);
         }
     }
     packages.sort_by_cached_key(|package| (!package.is_wheel()).then(|| problem.position_of(package)));
     tracing::info!("uv chose {}", text::count(packages.len(), "package"));
-    Ok(packages)
+    Ok(Answer { packages, uploaded, missing_extras: output.missing_extras(), dates: output.date_trouble() })
 }
 
 fn write_inputs(problem: &PypiProblem, folder: &Path) -> Result<()> {
     let requirements = requirement_lines(problem)?.join("\n");
-    let shown = redact::urls_in(&requirements).replace('\n', ", ");
-    tracing::info!("solving with uv for Python {}: {shown}", problem.target.python);
+    let shown = requirements.replace('\n', ", ");
+    tracing::info!("solving with uv for Python {}: {}", problem.target.python, redact::urls_in(&shown));
     let mut constraints: Vec<_> =
         problem.input.constraints.iter().chain(&problem.bounds).map(|bound| bound.as_str().to_string()).collect();
-    let mut build_constraints = vec![uv::NO_TORCH.to_string()];
+    let mut build_constraints: Vec<_> = problem.build_tools.constraints().into_iter().map(String::from).collect();
     for provided in &problem.provided {
         build_constraints.push(format!("{}!={}", provided.name, provided.stub_version()));
-        if !provided.may_change {
+        if !problem.may_change(provided) {
             constraints.push(format!("{}=={}", provided.name, provided.stub_version()));
         }
     }
     fs_err::write(folder.join("constraints.txt"), constraints.join("\n"))?;
     fs_err::write(folder.join("build.txt"), build_constraints.join("\n"))?;
-    fs_err::write(folder.join("pylock.toml"), pylock::preferences(problem.preferred, &requirements))?;
+    fs_err::write(folder.join("pylock.toml"), pylock::preferences(&preferences(problem), &requirements))?;
     Ok(fs_err::write(folder.join("requirements.txt"), requirements)?)
+}
+
+/// What conda has, then what was locked, then the newest wheel that is built for this torch.
+fn preferences(problem: &PypiProblem) -> Vec<PypiPackage> {
+    let unplaced = |name: &str, version: String| PypiPackage::new(name, Some(version), Location::Path(String::new()));
+    let from_conda = problem.provided.iter().map(|provided| unplaced(&provided.name, provided.stub_version()));
+    // Until the framework is chosen it is looked up on PyPI, whose versions name no CUDA.
+    let locked = problem.preferred.iter().map(|package| match (&package.index, &package.version) {
+        (Some(IndexKind::Torch(_)), Some(version)) if !problem.offers.iter().any(|wheel| wheel.version == *version) => {
+            unplaced(&package.name, Version::of(version).public().into())
+        }
+        _ => package.clone(),
+    });
+    let mut by_name = IndexMap::new();
+    for package in from_conda.chain(locked).chain(problem.offers.iter().map(PickedWheel::package)) {
+        by_name.entry(package.name.clone()).or_insert(package);
+    }
+    by_name.into_values().collect()
 }
 
 fn requirement_lines(problem: &PypiProblem) -> Result<Vec<String>> {
     let variables = &problem.toolbox.context.variables;
-    let file_url = |path: &str| {
-        Url::from_file_path(paths::normalize(&problem.base.join(path))).map(String::from).unwrap_or_default()
-    };
-    let mut lines: Vec<_> = problem.wheels.iter().map(|wheel| format!("{}=={}", wheel.name, wheel.version)).collect();
+    // `==` would also match another index's build of the same release.
+    let mut lines: Vec<_> = problem.wheels.iter().map(|wheel| format!("{}==={}", wheel.name, wheel.version)).collect();
+    // uv decides in this order, and the others are not to go back in time for the newest framework.
+    let mut requirements: Vec<_> = problem.input.requirements.iter().collect();
+    requirements.sort_by_key(|asked| {
+        asked.name().is_some_and(|name| framework::is_part(name) || framework::is_on_torch_index(name))
+    });
     // Never as editable: the metadata is the same, and old setuptools cannot give it that way.
-    for requirement in &problem.input.requirements {
+    for requirement in requirements {
         lines.push(match requirement.local_path() {
             Some((path, _)) if !problem.base.join(path).exists() => {
                 return Err(UsageError::PathMissing {
@@ -87,41 +123,52 @@ fn requirement_lines(problem: &PypiProblem) -> Result<Vec<String>> {
                 }
                 .into());
             }
-            Some((path, extras)) => format!("{}{extras}", file_url(path)),
+            Some((path, rest)) => {
+                format!("{}{}", uv::address_of(path, problem.base, variables), rest.replace(';', " ;"))
+            }
             None => variables.expand(requirement.as_str()),
         });
     }
     for place in &problem.input.find_links {
-        let address = if place.contains("://") { variables.expand(place) } else { file_url(place) };
-        lines.push(format!("--find-links {address}"));
+        lines.push(format!("--find-links {}", uv::address_of(place, problem.base, variables)));
     }
     Ok(lines)
 }
 
 fn write_index(problem: &PypiProblem, index: &Path) -> Result<()> {
     fs_err::create_dir_all(index)?;
+    for offered in problem.offers.chunk_by(|a, b| a.name == b.name) {
+        local_index::add_files(index, &offered[0].name, &offered.iter().map(|wheel| &wheel.file).collect::<Vec<_>>())?;
+    }
     for provided in &problem.provided {
-        local_index::add_stub(index, &provided.name, &provided.stub_version(), None)?;
+        local_index::add_stub(
+            index,
+            &provided.name,
+            &provided.stub_version(),
+            provided.extras.as_deref().unwrap_or_default(),
+        )?;
     }
     for wheel in &problem.wheels {
-        match cached_metadata(problem, wheel)? {
-            Some(metadata) => local_index::add_stub(index, &wheel.name, &wheel.version, Some(&metadata))?,
-            None => local_index::add_file(index, &wheel.name, &wheel.file)?,
+        match cached_requirements(problem, wheel)? {
+            Some(requirements) => local_index::add_stub(index, &wheel.name, &wheel.version, &requirements)?,
+            None => local_index::add_files(index, &wheel.name, &[&wheel.file])?,
         }
     }
     Ok(())
 }
 
 /// A wheel that is in the cache tells its requirements without the network.
-fn cached_metadata(problem: &PypiProblem, wheel: &PickedWheel) -> Result<Option<String>> {
+fn cached_requirements(problem: &PypiProblem, wheel: &PickedWheel) -> Result<Option<String>> {
     // An index that gives no hash leaves nothing to find it by.
     let Ok(Some(artifact)) = Artifact::pypi(&wheel.package(), problem.base) else { return Ok(None) };
-    for found in installed::distributions_in(&artifact.entry(&problem.toolbox.context.folders))? {
-        if let Some(metadata) = found.read("METADATA")? {
-            return Ok(Some(metadata));
-        }
+    let Some(found) = installed::distributions_in(&artifact.entry(&problem.toolbox.context.folders))?.pop() else {
+        return Ok(None);
+    };
+    let mut lines = String::new();
+    for header in ["Requires-Python", "Provides-Extra", "Requires-Dist"] {
+        lines.extend(found.metadata(header)?.iter().map(|value| format!("{header}: {value}\n")));
     }
-    Ok(None)
+    Ok(Some(lines))
 }
 
 fn command(problem: &PypiProblem, index: &Path) -> Result<Command> {
@@ -138,18 +185,13 @@ fn command(problem: &PypiProblem, index: &Path) -> Result<Command> {
     command.args(["--python-platform", &uv_platform(&problem.target.machine)]);
     for option in &problem.input.options {
         match option {
-            // It would hide the local index too.
+            // `uv::command` has seen to it.
             PipOption::NoIndex => continue,
             PipOption::Pre => command.arg("--prerelease=allow"),
             other => command.args(other.words()),
         };
     }
-    if let Some(moment) = problem.as_of {
-        command.arg(format!("--exclude-newer={moment}"));
-        let pinned = problem.input.requirements.iter().filter(|requirement| requirement.pin().is_some());
-        command
-            .args(pinned.filter_map(PipRequirement::name).map(|name| format!("--exclude-newer-package={name}=false")));
-    }
+    command.args(problem.dates.uv_arguments());
     for script in &problem.unisolated {
         match script {
             Unisolated::Package(name) => command.arg(format!("--no-build-isolation-package={name}")),
@@ -179,11 +221,14 @@ fn failure(problem: &PypiProblem, output: &UvOutput) -> Error {
         Verdict::Failed(failure) => return failure.into(),
         Verdict::NoSolution(report) => report,
     };
-    let from_conda = problem.provided.iter().filter(|provided| !provided.may_change && output.mentions(&provided.name));
+    let from_conda =
+        problem.provided.iter().filter(|provided| !problem.may_change(provided) && output.mentions(&provided.name));
     let mut fixed: Vec<_> =
         from_conda.map(|provided| format!("{} {} from conda", provided.name, provided.version)).collect();
     let wheels = problem.wheels.iter().filter(|wheel| output.mentions(&wheel.name));
     fixed.extend(wheels.map(|wheel| format!("{} {}", wheel.name, wheel.version)));
+    let bounds = problem.bounds.iter().filter(|bound| output.mentions(bound.identity()));
+    fixed.extend(bounds.map(|bound| format!("the bound `{bound}`, which only an exact pin overrides")));
     let hint = if fixed.is_empty() {
         "check the names, or loosen one of them".into()
     } else {

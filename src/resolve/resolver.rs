@@ -1,26 +1,31 @@
 //! Locks each platform of a manifest, by the first route that works.
 
-use std::collections::BTreeMap;
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use rattler_conda_types::Subdir;
 
 use crate::{
-    catalog::lookup::Catalog,
+    catalog::fit::Fit,
     model::{
+        code::Code,
         error::{Error, Result, RouteFailure},
         errors::{solve::SolveError, usage::UsageError},
+        framework,
+        gpu::Machine,
         inputs::Inputs,
         lock::{self, Lock, Locked},
         route::Route,
-        source_line,
+        source_line::{self, Located},
         target::Target,
         template::{Recipe, Template},
+        template_name::TemplateRef,
     },
     resolve::{
         attempt::Attempt,
-        implied, no_route, one_route,
+        frameworks, no_route, one_route, python_choice,
         recent::RecentSolve,
         resolution::{PassedOver, Resolution, Update},
+        template_choice,
         toolbox::Toolbox,
     },
     sources::{cache::fetch, context::Context},
@@ -35,34 +40,45 @@ pub struct Resolver<'a> {
     pub default_platform: Subdir,
 }
 
-/// The manifest's template: as an earlier lock recorded it, where that was for the same name.
-pub fn template_of(catalog: &Catalog, inputs: &Inputs, previous: Option<&Lock>) -> Result<Option<Template>> {
-    let Some(wanted) = &inputs.manifest.template else { return Ok(None) };
-    let recorded = previous.filter(|lock| lock.requests.names_same_template(&inputs.requests));
-    let template = match recorded.and_then(|lock| lock.template.clone()) {
-        Some(template) => template,
-        None => catalog.find(wanted, inputs.base())?,
-    };
-    if let Some(cuda) = &inputs.manifest.cuda
-        && cuda.value != template.cuda
-    {
-        let stated = format!("`cuda: {}`{}", cuda.value, source_line::cite(&cuda.line));
-        let problem = format!("{stated} contradicts the template {}, which has CUDA {}", template.name, template.cuda);
-        return Err(InputError::invalid_file(problem, "keep one of the two").into());
-    }
-    Ok(Some(template))
-}
-
 impl Resolver<'_> {
-    fn toolbox(&self) -> Toolbox<'_> {
+    pub fn toolbox(&self) -> Toolbox<'_> {
         Toolbox { context: self.context, host: &self.host }
+    }
+
+    /// The manifest's template: as an earlier lock recorded it, where that was for the same name.
+    pub fn template_of(&self, inputs: &Inputs, previous: Option<&Lock>) -> Result<Option<Template>> {
+        let Some(wanted) = &inputs.manifest.template else { return Ok(None) };
+        let recorded = previous.filter(|lock| lock.requests.names_same_template(&inputs.requests));
+        let template = match recorded.and_then(|lock| lock.template.clone()) {
+            Some(template) => template,
+            None => self.look_up(wanted, inputs)?,
+        };
+        if let Some(cuda) = &inputs.manifest.cuda
+            && cuda.value != template.cuda
+        {
+            let stated = format!("`cuda: {}`{}", cuda.value, source_line::cite(&cuda.line));
+            let problem =
+                format!("{stated} contradicts the template {}, which has CUDA {}", template.name, template.cuda);
+            return Err(InputError::invalid_file(problem, "keep one of the two").into());
+        }
+        Ok(Some(template))
+    }
+
+    fn look_up(&self, wanted: &Located<TemplateRef>, inputs: &Inputs) -> Result<Template> {
+        let found = template_choice::find(self.toolbox(), self.default_platform, wanted, inputs.base())?;
+        if !template_choice::is_open(&wanted.value, &found) {
+            return Ok(found);
+        }
+        // A lock is the same on every machine, so only the GPUs that the manifest lists count.
+        let machine = Machine::with_gpus(inputs.manifest.listed_gpus());
+        let fit = Fit { catalog: &self.context.catalog, machine: &machine, platform: self.default_platform };
+        template_choice::best(self.toolbox(), inputs, &fit, found)
     }
 
     pub fn resolve(&self, inputs: &Inputs, previous: Option<&Lock>, update: &Update) -> Result<Resolution> {
         let context = self.context;
         let sources = context.sources_for(inputs)?;
-        let template =
-            template_of(&context.catalog, inputs, if *update == Update::Everything { None } else { previous })?;
+        let template = self.template_of(inputs, if *update == Update::Everything { None } else { previous })?;
         let platforms = lock::platforms_to_lock(&inputs.manifest, previous, self.default_platform);
         let recent = match (&template, previous, update) {
             (Some(template), None, Update::Nothing) => RecentSolve::of(context, &sources, inputs, template, &platforms),
@@ -95,10 +111,7 @@ impl Resolver<'_> {
                 }
                 None => {
                     context.reporter.step(&format!("Solving for {platform}"));
-                    one_route::lock(&Attempt {
-                        recipe: &implied::recipe(&context.catalog, inputs, platform)?,
-                        ..attempt
-                    })?
+                    preferring_previous(&attempt, |attempt| python_choice::lock_with_best(attempt, frameworks::lock))?
                 }
             };
             locks.insert(platform, locked);
@@ -114,27 +127,47 @@ impl Resolver<'_> {
         Ok(resolution)
     }
 
-    /// Whether the conda packages alone have a solution for the default platform, by the route that is named.
-    pub fn try_conda(&self, inputs: &Inputs) -> Result<()> {
+    /// The solution of the conda packages alone for the default platform, by the route that is named.
+    pub fn try_conda(&self, inputs: &Inputs) -> Result<Locked> {
         let context = self.context;
         let platform = self.default_platform;
         let _cache = fetch::lock_cache(context, Access::Shared)?;
-        let template = template_of(&context.catalog, inputs, None)?;
+        let template = self.template_of(inputs, None)?;
         let is_named = |recipe: &&Recipe| inputs.manifest.route.is_none_or(|route| route == recipe.route);
-        let recipe = match template.as_ref().and_then(|template| template.recipes(platform).find(is_named)) {
-            Some(recipe) => recipe.clone(),
-            None => implied::recipe(&context.catalog, inputs, platform)?,
-        };
-        one_route::try_conda(&Attempt {
+        let recipe = template.as_ref().and_then(|template| template.recipes(platform).find(is_named));
+        let attempt = Attempt {
             toolbox: self.toolbox(),
             sources: &context.sources_for(inputs)?,
             inputs,
             template: template.as_ref(),
-            recipe: &recipe,
+            recipe: &recipe.cloned().unwrap_or_default(),
             platform,
             previous: &Locked::default(),
-        })
+        };
+        one_route::try_conda(&Attempt { recipe: &frameworks::first_recipe(&attempt)?, ..attempt })
     }
+}
+
+/// A previous lock is only a preference. Where it leads to a conflict, all but its Python and frameworks go; then those.
+fn preferring_previous(attempt: &Attempt, lock: impl Fn(&Attempt) -> Result<Locked>) -> Result<Locked> {
+    let mut essentials = attempt.previous.clone();
+    let is_essential = |name: &str| name == "python" || framework::is_part(name);
+    essentials.conda.retain(|record| is_essential(record.package_record.name.as_normalized()));
+    essentials.pypi.retain(|package| is_essential(&package.name));
+    let mut outcome = lock(attempt);
+    let mut tried = attempt.previous;
+    let nothing = Locked::default();
+    for fewer in [&essentials, &nothing] {
+        if outcome.as_ref().is_err_and(Error::is_conflict) && fewer.package_count() < tried.package_count() {
+            tracing::info!(
+                "no solution near the previous lock; trying again with {} of it",
+                text::count(fewer.package_count(), "package")
+            );
+            outcome = lock(&Attempt { previous: fewer, ..*attempt });
+            tried = fewer;
+        }
+    }
+    outcome
 }
 
 /// Once locked, a template keeps its route.
@@ -143,7 +176,8 @@ fn locked_route(previous: Option<&Lock>, template: &Template, platform: Subdir) 
     lock.platforms.get(&platform)?.route
 }
 
-/// Tries `attempt` with each recipe of the template in turn, or with `only` that route's.
+/// Tries `attempt` with each recipe of the template in turn, or with `only` that route's. A route that lacks a companion
+/// is taken only if no later one has more of them.
 fn by_first_route(
     attempt: Attempt,
     template: &Template,
@@ -167,14 +201,18 @@ fn by_first_route(
     }
 
     let mut failures = Vec::new();
+    let mut solutions = Vec::new();
     for recipe in template.recipes(platform).filter(|recipe| only.is_none_or(|route| route == recipe.route)) {
         let route = recipe.route;
         attempt.context().reporter.step(&format!("Solving {} for {platform} by the {route} route", template.name));
-        match one_route::lock(&Attempt { recipe, ..attempt }) {
+        match preferring_previous(&Attempt { recipe, ..attempt }, frameworks::lock) {
             Ok(locked) => {
                 tracing::info!("the {route} route gives {}", text::count(locked.package_count(), "package"));
-                passed_over.extend(failures.iter().map(|failure| PassedOver::new(platform, failure)));
-                return Ok(locked);
+                let is_whole = left_out(&locked).is_empty();
+                solutions.push((route, locked));
+                if is_whole {
+                    break;
+                }
             }
             Err(error) if !error.allows_another_route() => return Err(error),
             Err(error) if only.is_none() => {
@@ -188,14 +226,36 @@ fn by_first_route(
             }
         }
     }
-    Err(no_route::explain(attempt.context(), attempt.sources, template, platform, failures))
+    let companions_in = |locked: &Locked| {
+        framework::COMPANIONS.iter().filter(|name| locked.distribution_version(name).is_some()).count()
+    };
+    let Some((taken, locked)) = solutions.iter().min_by_key(|(_, locked)| Reverse(companions_in(locked))) else {
+        return Err(no_route::explain(attempt.context(), attempt.sources, template, platform, failures));
+    };
+    for earlier in routes.into_iter().take_while(|route| route != taken) {
+        let failure = failures.iter().find(|failure| failure.route == earlier);
+        passed_over.extend(failure.map(|failure| PassedOver::new(platform, failure)));
+        let lacking =
+            solutions.iter().find(|(route, _)| *route == earlier).map(|(_, locked)| left_out(locked).join("; "));
+        passed_over.extend(lacking.map(|reason| PassedOver {
+            platform,
+            route: earlier,
+            reason,
+            may_be_temporary: false,
+        }));
+    }
+    Ok(locked.clone())
+}
+
+fn left_out(locked: &Locked) -> Vec<&str> {
+    locked.notes.iter().filter(|note| note.code == Code::CompanionMissing).map(|note| note.message.as_str()).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::{
-        model::{code::Code, cuda::CudaVersion, errors::conflict::Conflict},
+        model::{cuda::CudaVersion, errors::conflict::Conflict},
         resolve::sample::Channels,
     };
 

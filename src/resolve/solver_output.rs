@@ -27,7 +27,7 @@ pub fn conflict(printed: &str) -> Conflict {
     let branches = regex!(r"─ ([a-z0-9_.-]+) ").captures_iter(&explanation);
     let mut culprits: Vec<_> = branches.map(|found| package_names::normalize(&found[1])).collect();
     culprits.reverse();
-    Conflict::Conda { explanation, requested, culprits }
+    Conflict::Conda { explanation, requested, culprits, cpu_builds: Vec::new() }
 }
 
 fn shortened(line: &str) -> String {
@@ -44,7 +44,7 @@ mod tests {
     #[test]
     fn the_deepest_package_is_the_first_culprit() {
         let found = conflict(&recorded::output("solver/two-requirements.txt"));
-        let Conflict::Conda { explanation, requested, culprits } = found else { panic!("{found}") };
+        let Conflict::Conda { explanation, requested, culprits, .. } = found else { panic!("{found}") };
         assert_eq!(requested, ["numpy", "scipy"]);
         assert_eq!(culprits, ["numpy", "scipy", "scipy", "numpy"]);
         assert_eq!(explanation.lines().count(), 4);

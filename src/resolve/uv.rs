@@ -9,20 +9,19 @@ use std::{
 use url::Url;
 
 use crate::{
-    model::{error::Result, pip_input::PipInput},
+    model::{error::Result, pip_input::PipInput, version::Version},
     prefix::tools::Tool,
-    resolve::{toolbox::Toolbox, uv_output::UvOutput},
+    resolve::{local_index, toolbox::Toolbox, uv_output::UvOutput},
     sources::{
         context::Context,
-        settings::{addresses::Sources, default_addresses, folders::CachePart},
+        net::extra_indexes,
+        settings::{addresses::Sources, certificates, default_addresses, folders::CachePart},
     },
-    util::{file_lock, files, process, variables::Variables},
+    util::{digest, file_lock, files, paths, process, variables::Variables},
 };
 
 /// Compiling a CUDA extension can take hours.
 const TIME_LIMIT: Duration = Duration::from_secs(12 * 3600);
-/// A build constraint that no torch meets: an isolated build would fetch its own, and link to the wrong one.
-pub const NO_TORCH: &str = "torch==0";
 
 /// What a tool gave, or what it printed when it failed. That is no `Error` yet, since the caller may try another way.
 pub type ToolResult<T> = std::result::Result<T, UvOutput>;
@@ -59,35 +58,80 @@ pub fn command(
         variables.set("PYTHONUNBUFFERED", "1");
     }
 
-    let mut indexes = Vec::from_iter(first_index.map(Url::to_string));
-    indexes.extend(input.index.iter().chain(&input.extra_indexes).map(|url| context.variables.expand(url)));
-    indexes.extend(sources.pip.extra_index_urls.iter().cloned());
-    set_network(&mut variables, sources, &indexes);
-    Ok(variables.command(toolbox.program(&Tool::uv())?))
+    let program = toolbox.program(&Tool::uv())?;
+    set_indexes(&mut variables, context, sources, input, first_index)?;
+    set_connections(&mut variables, context, sources)?;
+    Ok(variables.command(program))
 }
 
 /// In variables rather than arguments, which other users of the machine can read.
-fn set_network(variables: &mut Variables, sources: &Sources, indexes: &[String]) {
-    variables.set("UV_DEFAULT_INDEX", sources.pypi().as_str());
-    variables.set("UV_INDEX_STRATEGY", "unsafe-first-match");
-    for (name, list) in [("UV_INDEX", indexes), ("UV_INSECURE_HOST", &sources.pip.trusted_hosts)] {
-        if !list.is_empty() {
-            variables.set(name, list.join(" "));
+fn set_indexes(
+    variables: &mut Variables,
+    context: &Context,
+    sources: &Sources,
+    input: &PipInput,
+    first_index: Option<&Url>,
+) -> Result<()> {
+    let mut indexes = Vec::from_iter(first_index.map(Url::to_string));
+    let mut strategy = "unsafe-first-match";
+    if input.has_no_index() {
+        // uv's own `--no-index` would hide the first index too.
+        variables.set("UV_DEFAULT_INDEX", local_index::url(&Tool::uv().folder(&context.folders))?.as_str());
+    } else {
+        let own = input.index.as_ref().map(|url| context.variables.expand(url));
+        variables.set("UV_DEFAULT_INDEX", own.unwrap_or_else(|| sources.pypi().to_string()));
+        indexes.extend(input.extra_indexes.iter().map(|url| context.variables.expand(url)));
+        let from_settings = extra_indexes::answering(context)?;
+        indexes.extend_from_slice(from_settings);
+        // pip takes the best version that any of those has, so a stale one does no harm.
+        if !from_settings.is_empty() {
+            strategy = "unsafe-best-match";
         }
     }
-    let bundle = sources.pip.certificate.as_ref().or(sources.conda.certificate_bundle());
-    if let Some(bundle) = bundle.filter(|path| path.is_file()) {
+    variables.set("UV_INDEX_STRATEGY", strategy);
+    if !indexes.is_empty() {
+        variables.set("UV_INDEX", indexes.join(" "));
+    }
+    Ok(())
+}
+
+fn set_connections(variables: &mut Variables, context: &Context, sources: &Sources) -> Result<()> {
+    if !sources.pip.trusted_hosts.is_empty() {
+        variables.set("UV_INSECURE_HOST", sources.pip.trusted_hosts.join(" "));
+    }
+    let further = certificates::further_authorities(sources)?;
+    if !further.is_empty() {
+        let all = [certificates::system_authorities(), further].concat();
+        let bundle = context.folders.in_cache(CachePart::UvCache).join(format!("{}.pem", digest::short(&all, 16)));
+        if !files::exists(&bundle)? {
+            files::make_room(&bundle)?;
+            files::write_atomic(&bundle, all)?;
+        }
         variables.set("SSL_CERT_FILE", bundle);
+    }
+    // uv takes the certificate and its key in one file only, and a key is not to be copied.
+    if let [both] = certificates::client_files(sources)[..] {
+        variables.set("SSL_CLIENT_CERT", both);
     }
     for (scheme, proxy) in sources.proxies() {
         variables.set(format!("{}_PROXY", scheme.to_uppercase()), proxy);
     }
+    Ok(())
+}
+
+/// A place of `--find-links`, or a local project, as a URL. Paths start from `base`.
+pub fn address_of(place: &str, base: &Path, variables: &Variables) -> String {
+    if place.contains("://") {
+        return variables.expand(place);
+    }
+    Url::from_file_path(paths::normalize(&base.join(place))).map(String::from).unwrap_or_default()
 }
 
 /// Runs uv, or the pip or git that stands in for it. `label` is its name in the log.
-pub fn run(command: &mut Command, label: &str) -> Result<ToolResult<()>> {
+pub fn run(command: &mut Command, label: &str) -> Result<ToolResult<UvOutput>> {
     let captured = process::capture_and_log_stderr(command, TIME_LIMIT, label)?;
-    Ok(if captured.succeeded() { Ok(()) } else { Err(UvOutput::new(&captured.stderr)) })
+    let output = UvOutput::new(&captured.stderr);
+    Ok(if captured.succeeded() { Ok(output) } else { Err(output) })
 }
 
 fn torch_index_file(context: &Context) -> PathBuf {
@@ -96,6 +140,14 @@ fn torch_index_file(context: &Context) -> PathBuf {
 
 pub fn remembered_torch_index(context: &Context) -> Option<Url> {
     std::fs::read_to_string(torch_index_file(context)).ok()?.parse().ok()
+}
+
+/// For a caller that has chosen no Python yet.
+pub fn default_torch_index_by_any_python(toolbox: Toolbox) -> Result<Url> {
+    match remembered_torch_index(toolbox.context) {
+        Some(url) => Ok(url),
+        None => default_torch_index(toolbox, &toolbox.program(&Tool::python(&Version::of("3.12"), toolbox.host))?),
+    }
 }
 
 /// The address of the PyTorch wheel index itself, which uv is asked for once.

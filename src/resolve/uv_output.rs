@@ -1,9 +1,11 @@
 //! The one place that reads what uv, and the builds that it starts, print when they fail.
 
+use regex::Regex;
+
 use crate::{
     model::{
         errors::{
-            conflict::PypiConflict,
+            conflict::{DateTrouble, PypiConflict},
             solve::{PypiFailure, Trouble},
         },
         package_names,
@@ -24,6 +26,12 @@ pub struct UvOutput(String);
 pub enum Verdict {
     NoSolution(PypiConflict),
     Failed(PypiFailure),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct MissingExtra {
+    pub package: String,
+    pub extra: String,
 }
 
 impl UvOutput {
@@ -59,7 +67,32 @@ impl UvOutput {
 
     /// Whether the build backend is too old to make an editable wheel.
     pub fn lacks_editable_hook(&self) -> bool {
-        self.0.contains("build_editable")
+        regex!(r"has no attribute 'build_editable'").is_match(&self.0)
+    }
+
+    /// Whether the build stopped in Python code, which older build tools may run. A compiler's error would only recur.
+    pub fn may_suit_older_tools(&self) -> bool {
+        !self.needs_environment()
+            && self.build_trouble() == Trouble::BuildFailed
+            && !regex!(r":[0-9]+: (fatal )?error[: ]").is_match(&self.0)
+    }
+
+    pub fn date_trouble(&self) -> DateTrouble {
+        let names = |pattern: &Regex| {
+            text::unique(pattern.captures_iter(&self.0).map(|found| package_names::normalize(&found[1])))
+        };
+        DateTrouble {
+            too_new: names(regex!(r"`([A-Za-z0-9._-]+)` was filtered by `exclude-newer")),
+            undated: names(regex!(r"warning: (\S+?)-[0-9]\S* is missing an upload date")),
+        }
+    }
+
+    pub fn missing_extras(&self) -> Vec<MissingExtra> {
+        let warnings = regex!(r"The package `([a-z0-9-]+)[^`]*` does not have an extra named `([^`]+)`");
+        warnings
+            .captures_iter(&self.0)
+            .map(|found| MissingExtra { package: found[1].into(), extra: found[2].into() })
+            .collect()
     }
 
     /// For a build that is known to have failed.
@@ -84,12 +117,14 @@ impl UvOutput {
         if report.contains("No solution found") && !is_about_a_build && !is_for_lack_of_network {
             return Verdict::NoSolution(self.conflict(requested));
         }
-        let building = regex!(r"Failed to (?:download and )?build `([A-Za-z0-9._-]+)(?:==| @)").captures(report);
+        let building = regex!(r"Failed to (?:download and )?build `([A-Za-z0-9._-]+)(?:==([^`]+)| @)").captures(report);
         Verdict::Failed(PypiFailure {
             trouble: self.trouble(is_offline),
             details: text::last_lines(before(report, "\nhint:"), 25),
             requested,
-            building: building.map(|found| package_names::normalize(&found[1])),
+            building: building.as_ref().map(|found| package_names::normalize(&found[1])),
+            building_version: building.and_then(|found| Some(found.get(2)?.as_str().into())),
+            dates: self.date_trouble(),
         })
     }
 
@@ -119,14 +154,24 @@ impl UvOutput {
         let explanation = text::join(cause.lines().take(25).map(str::trim), "\n").replace(local_index::FROM_CONDA, "");
 
         let first_line = before(&explanation, "\n").trim_start_matches("Because ");
-        let summary = before(before(first_line, ", we can conclude"), " and you require").chars().take(160).collect();
+        let summary = text::shortened(before(before(first_line, ", we can conclude"), " and you require"), 160);
 
         // A package that another one needs gives way before that other.
         let mut culprits = requested.clone();
         culprits.sort_by_key(|name| !is_named_as_dependency(&explanation, name));
         let unknown = regex!(r"([a-z0-9._-]+) was not found in the package registry").captures(&explanation);
         let unknown_package = unknown.map(|found| found[1].into());
-        PypiConflict { explanation, summary, requested, culprits, unknown_package }
+        let is_about_python = regex!(r"matching Python|depends on Python|Python version").is_match(cause);
+        PypiConflict {
+            explanation,
+            summary,
+            requested,
+            culprits,
+            unknown_package,
+            is_about_python,
+            lacks_a_release: cause.contains("there is no version of"),
+            dates: self.date_trouble(),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Picks a framework's wheels from an index page, with no resolver involved.
 
+use pep440_rs::VersionSpecifiers;
 use url::Url;
 
 use crate::{
@@ -51,7 +52,54 @@ impl PickedWheel {
     }
 }
 
-/// `default_index` gives the PyTorch wheel index where no mirror is set. It is a closure since that costs a download.
+/// The wheels of a project among these files that are allowed and run on the target: one for each version, newest first.
+pub fn suiting(
+    listed: Vec<IndexFile>,
+    name: &str,
+    versions: &VersionSpecifiers,
+    target: &WheelTarget,
+    index: &IndexKind,
+) -> Vec<PickedWheel> {
+    let rank = |file: &IndexFile| {
+        let (_, version) = file.release().filter(|(project, version)| project == name && versions.contains(version))?;
+        Some((version, target.fit(&WheelName::parse(&file.name)?)?))
+    };
+    let mut ranked: Vec<_> = listed.into_iter().filter_map(|file| Some((rank(&file)?, file))).collect();
+    ranked.sort_by(|(a, _), (b, _)| b.cmp(a));
+    ranked.dedup_by(|((a, _), _), ((b, _), _)| a == b);
+    let picked = |((version, _), file): ((pep440_rs::Version, _), _)| PickedWheel {
+        name: name.into(),
+        release: Version::of(&version),
+        version: version.to_string(),
+        file,
+        index: index.clone(),
+    };
+    ranked.into_iter().map(picked).collect()
+}
+
+/// A project's files in one folder of the PyTorch wheel index, less the builds for other folders that lie there too.
+///
+/// `default_index` gives that index where no mirror is set. It is a closure since that costs a download.
+pub fn on_torch_index(
+    context: &Context,
+    sources: &Sources,
+    folder: &str,
+    project: &str,
+    default_index: impl FnOnce() -> Result<Url>,
+) -> Result<Vec<IndexFile>> {
+    let root = sources.torch_mirror()?.cloned().map_or_else(default_index, Ok)?;
+    let index = index_page::of_project(&root, folder)?;
+    let mut listed = context.block_on(index_page::list_in_index(context, &index, project, &title(Some(folder))))?;
+    let tag = folder.rsplit('/').next();
+    let local_part = |file: &IndexFile| Some(WheelName::parse(&file.name)?.version.split_once('+')?.1.to_string());
+    listed.retain(|file| local_part(file).is_none_or(|local| Some(local.as_str()) == tag));
+    Ok(listed)
+}
+
+fn title(folder: Option<&str>) -> String {
+    folder.map_or("PyPI".into(), |folder| format!("the PyTorch wheel index ({folder})"))
+}
+
 pub fn pick(
     context: &Context,
     sources: &Sources,
@@ -59,19 +107,13 @@ pub fn pick(
     target: &WheelTarget,
     default_index: impl FnOnce() -> Result<Url>,
 ) -> Result<PickedWheel> {
-    let (title, address, index) = match &pin.index {
+    let title = title(pin.index.as_deref());
+    let (listed, index) = match &pin.index {
         Some(folder) => {
-            let root = sources.torch_mirror()?.cloned().map_or_else(default_index, Ok)?;
-            (
-                format!("the PyTorch wheel index ({folder})"),
-                index_page::of_project(&root, folder)?,
-                IndexKind::Torch(folder.clone()),
-            )
+            (on_torch_index(context, sources, folder, &pin.name, default_index)?, IndexKind::Torch(folder.clone()))
         }
-        None => ("PyPI".into(), sources.pypi().clone(), IndexKind::Pypi),
+        None => (context.block_on(index_page::list_on_pypi(context, &pin.name))?, IndexKind::Pypi),
     };
-    let listed =
-        context.block_on(index_page::list_files(context, &index_page::of_project(&address, &pin.name)?, &title))?;
     let Some((version, file)) = best(&listed, pin, target) else {
         return Err(Conflict::NoWheel {
             index: title,

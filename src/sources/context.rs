@@ -12,7 +12,7 @@ use tokio::runtime::Runtime;
 
 use crate::{
     catalog::lookup::Catalog,
-    model::{error::Result, inputs::Inputs, progress::Reporter},
+    model::{error::Result, inputs::Inputs, pip_input, progress::Reporter, source_line},
     sources::{
         net::network::Network,
         settings::{addresses::Sources, folders::Folders},
@@ -20,7 +20,7 @@ use crate::{
     },
     util::{
         file_lock::{Access, FileLock},
-        interrupt,
+        interrupt, redact,
         variables::Variables,
     },
 };
@@ -68,11 +68,19 @@ impl Context {
         get_or_make(&self.sources, || Sources::load(&self.variables))
     }
 
-    /// The user's sources, able to use the credentials in the URLs of these inputs.
+    /// The user's sources, able to use the credentials in the URLs of these inputs, whose hosts must be allowed.
     pub fn sources_for(&self, inputs: &Inputs) -> Result<Sources> {
         let mut sources = self.sources()?.clone();
         for text in inputs.addresses() {
             sources.credentials.learn(text, &self.variables);
+        }
+        // The PyTorch wheel index has a setting of its own, and channels are judged as they are opened.
+        for page in inputs.pip.pages().filter(|page| !pip_input::is_torch_index(page)) {
+            sources.require_host(&self.variables.expand(page), format!("the index {}", redact::urls_in(page)))?;
+        }
+        for asked in inputs.pip.requirements.iter().chain(&inputs.pip.constraints) {
+            let shown = format!("`{}`{}", redact::urls_in(asked.as_str()), source_line::cite(&asked.line));
+            sources.require_host(&self.variables.expand(asked.as_str()), shown)?;
         }
         Ok(sources)
     }

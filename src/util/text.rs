@@ -58,9 +58,16 @@ pub fn indent(text: &str, by: usize) -> String {
     join(text.lines().map(|line| format!("{:by$}{line}", "")), "\n")
 }
 
+/// At most about `limit` characters, ending with a whole word.
+pub fn shortened(text: &str, limit: usize) -> String {
+    let Some((end, _)) = text.char_indices().nth(limit) else { return text.into() };
+    let last_space = text[..end].rfind(' ').unwrap_or(end);
+    format!("{} …", text[..last_space].trim_end())
+}
+
 pub fn last_lines(text: &str, count: usize) -> String {
     let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-    join(lines[lines.len().saturating_sub(count)..].iter().map(|line| line.chars().take(600).collect::<String>()), "\n")
+    join(lines[lines.len().saturating_sub(count)..].iter().map(|line| shortened(line, 600)), "\n")
 }
 
 /// The part of a compiler's output that is worth reading: its first error, else the end.

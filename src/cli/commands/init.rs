@@ -19,8 +19,8 @@ use crate::{
 /// Write a cuenv.yaml in this folder
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// An environment.yml, conda list, requirements.txt, pyproject.toml or pixi.toml;
-    /// `-` reads a pasted install command
+    /// An environment.yml, conda list, requirements.txt, pyproject.toml, pixi.toml, Pipfile, setup.cfg,
+    /// uv.lock or poetry.lock; `-` reads a pasted install command
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
     #[command(flatten)]

@@ -6,13 +6,10 @@ use rattler_conda_types::Subdir;
 
 use crate::{
     catalog::lookup::Catalog,
-    discover::{
-        formats::{
-            declared::Declared,
-            line_formats, pixi, pyproject,
-            toml_file::{self, TomlReader},
-        },
-        manifest_file, requirements_file,
+    discover::formats::{
+        declared::Declared,
+        environment_yml, line_formats, pipfile, pixi, poetry, pyproject, python_locks, setup_cfg,
+        toml_file::{self, TomlReader},
     },
     model::{conda_requirement::CondaRequirement, error::Result},
     regex,
@@ -27,12 +24,14 @@ pub fn read(file: &str, text: &str, folder: &Path, platform: Subdir, catalog: &C
         let hint = "give an environment.yml, a requirements.txt, a pyproject.toml or a pixi.toml, saved as UTF-8";
         return Err(InputError::invalid_file(format!("{file} is not a text file"), hint).into());
     }
-    let mut declared = if is_toml(text) {
-        read_toml(file, text, folder, platform)?
+    let mut declared = if is_setup_cfg(text) {
+        setup_cfg::read(file, text, folder)?
+    } else if text.contains(r#""pipfile-spec""#) {
+        read_tables(TomlReader::new(file, text, folder, platform), &toml_file::parse_json(file, text)?)?
+    } else if is_toml(text) {
+        read_tables(TomlReader::new(file, text, folder, platform), &toml_file::parse(file, text)?)?
     } else if is_environment_yml(text) {
-        let mut manifest = manifest_file::parse(file, text, folder, catalog)?;
-        let pip = requirements_file::gather(&std::mem::take(&mut manifest.pip), folder)?;
-        Declared { manifest, pip, ..Declared::default() }
+        environment_yml::read(file, text, folder, platform, catalog)?
     } else {
         line_formats::read(file, text, folder)?
     };
@@ -46,6 +45,11 @@ pub fn read(file: &str, text: &str, folder: &Path, platform: Subdir, catalog: &C
     Ok(declared)
 }
 
+fn is_setup_cfg(text: &str) -> bool {
+    regex!(r"(?mi)^\[options(\.\w+)?\]").is_match(text)
+        && regex!(r"(?mi)^install[_-]requires\s*[=:]|^\[options\.").is_match(text)
+}
+
 fn is_toml(text: &str) -> bool {
     regex!(r#"(?m)^\s*\[\[?[A-Za-z"][^\]\n]*\]\]?\s*(#.*)?$"#).is_match(text)
         && !regex!(r"(?mi)^\s*(dependencies|channels)\s*:").is_match(text)
@@ -55,15 +59,20 @@ fn is_environment_yml(text: &str) -> bool {
     regex!(r#"(?mi)^(\s*\{)?\s*"?(name|dependencies|channels|template|prefix|variables)"?\s*:(\s|$|\[)"#).is_match(text)
 }
 
-fn read_toml(file: &str, text: &str, folder: &Path, platform: Subdir) -> Result<Declared> {
-    let root = toml_file::parse(file, text)?;
-    let mut reader = TomlReader::new(file, text, folder);
-    let name =
-        ["project.name", "workspace.name", "tool.poetry.name"].iter().find_map(|path| toml_file::text_at(&root, path));
-    reader.declared.manifest.name = name.map(String::from);
-    pyproject::read_standard(&mut reader, &root)?;
-    pyproject::read_poetry(&mut reader, &root)?;
-    pixi::read(&mut reader, toml_file::at(&root, "tool.pixi").unwrap_or(&root), platform)?;
+fn read_tables(mut reader: TomlReader, root: &toml::Value) -> Result<Declared> {
+    if root.get("package").is_some_and(toml::Value::is_array) {
+        python_locks::read(&mut reader, root)?;
+    } else if root.get("packages").or(root.get("_meta")).is_some() {
+        pipfile::read(&mut reader, root)?;
+    } else {
+        let name = ["project.name", "workspace.name", "tool.poetry.name"]
+            .iter()
+            .find_map(|path| toml_file::text_at(root, path));
+        reader.declared.manifest.name = name.map(String::from);
+        pyproject::read_standard(&mut reader, root)?;
+        poetry::read(&mut reader, root)?;
+        pixi::read(&mut reader, toml_file::at(root, "tool.pixi").unwrap_or(root))?;
+    }
     Ok(reader.declared)
 }
 

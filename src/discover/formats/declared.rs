@@ -2,11 +2,13 @@
 
 use std::path::Path;
 
+use rattler_conda_types::Subdir;
+
 use crate::{
     discover::{repairs::Repairs, requirements_file},
     model::{
         conda_requirement::CondaRequirement, error::Result, inference::Asked, manifest::Manifest, pip_input::PipInput,
-        pip_line::PipLine, source_line::SourceLine,
+        source_line::SourceLine,
     },
 };
 
@@ -27,8 +29,8 @@ impl Declared {
         Self { manifest: Manifest { base: folder.into(), ..Manifest::default() }, ..Self::default() }
     }
 
-    pub fn asked(&self) -> Asked<'_> {
-        Asked { manifest: &self.manifest, pip: &self.pip }
+    pub fn asked(&self, platform: Subdir) -> Asked<'_> {
+        Asked { manifest: &self.manifest, pip: &self.pip, platform }
     }
 
     pub fn add_conda(&mut self, text: &str, line: &SourceLine) -> Result<()> {
@@ -37,7 +39,19 @@ impl Declared {
     }
 
     pub fn add_pip(&mut self, text: &str, line: &SourceLine) -> Result<()> {
-        requirements_file::add_to(&mut self.pip, PipLine::parse_all(text, Some(line))?, &self.manifest.base)
+        requirements_file::add_to(&mut self.pip, requirements_file::parse_line(text, line)?, &self.manifest.base)
+    }
+
+    /// Of a file's extras, groups and features, only one that is for GPUs is taken.
+    pub fn note_optional_part(&mut self, kind: &str, name: &str, is_taken: bool) {
+        if is_taken {
+            self.repairs.add(format!("took the {kind} `{name}`"), "it is the one for GPUs");
+        } else {
+            self.repairs.add(
+                format!("left out the {kind} `{name}`"),
+                "it is optional; add what you need from it with `cuenv add`",
+            );
+        }
     }
 
     pub fn add_channel(&mut self, channel: &str) {

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use crate::{
     discover::{formats::declared::Declared, install_line, requirements_file},
-    model::{error::Result, source_line::SourceLine},
+    model::{error::Result, pip_line::PipLine, source_line::SourceLine},
     regex,
     util::error::InputError,
 };
@@ -17,16 +17,17 @@ pub fn read(file: &str, text: &str, folder: &Path) -> Result<Declared> {
     let trimmed = numbered.iter().map(|(number, line)| (*number, line.trim()));
     let lines: Vec<_> = trimmed.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')).collect();
     let any_line = |pattern: &Regex| lines.iter().any(|(_, line)| pattern.is_match(line));
-    let read_line = if any_line(regex!(r"(?i)^@explicit$")) {
-        explicit
+    let is_only_command = regex!(r"\bpip[0-9.]* +install\s").find_iter(text).count() == 1;
+    let read_line: &dyn Fn(&mut Declared, &str, &SourceLine) -> Result<()> = if any_line(regex!(r"(?i)^@explicit$")) {
+        &explicit
     } else if any_line(regex!(r"^[^=<>#]*\b(pip[0-9.]*|conda|mamba|micromamba) +(install|create)\s")) {
-        commands
+        &|declared, text, line| commands(declared, text, line, is_only_command)
     } else if any_line(regex!(r"^[A-Za-z0-9_][A-Za-z0-9_.:/-]*(=[0-9]| +[0-9][^ ]* +[A-Za-z0-9_<])"))
         || text.contains("conda create --name")
     {
-        conda_list
+        &conda_list
     } else {
-        Declared::add_pip
+        &Declared::add_pip
     };
     let mut declared = Declared::in_folder(folder);
     for (number, text) in lines {
@@ -70,7 +71,7 @@ fn conda_list(declared: &mut Declared, text: &str, line: &SourceLine) -> Result<
     declared.add_conda(&format!("{name}={version}={build}"), line)
 }
 
-fn commands(declared: &mut Declared, text: &str, line: &SourceLine) -> Result<()> {
+fn commands(declared: &mut Declared, text: &str, line: &SourceLine, is_only_command: bool) -> Result<()> {
     let unclosed = || InputError::invalid_file("a quote is not closed", "paste the whole command");
     let words = shlex::split(text.trim_start_matches(['$', '>', ' '])).ok_or_else(unclosed)?;
     for command in words.split(|word| word == "&&" || word == ";").filter(|command| !command.is_empty()) {
@@ -83,7 +84,12 @@ fn commands(declared: &mut Declared, text: &str, line: &SourceLine) -> Result<()
                 .repairs
                 .add("left out --no-deps", "cuenv resolves dependencies, and they cannot replace the framework");
         }
-        requirements_file::add_to(&mut declared.pip, additions.pip, &declared.manifest.base)?;
+        let pip = if is_only_command {
+            additions.pip
+        } else {
+            additions.pip.into_iter().filter_map(PipLine::beside_others).collect()
+        };
+        requirements_file::add_to(&mut declared.pip, pip, &declared.manifest.base)?;
         declared.manifest.conda.extend(additions.conda.into_iter().map(|asked| asked.at(Some(line.clone()))));
         declared.manifest.channels.extend(additions.channels);
         for file in additions.conda_files {

@@ -4,12 +4,12 @@ use rattler_conda_types::Subdir;
 use toml::Value;
 
 use crate::{
-    discover::formats::toml_file::{self, TomlReader, items, pairs, text_at, texts},
+    discover::formats::toml_file::{Dependency, TomlReader, items, pairs, text_at, texts},
     model::error::Result,
 };
 
-pub fn read(reader: &mut TomlReader, root: &Value, platform: Subdir) -> Result<()> {
-    let targets = target_names(root, platform);
+pub fn read(reader: &mut TomlReader, root: &Value) -> Result<()> {
+    let targets = target_names(root, reader.platform);
     let gpu_feature = reader.take_gpu_part("feature", root, "feature").map(|(_, feature)| feature);
     let channels =
         workspace_items(root, "channels").chain(gpu_feature.iter().flat_map(|feature| items(feature, "channels")));
@@ -46,16 +46,24 @@ fn target_names(root: &Value, platform: Subdir) -> Vec<&str> {
 
 fn read_dependencies(reader: &mut TomlReader, table: &Value) -> Result<()> {
     for (name, value) in pairs(table, "dependencies") {
-        reader.add_conda(name, &conda_text(name, value))?;
+        if ["path", "git", "url"].iter().any(|key| value.get(key).is_some()) {
+            reader
+                .declared
+                .repairs
+                .drop(name, "cuenv takes conda packages from channels only, and does not build them");
+        } else {
+            reader.add_conda(name, &conda_text(name, value))?;
+        }
     }
     for (name, value) in pairs(table, "pypi-dependencies") {
-        reader.add_pip(name, toml_file::pip_line(name, value))?;
+        reader.add_pip(name, Dependency::from_entry(name, value).pip_line())?;
     }
     let own_indexes = pairs(table, "pypi-dependencies").filter_map(|(_, value)| text_at(value, "index"));
-    for url in
-        own_indexes.chain(texts(table, "pypi-options.index-url")).chain(texts(table, "pypi-options.extra-index-urls"))
-    {
+    for url in own_indexes.chain(texts(table, "pypi-options.extra-index-urls")) {
         reader.add_index(url)?;
+    }
+    for url in texts(table, "pypi-options.index-url") {
+        reader.set_index(url)?;
     }
     let variables =
         pairs(table, "activation.env").filter_map(|(name, value)| Some((name.clone(), value.as_str()?.into())));

@@ -1,9 +1,9 @@
-//! `pyproject.toml`: the standard tables, uv's and Poetry's.
+//! `pyproject.toml`: the standard tables, and uv's.
 
 use toml::Value;
 
 use crate::{
-    discover::formats::toml_file::{self, TomlReader, at, is_true, items, pairs, text_at, texts},
+    discover::formats::toml_file::{self, Dependency, TomlReader, at, is_true, items, pairs, text_at, texts},
     model::{error::Result, package_names},
     util::{error::InputError, text},
 };
@@ -20,13 +20,7 @@ pub fn read_standard(reader: &mut TomlReader, root: &Value) -> Result<()> {
             let problem = format!("{}: a dependency must be text", reader.line_of("dependencies"));
             return Err(InputError::invalid_file(problem, "put it in quotes").into());
         };
-        let name = package_names::normalize(&package_names::leading_name(text));
-        let source = uv_source(root, &name, gpu_extra.map(String::as_str));
-        add_named_index(reader, items(root, "tool.uv.index"), source.and_then(|source| source.get("index")))?;
-        reader.add_pip(
-            text,
-            source.and_then(|source| toml_file::direct_line(&name, source)).unwrap_or_else(|| text.into()),
-        )?;
+        add_with_source(reader, root, text, gpu_extra.map(String::as_str))?;
     }
     read_uv_indexes(reader, root)?;
     for file in texts(root, "tool.setuptools.dynamic.dependencies.file") {
@@ -44,51 +38,56 @@ pub fn read_standard(reader: &mut TomlReader, root: &Value) -> Result<()> {
     Ok(())
 }
 
-/// The entry of `tool.uv.sources` that applies to a machine with a GPU.
-fn uv_source<'a>(root: &'a Value, name: &str, gpu_extra: Option<&str>) -> Option<&'a Value> {
+/// From the entry of `tool.uv.sources` that applies to this platform, and to a machine with a GPU.
+fn add_with_source(reader: &mut TomlReader, root: &Value, text: &str, gpu_extra: Option<&str>) -> Result<()> {
+    let name = package_names::normalize(&package_names::leading_name(text));
+    let (head, marker) = text.split_once(';').map_or((text, None), |(head, marker)| (head, Some(marker.trim())));
     let listed = pairs(root, "tool.uv.sources").filter(|(key, _)| package_names::normalize(key) == name);
-    listed.flat_map(|(_, sources)| toml_file::as_list(sources)).find(|source| {
-        let is_for_macos = text_at(source, "marker").is_some_and(|marker| marker.contains("== 'darwin'"));
-        text_at(source, "extra").is_none_or(|extra| Some(extra) == gpu_extra) && !is_for_macos
-    })
+    let source = listed.flat_map(|(_, sources)| toml_file::as_list(sources)).find(|source| {
+        text_at(source, "extra").is_none_or(|extra| Some(extra) == gpu_extra)
+            && source.get("group").is_none()
+            && reader.can_hold(text_at(source, "marker"))
+    });
+    match source {
+        Some(source) if is_true(source, "workspace") => {
+            reader
+                .declared
+                .repairs
+                .drop(text, "it is a member of the workspace; `cuenv add --pip -- '-e FOLDER'` installs it");
+            Ok(())
+        }
+        Some(source) if source.get("index").is_none() => {
+            let extras = head.split(['[', ']']).nth(1).into_iter().collect();
+            let markers = marker.into_iter().chain(text_at(source, "marker")).map(String::from).collect();
+            reader.add_pip(
+                text,
+                Dependency { name: &name, extras, source: Some(source), markers, ..Dependency::default() }.pip_line(),
+            )
+        }
+        _ => {
+            let index = source.filter(|_| reader.can_hold(marker)).and_then(|source| source.get("index"));
+            reader.add_named_index(items(root, "tool.uv.index"), index)?;
+            reader.add_pip(text, text.into())
+        }
+    }
 }
 
 fn read_uv_indexes(reader: &mut TomlReader, root: &Value) -> Result<()> {
-    let general = items(root, "tool.uv.index").iter().filter(|index| !is_true(index, "explicit"));
-    let urls = general.filter_map(|index| text_at(index, "url"));
-    for url in urls.chain(texts(root, "tool.uv.index-url")).chain(texts(root, "tool.uv.extra-index-url")) {
+    for index in items(root, "tool.uv.index").iter().filter(|index| !is_true(index, "explicit")) {
+        match text_at(index, "url") {
+            Some(url) if is_true(index, "default") => reader.set_index(url)?,
+            Some(url) => reader.add_index(url)?,
+            None => {}
+        }
+    }
+    for url in texts(root, "tool.uv.index-url") {
+        reader.set_index(url)?;
+    }
+    for url in texts(root, "tool.uv.extra-index-url") {
         reader.add_index(url)?;
     }
     for place in texts(root, "tool.uv.find-links") {
         reader.add_pip(place, format!("--find-links {place}"))?;
-    }
-    Ok(())
-}
-
-fn add_named_index(reader: &mut TomlReader, indexes: &[Value], name: Option<&Value>) -> Result<()> {
-    if name.is_some()
-        && let Some(index) = indexes.iter().find(|index| index.get("name") == name)
-        && let Some(url) = text_at(index, "url")
-    {
-        reader.add_index(url)?;
-    }
-    Ok(())
-}
-
-pub fn read_poetry(reader: &mut TomlReader, root: &Value) -> Result<()> {
-    for (name, _) in pairs(root, "tool.poetry.group") {
-        reader.leave_out("group", name);
-    }
-    for (name, choices) in pairs(root, "tool.poetry.dependencies") {
-        let value = toml_file::as_list(choices).first().unwrap_or(choices);
-        if name == "python" {
-            reader.declared.python_range = value.as_str().map(toml_file::standard_range);
-        } else if is_true(value, "optional") {
-            reader.leave_out("dependency", name);
-        } else {
-            add_named_index(reader, items(root, "tool.poetry.source"), value.get("source"))?;
-            reader.add_pip(name, toml_file::pip_line(name, value))?;
-        }
     }
     Ok(())
 }

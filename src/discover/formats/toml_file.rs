@@ -1,12 +1,13 @@
-//! What the readers of `pyproject.toml` and `pixi.toml` share.
+//! What the readers of TOML files share.
 
 use std::{collections::HashSet, path::Path};
 
+use rattler_conda_types::Subdir;
 use toml::Value;
 
 use crate::{
     discover::formats::declared::Declared,
-    model::{error::Result, source_line::SourceLine, version::Version},
+    model::{error::Result, framework, markers, source_line::SourceLine},
     regex,
     util::{error::InputError, text},
 };
@@ -16,6 +17,13 @@ pub fn parse(file: &str, text: &str) -> Result<Value, InputError> {
         let start = error.span().map_or(0, |span| span.start);
         let line = text.bytes().take(start).filter(|byte| *byte == b'\n').count() + 1;
         InputError::invalid_file(format!("{file}:{line}: not valid TOML: {}", error.message()), "correct that line")
+    })
+}
+
+/// For a JSON file with the same kinds of values.
+pub fn parse_json(file: &str, text: &str) -> Result<Value, InputError> {
+    serde_json::from_str(text).map_err(|error| {
+        InputError::invalid_file(format!("{file}:{}: not valid JSON: {error}", error.line()), "correct that line")
     })
 }
 
@@ -52,13 +60,14 @@ pub fn texts<'a>(value: &'a Value, path: &str) -> impl Iterator<Item = &'a str> 
 pub struct TomlReader<'a> {
     file: &'a str,
     text: &'a str,
+    pub platform: Subdir,
     added_pip_lines: HashSet<String>,
     pub declared: Declared,
 }
 
 impl<'a> TomlReader<'a> {
-    pub fn new(file: &'a str, text: &'a str, folder: &Path) -> Self {
-        Self { file, text, added_pip_lines: HashSet::new(), declared: Declared::in_folder(folder) }
+    pub fn new(file: &'a str, text: &'a str, folder: &Path, platform: Subdir) -> Self {
+        Self { file, text, platform, added_pip_lines: HashSet::new(), declared: Declared::in_folder(folder) }
     }
 
     /// Parsed values have lost their positions, so this is the first line that holds `words`.
@@ -81,19 +90,33 @@ impl<'a> TomlReader<'a> {
     }
 
     pub fn add_index(&mut self, url: &str) -> Result<()> {
-        self.add_pip(url, format!("--extra-index-url {url}"))
+        if is_pypi(url) { Ok(()) } else { self.add_pip(url, format!("--extra-index-url {url}")) }
+    }
+
+    /// The one among `indexes` that has this `name`.
+    pub fn add_named_index(&mut self, indexes: &[Value], name: Option<&Value>) -> Result<()> {
+        let index = indexes.iter().find(|index| name.is_some() && index.get("name") == name);
+        index.and_then(|index| text_at(index, "url")).map_or(Ok(()), |url| self.add_index(url))
+    }
+
+    /// In place of PyPI.
+    pub fn set_index(&mut self, url: &str) -> Result<()> {
+        if is_pypi(url) { Ok(()) } else { self.add_pip(url, format!("--index-url {url}")) }
+    }
+
+    pub fn can_hold(&self, marker: Option<&str>) -> bool {
+        marker.is_none_or(|marker| markers::can_hold_as_written(marker, self.platform))
     }
 
     pub fn leave_out(&mut self, kind: &str, name: &str) {
-        let reason = "it is optional; add what you need from it with `cuenv add`";
-        self.declared.repairs.add(format!("left out the {kind} `{name}`"), reason);
+        self.declared.note_optional_part(kind, name, false);
     }
 
     /// Of the optional parts in this table, takes the last that is for GPUs and leaves out the others.
     pub fn take_gpu_part<'v>(&mut self, kind: &str, root: &'v Value, path: &str) -> Option<(&'v String, &'v Value)> {
-        let taken = pairs(root, path).filter(|(name, _)| regex!(r"(?i)gpu|cuda|^cu[0-9]").is_match(name)).last();
+        let taken = pairs(root, path).filter(|(name, _)| framework::is_cuda_extra(name)).last();
         if let Some((name, _)) = taken {
-            self.declared.repairs.add(format!("took the {kind} `{name}`"), "it is the one for GPUs");
+            self.declared.note_optional_part(kind, name, true);
         }
         for (name, _) in pairs(root, path).filter(|part| Some(*part) != taken) {
             self.leave_out(kind, name);
@@ -102,46 +125,74 @@ impl<'a> TomlReader<'a> {
     }
 }
 
-/// The pip line for a dependency that is given by a path, a repository or a URL.
-pub fn direct_line(name: &str, source: &Value) -> Option<String> {
+/// Many files spell PyPI out, which is not meant to bypass the user's mirror.
+fn is_pypi(url: &str) -> bool {
+    regex!(r"^https?://pypi\.(python\.)?org/").is_match(url)
+}
+
+/// The pip line for a dependency that is given by a path, a repository or a URL. `name` may end in extras.
+fn direct_line(name: &str, source: &Value) -> Option<String> {
     if let Some(path) = text_at(source, "path") {
         let flag = if is_true(source, "editable") || is_true(source, "develop") { "-e " } else { "" };
         let start = if path.starts_with(['.', '/']) { "" } else { "./" };
-        return Some(format!("{flag}{start}{path}"));
+        return Some(format!("{flag}{start}{path}{}", &name[name.find('[').unwrap_or(name.len())..]));
     }
     if let Some(repository) = text_at(source, "git") {
-        let revision = ["rev", "tag", "branch"].iter().find_map(|key| text_at(source, key));
+        let repository = regex!(r"^([^@/:]+@[^:/]+):").replace(repository.trim_start_matches("git+"), "ssh://$1/");
+        let revision = ["rev", "ref", "tag", "branch"].iter().find_map(|key| text_at(source, key));
         let revision = revision.map(|revision| format!("@{revision}")).unwrap_or_default();
         let inside =
             text_at(source, "subdirectory").map(|folder| format!("#subdirectory={folder}")).unwrap_or_default();
-        return Some(format!("{name} @ git+{}{revision}{inside}", repository.trim_start_matches("git+")));
+        return Some(format!("{name} @ git+{repository}{revision}{inside}"));
     }
-    Some(format!("{name} @ {}", text_at(source, "url")?))
+    Some(format!("{name} @ {}", text_at(source, "url").or(text_at(source, "file"))?))
 }
 
-/// The pip line for `name = "range"` or `name = { … }`, as Poetry and pixi write them.
-pub fn pip_line(name: &str, value: &Value) -> String {
-    let extras = text::join(texts(value, "extras"), ",");
-    let name = if extras.is_empty() { name.into() } else { format!("{name}[{extras}]") };
-    direct_line(&name, value).unwrap_or_else(|| {
-        let range = standard_range(value.as_str().or(text_at(value, "version")).unwrap_or("*"));
-        let marker = text_at(value, "markers").map(|marker| format!("; {marker}")).unwrap_or_default();
-        format!("{name}{range}{marker}")
-    })
+/// One dependency, in the parts that every format has in some spelling.
+#[derive(Default)]
+pub struct Dependency<'a> {
+    pub name: &'a str,
+    pub extras: Vec<&'a str>,
+    /// In the standard spelling.
+    pub range: String,
+    /// A table that may give a path, a repository or a URL.
+    pub source: Option<&'a Value>,
+    /// All must hold.
+    pub markers: Vec<String>,
 }
 
-/// Poetry's `^1.2`, `~1.2`, `1.2` and `*`, in the standard spelling.
-pub fn standard_range(range: &str) -> String {
-    let clause = |clause: &str| {
-        let least = Version::of(clause.trim_start_matches(['^', '~', ' ']));
-        match clause.as_bytes() {
-            [b'^', ..] if least.major() > 0 => format!(">={least},<{}", u64::from(least.major()) + 1),
-            [b'^', ..] | [b'~', b'0'..=b'9' | b' ', ..] => {
-                format!(">={least},<{}.{}", least.major(), u64::from(least.minor()) + 1)
-            }
-            [b'0'..=b'9', ..] => format!("=={clause}"),
-            _ => clause.replace(' ', ""),
+impl<'a> Dependency<'a> {
+    /// From `name = "range"` or `name = { … }`, with a range as pip writes it, a bare version or `*`.
+    pub fn from_entry(name: &'a str, value: &'a Value) -> Self {
+        let range = match written_range(value).trim() {
+            "*" => String::new(),
+            version if version.starts_with(|c: char| c.is_ascii_digit()) => format!("=={version}"),
+            range => range.replace(' ', ""),
+        };
+        let markers =
+            ["markers", "env-markers"].into_iter().filter_map(|key| text_at(value, key)).map(String::from).collect();
+        Self { name, extras: texts(value, "extras").collect(), range, source: Some(value), markers }
+    }
+
+    pub fn marker(&self) -> Option<String> {
+        match self.markers.as_slice() {
+            [] => None,
+            [marker] => Some(marker.clone()),
+            several => Some(text::join(several.iter().map(|marker| format!("({marker})")), " and ")),
         }
-    };
-    text::join(range.split(',').map(str::trim).filter(|clause| *clause != "*").map(clause), ",")
+    }
+
+    pub fn pip_line(&self) -> String {
+        let name =
+            if self.extras.is_empty() { self.name.into() } else { format!("{}[{}]", self.name, self.extras.join(",")) };
+        let marker = self.marker().map(|marker| format!("; {marker}")).unwrap_or_default();
+        match self.source.and_then(|source| direct_line(&name, source)) {
+            Some(line) => format!("{line} {marker}").trim_end().into(),
+            None => format!("{name}{}{marker}", self.range),
+        }
+    }
+}
+
+pub fn written_range(entry: &Value) -> &str {
+    entry.as_str().or(text_at(entry, "version")).unwrap_or("*")
 }

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use crate::{
     env::{
         activation::{
-            package_scripts,
+            package_scripts, package_variables,
             state::{self, Chosen, State},
             views,
         },
@@ -34,6 +34,7 @@ pub fn variables(context: &Context, generation: &Generation, chosen: Chosen, pur
     variables.set(uses::PREFIX_VARIABLE, &prefix);
     variables.set("CUENV_ENV", &generation.environment.name);
     variables.set("CONDA_PREFIX", &prefix);
+    package_variables::set(&prefix, &mut variables)?;
     let msvc = record.toolchain.as_ref().and_then(|toolchain| toolchain.msvc.as_ref());
     package_scripts::run(&*context.reporter, &prefix, msvc, &mut variables)?;
     // conda deactivates whatever CONDA_PREFIX names, and uv installs there.

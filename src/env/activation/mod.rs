@@ -2,6 +2,7 @@
 
 pub mod activate;
 pub mod package_scripts;
+pub mod package_variables;
 pub mod shells;
 pub mod state;
 pub mod views;

@@ -2,16 +2,7 @@
 
 use crate::{
     env::{activation::state, install::installation::Installation, store::record::Record},
-    model::{
-        cuda::CudaVersion,
-        error::Result,
-        framework::{self, Framework},
-        gpu::Arch,
-        lock::Locked,
-        package_list::PackageSummary,
-        package_names,
-        pypi_package::IndexKind,
-    },
+    model::{cuda::CudaVersion, error::Result, gpu::Arch, pypi_package::IndexKind},
     prefix::compilers::toolchain::Toolchain,
 };
 
@@ -32,7 +23,7 @@ pub fn record(installation: &Installation) -> Result<Record> {
         next_route: routes.into_iter().skip_while(|route| Some(*route) != locked.route).nth(1),
         framework: template
             .and_then(|template| template.framework.clone())
-            .or_else(|| locked_framework(locked, &packages)),
+            .or_else(|| locked.frameworks().into_iter().next()),
         cuda: cuda_versions(installation),
         cpu_on_purpose: inputs.manifest.asks_for_cpu() || has_cpu_wheel,
         python: locked.python_version(),
@@ -40,18 +31,6 @@ pub fn record(installation: &Installation) -> Result<Record> {
         opens_by_name: has_tensorflow && !locked.conda.is_empty(),
         toolchain: if inputs.manifest.toolchain { Some(toolchain(installation)?) } else { None },
         ..Record::default()
-    })
-}
-
-fn locked_framework(locked: &Locked, packages: &[PackageSummary]) -> Option<Framework> {
-    let version_of = |name: &str| Some(packages.iter().find(|package| package.name == name)?.version.clone());
-    framework::ALL.into_iter().find_map(|name| {
-        let version = locked
-            .pypi_package(name)
-            .and_then(|package| package.version.clone())
-            .or_else(|| version_of(package_names::conda_name(name)))
-            .or_else(|| version_of(&format!("{name}-gpu")))?;
-        Some(Framework::new(name, version.into()))
     })
 }
 

@@ -6,15 +6,16 @@ use crate::{
     discover::installed::Distribution,
     env::{
         activation::state,
-        install::{built_wheels, installation::Installation, source_builds},
+        install::{built_wheels, direct_url, installation::Installation, source_builds},
         store::{generation::Generation, record::Record},
     },
-    model::{error::Result, lock::Note},
+    model::{error::Result, lock::Note, pypi_package::PypiPackage},
     prefix::{
         guards,
         layout::{self, Destination},
         link, link_scripts,
     },
+    resolve::implied,
     util::{binary::library_name, files, paths, text},
 };
 
@@ -37,7 +38,8 @@ pub fn ready_made(installation: &Installation, destination: Destination, record:
     let context = installation.context();
     let platform = installation.platform();
     context.reporter.step(&format!("Installing {}", text::count(locked.package_count(), "package")));
-    record.sample_files = link::link_packages(context, locked, inputs.base(), platform, destination)?;
+    let origin_of = |package: &PypiPackage| direct_url::of(package, inputs);
+    record.sample_files = link::link_packages(context, locked, inputs.base(), origin_of, platform, destination)?;
     let notes = link_scripts::run_allowed(
         destination.folder,
         &locked.conda,
@@ -55,8 +57,13 @@ pub fn ready_made(installation: &Installation, destination: Destination, record:
         layout::write_cuda_view(destination, &guarded)?;
     }
     if let Some(site_packages) = &record.site_packages {
-        let bounds = installation.recipe().map(|recipe| inputs.bounds_to_apply(&recipe.bounds)).unwrap_or_default();
-        guards::write(destination, site_packages, &bounds.pip)?;
+        let mut bounds = installation.recipe().map(|recipe| recipe.bounds.clone()).unwrap_or_default();
+        bounds.extend(implied::bounds(&context.catalog, installation.lock.template.as_ref(), locked, platform));
+        // A lock from before a bound was known may be outside it, and pip is not to refuse what is installed.
+        bounds
+            .pip
+            .retain(|bound| locked.distribution_version(bound.identity()).is_none_or(|version| bound.allows(&version)));
+        guards::write(destination, site_packages, &inputs.bounds_to_apply(&bounds).pip)?;
     }
     Ok(notes)
 }

@@ -5,6 +5,7 @@ pub mod carry;
 pub mod checkout;
 pub mod damage;
 pub mod describe;
+pub mod direct_url;
 pub mod fill;
 pub mod installation;
 pub mod source_builds;

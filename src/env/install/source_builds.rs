@@ -14,7 +14,7 @@ use url::Url;
 use crate::{
     env::{
         activation::activate,
-        install::{built_wheels, checkout, installation::Installation, source_tree},
+        install::{built_wheels, checkout, direct_url, installation::Installation, source_tree},
         store::{editables, generation::Generation},
     },
     model::{
@@ -29,6 +29,7 @@ use crate::{
         rpath, wheel_installer,
     },
     resolve::{
+        build_tools::BuildTools,
         uv::{self, ToolResult},
         uv_output::UvOutput,
     },
@@ -42,14 +43,14 @@ use crate::{
         net::spool::SpoolReader,
         settings::{addresses::Sources, folders::CachePart},
     },
-    util::{files, os, paths, process, variables::Variables},
+    util::{digest, files, os, paths, process, text, variables::Variables},
 };
 
 /// Where a package's build script runs.
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Isolation {
     /// In an empty environment with what the package declares, and never a torch.
-    Isolated,
+    Isolated(BuildTools),
     /// In the generation itself, for a script that imports torch.
     InEnvironment,
 }
@@ -102,7 +103,7 @@ pub fn wheel_in(
         return built_wheels::zip_wheel(&cached, folder);
     }
     context.reporter.step(&format!("Building a wheel of {}", package.name));
-    let mut built = builder.build_wheel(package, &source, Isolation::Isolated)?;
+    let mut built = builder.isolated(|isolation| builder.build_wheel(package, &source, isolation))?;
     if built.as_ref().is_err_and(UvOutput::needs_environment) {
         built = builder.build_wheel(package, &source, Isolation::InEnvironment)?;
     }
@@ -151,6 +152,9 @@ impl<'a> Builder<'a> {
     /// The path or the URL to give uv.
     fn source_of(&self, package: &PypiPackage) -> Result<OsString> {
         let base = self.installation.inputs.base();
+        if let Location::Git(url) = &package.location {
+            self.sources.require_host(url.as_str(), &package.name)?;
+        }
         if let Some(artifact) = Artifact::pypi(package, base)? {
             return Ok(artifact.entry(&self.context().folders).join(&artifact.file_name).into());
         }
@@ -169,7 +173,11 @@ impl<'a> Builder<'a> {
     }
 
     fn cached_wheel(&self, package: &PypiPackage, source: &OsStr) -> Result<PathBuf> {
-        built_wheels::folder_of(&self.context().folders, package, source.as_ref(), &self.wheel_key)
+        let key = match self.build_settings(package)[..] {
+            [] => self.wheel_key.clone(),
+            ref settings => digest::short(format!("{} {settings:?}", self.wheel_key), 16),
+        };
+        built_wheels::folder_of(&self.context().folders, package, source.as_ref(), &key)
     }
 
     fn install(&self, package: &PypiPackage, source: &OsStr) -> Result<()> {
@@ -178,10 +186,10 @@ impl<'a> Builder<'a> {
             self.context()
                 .reporter
                 .step(&format!("Reusing the wheel of {} that was built for this torch", label(package)));
-            return self.link_wheel(&cached);
+            return self.link_wheel(package, &cached);
         }
         self.context().reporter.step(&format!("Building {}", label(package)));
-        let installed = self.uv_install(package, source, Isolation::Isolated)?;
+        let installed = self.isolated(|isolation| self.uv_install(package, source, isolation))?;
         if !installed.as_ref().is_err_and(UvOutput::needs_environment) {
             return self.require(package, installed);
         }
@@ -190,12 +198,12 @@ impl<'a> Builder<'a> {
         files::remove(&cached)?;
         files::make_room(&cached)?;
         os::rename(&unpacked, &cached)?;
-        self.link_wheel(&cached)
+        self.link_wheel(package, &cached)
     }
 
     fn install_editable(&self, package: &PypiPackage, tree: &OsStr) -> Result<()> {
         self.context().reporter.step(&format!("Building {}", label(package)));
-        let mut installed = self.uv_install(package, tree, Isolation::Isolated)?;
+        let mut installed = self.isolated(|isolation| self.uv_install(package, tree, isolation))?;
         if installed.as_ref().is_err_and(UvOutput::needs_environment) {
             installed = self.uv_install(package, tree, Isolation::InEnvironment)?;
         }
@@ -207,7 +215,7 @@ impl<'a> Builder<'a> {
             if process::is_logging() {
                 pip.arg("--verbose");
             }
-            installed = uv::run(&mut pip, "python")?;
+            installed = uv::run(&mut pip, "python")?.map(drop);
         }
         self.require(package, installed)
     }
@@ -219,7 +227,7 @@ impl<'a> Builder<'a> {
             _ => source.into(),
         };
         let folder = self.scratch.path().join(&package.name);
-        let mut command = self.uv(&["build", "--wheel"], isolation)?;
+        let mut command = self.uv(package, &["build", "--wheel"], isolation)?;
         if let Err(output) = uv::run(command.arg("--out-dir").arg(&folder).arg(source), "uv")? {
             return Ok(Err(output));
         }
@@ -230,20 +238,22 @@ impl<'a> Builder<'a> {
         let unpacked = folder.join("unpacked");
         cache_entry::unpack(SpoolReader::of_file(&wheel, None)?, &paths::file_name(&wheel), &unpacked)?;
         let site_packages = self.generation.site_packages().unwrap_or_default();
+        let mut patched = Vec::new();
         for (file, _) in cache_entry::files_of(&unpacked)? {
             rpath::make_relative(&unpacked.join(&file), &site_packages.join(&file), &self.generation.prefix())?;
+            patched.push(unpacked.join(file));
         }
-        wheel_installer::update_record(&unpacked)?;
-        cache_entry::seal(&unpacked)?;
+        cache_entry::seal(&unpacked, &patched)?;
         Ok(Ok(unpacked))
     }
 
-    fn link_wheel(&self, entry: &Path) -> Result<()> {
+    fn link_wheel(&self, package: &PypiPackage, entry: &Path) -> Result<()> {
         let prefix = self.generation.prefix();
         let python = layout::python_info(&self.installation.locked.conda, self.installation.platform())
             .ok_or(Conflict::NoPython)?;
         wheel_installer::install(
             entry,
+            direct_url::of(package, self.installation.inputs),
             Destination::in_place(&prefix),
             &python,
             Linker::probe(self.context(), &prefix)?,
@@ -251,7 +261,7 @@ impl<'a> Builder<'a> {
     }
 
     fn uv_install(&self, package: &PypiPackage, source: &OsStr, isolation: Isolation) -> Result<ToolResult<()>> {
-        let mut command = self.uv(&["pip", "install", "--no-deps", "--link-mode=copy"], isolation)?;
+        let mut command = self.uv(package, &["pip", "install", "--no-deps", "--link-mode=copy"], isolation)?;
         if isolation == Isolation::InEnvironment {
             command.arg("--no-cache");
         }
@@ -259,20 +269,52 @@ impl<'a> Builder<'a> {
             command.args(["--reinstall-package", &package.name]);
         }
         if package.is_editable {
+            // As `setup.py develop` did: the whole folder is on the path, and not just the packages that it lists.
+            if !names_a_backend(source.as_ref())? {
+                command.arg("--config-setting=editable_mode=compat");
+            }
             command.arg("--editable");
         }
-        uv::run(command.arg(source).current_dir(self.installation.inputs.base()), "uv")
+        Ok(uv::run(command.arg(source).current_dir(self.installation.inputs.base()), "uv")?.map(drop))
     }
 
-    fn uv(&self, words: &[&str], isolation: Isolation) -> Result<Command> {
-        let input = self.installation.inputs.pip.clone().without_torch_index();
+    /// Builds with today's tools, then with older ones. If none works, the failure is the first.
+    fn isolated<T>(&self, build: impl Fn(Isolation) -> Result<ToolResult<T>>) -> Result<ToolResult<T>> {
+        let first = build(Isolation::Isolated(BuildTools::Today))?;
+        if !first.as_ref().is_err_and(|output| output.may_suit_older_tools() && !output.lacks_editable_hook()) {
+            return Ok(first);
+        }
+        for tools in &BuildTools::all_for(&self.generation.record.python.clone().unwrap_or_default())[1..] {
+            let built = build(Isolation::Isolated(*tools))?;
+            if built.is_ok() {
+                return Ok(built);
+            }
+        }
+        Ok(first)
+    }
+
+    fn build_settings(&self, package: &PypiPackage) -> Vec<&String> {
+        let inputs = self.installation.inputs;
+        let own = inputs.pip.requirements.iter().filter(|asked| package.answers(asked, inputs.base()));
+        own.flat_map(|asked| &asked.build_settings).collect()
+    }
+
+    fn uv(&self, package: &PypiPackage, words: &[&str], isolation: Isolation) -> Result<Command> {
+        let inputs = self.installation.inputs;
+        let input = inputs.pip.clone().without_torch_index();
         let mut command = uv::command(self.installation.toolbox, &self.sources, &self.variables, &input, None)?;
         command.args(words).arg("--python").arg(self.python());
+        command.args(self.build_settings(package).iter().map(|setting| format!("--config-setting={setting}")));
+        if input.has_no_index() {
+            let places =
+                input.find_links.iter().map(|place| uv::address_of(place, inputs.base(), &self.context().variables));
+            command.env("UV_FIND_LINKS", text::join(places, ","));
+        }
         match isolation {
             Isolation::InEnvironment => command.arg("--no-build-isolation"),
-            Isolation::Isolated => {
+            Isolation::Isolated(tools) => {
                 let constraints = self.scratch.path().join("build.txt");
-                fs_err::write(&constraints, uv::NO_TORCH)?;
+                fs_err::write(&constraints, tools.constraints().join("\n"))?;
                 command
                     .env("UV_BUILD_CONSTRAINT", Url::from_file_path(constraints).map(String::from).unwrap_or_default())
             }
@@ -301,6 +343,10 @@ impl<'a> Builder<'a> {
             }
         })
     }
+}
+
+fn names_a_backend(tree: &Path) -> Result<bool> {
+    Ok(files::read_if_present(&tree.join("pyproject.toml"))?.is_some_and(|text| text.contains("build-backend")))
 }
 
 fn label(package: &PypiPackage) -> String {

@@ -4,7 +4,7 @@ use miette::Diagnostic;
 use rattler_conda_types::Subdir;
 
 use crate::{
-    model::{conda_requirement::CondaRequirement, source_line, version::Version},
+    model::{conda_requirement::CondaRequirement, cuda::CudaVersion, route::Route, source_line, version::Version},
     util::text,
 };
 
@@ -14,7 +14,11 @@ pub enum Conflict {
     #[diagnostic(code("unsolvable"), help("{hint}"))]
     CondaUnavailable { requirement: CondaRequirement, platform: Subdir, found: String, hint: &'static str },
 
-    #[error("no solution found; these conda requirements conflict:\n{}", text::indent(explanation, 2))]
+    #[error(
+        "no solution found; these conda requirements conflict:\n{}{}",
+        text::indent(explanation, 2),
+        only_for_cpu(cpu_builds)
+    )]
     #[diagnostic(code("unsolvable"), help("loosen or drop one of them"))]
     Conda {
         explanation: String,
@@ -22,10 +26,11 @@ pub enum Conflict {
         requested: Vec<String>,
         /// Every package in the explanation, the deepest first.
         culprits: Vec<String>,
+        /// The packages whose CPU builds would give a solution.
+        cpu_builds: Vec<String>,
     },
 
-    #[error(
-        "no solution found for the PyPI requirements on Python {python}:\n{}",
+    #[error( "no solution found for the PyPI requirements on Python {python}:\n{}",
         text::indent(&report.explanation, 2)
     )]
     #[diagnostic(code("unsolvable"), help("{hint}"))]
@@ -39,6 +44,28 @@ pub enum Conflict {
     #[diagnostic(code("unsolvable"), help("choose another version of it, or of Python"))]
     NoFile { name: String, python: Version, platform: Subdir },
 
+    #[error("{name} is needed, and the {route} route has no build of it that matches torch and its CUDA")]
+    #[diagnostic(code("unsolvable"), help("take another route or template, or do without it"))]
+    NoCompanion { name: String, route: Route },
+
+    #[error("PyPI's {name} is built for CUDA {built_for}, and this torch for {cuda}; {reason}")]
+    #[diagnostic(
+        code("unsolvable"),
+        help("take a template with CUDA {built_for}, or build it with `--no-binary {name}`")
+    )]
+    OtherCuda { name: String, built_for: CudaVersion, cuda: CudaVersion, reason: String },
+
+    #[error("{requirement} would get no CUDA: {release} has no extra `{extra}`")]
+    #[diagnostic(
+        code("unsolvable"),
+        help("name an extra that it has, or take a template: `cuenv templates` lists them")
+    )]
+    NoCudaExtra { requirement: String, release: String, extra: String },
+
+    #[error("{requirement} is not met: the solution has {found}")]
+    #[diagnostic(code("unsolvable"), help("list the package under conda or under pip, with one range of versions"))]
+    NotMet { requirement: String, found: String },
+
     #[error("PyPI packages need Python")]
     #[diagnostic(code("unsolvable"), help("add `python` to the dependencies"))]
     NoPython,
@@ -46,6 +73,16 @@ pub enum Conflict {
     #[error("conda and PyPI need different versions of the same packages")]
     #[diagnostic(code("unsolvable"), help("take those packages from one of the two"))]
     CondaAgainstPypi,
+}
+
+fn only_for_cpu(names: &[String]) -> String {
+    if names.is_empty() {
+        return String::new();
+    }
+    format!(
+        "\nthere is a solution only with builds without CUDA of {}; a template can take them from wheels",
+        names.join(", ")
+    )
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -59,4 +96,18 @@ pub struct PypiConflict {
     pub culprits: Vec<String>,
     /// A package that no index has.
     pub unknown_package: Option<String>,
+    /// Whether a release was ruled out for the version of Python.
+    pub is_about_python: bool,
+    /// Whether the index does not have a release that is pinned.
+    pub lacks_a_release: bool,
+    pub dates: DateTrouble,
+}
+
+/// The packages that `as-of` kept from the resolver.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct DateTrouble {
+    /// A later release would have met a requirement.
+    pub too_new: Vec<String>,
+    /// Their index gives no dates.
+    pub undated: Vec<String>,
 }

@@ -3,7 +3,10 @@
 use miette::Diagnostic;
 use rattler_conda_types::Subdir;
 
-use crate::{model::template_name::TemplateName, util::text};
+use crate::{
+    model::{errors::conflict::DateTrouble, template_name::TemplateName},
+    util::text,
+};
 
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum SolveError {
@@ -51,6 +54,9 @@ pub struct PypiFailure {
     pub requested: Vec<String>,
     /// The package whose build script was running.
     pub building: Option<String>,
+    /// Its version, if it came from an index.
+    pub building_version: Option<String>,
+    pub dates: DateTrouble,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, thiserror::Error, Diagnostic)]

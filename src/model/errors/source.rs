@@ -14,6 +14,11 @@ pub enum SourceError {
     #[diagnostic(code("source-missing"), help("{hint}"))]
     Missing { problem: String, hint: &'static str },
 
+    /// Object stores also say this of a file that they lack.
+    #[error("{what} answered {}", StatusCode::FORBIDDEN)]
+    #[diagnostic(code("source-missing"), help("check the name, your mirror settings and your access"))]
+    Forbidden { what: String },
+
     #[error("cannot connect to {what}: {reason}")]
     #[diagnostic(code("source-unreachable"), help("check the network, proxy and mirror settings"))]
     Unreachable { what: String, reason: String },
@@ -74,7 +79,8 @@ pub enum SourceError {
 impl SourceError {
     pub fn from_status(what: &str, status: StatusCode) -> Self {
         match status {
-            StatusCode::FORBIDDEN | StatusCode::NOT_FOUND | StatusCode::GONE => Self::Missing {
+            StatusCode::FORBIDDEN => Self::Forbidden { what: what.into() },
+            StatusCode::NOT_FOUND | StatusCode::GONE => Self::Missing {
                 problem: format!("{what} answered {status}"),
                 hint: "check the name, your mirror settings and your access",
             },

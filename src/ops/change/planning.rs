@@ -96,8 +96,9 @@ pub fn plan(held: &Held, mut request: Request) -> Result<Plan> {
             ));
         }
     }
-    let has_new_template = old_lock.as_ref().is_none_or(|old| old.template != wanted.lock.template);
-    if has_new_template && !options.allow_misfit {
+    let build_in = |lock| gpu_fit::locked_build(session.catalog(), &wanted.inputs, lock, platform);
+    let has_new_build = old_lock.as_ref().is_none_or(|old| build_in(old) != build_in(&wanted.lock));
+    if has_new_build && !options.allow_misfit {
         gpu_fit::require_this_machine(session, &wanted.inputs, &wanted.lock)?;
     }
     let changes =

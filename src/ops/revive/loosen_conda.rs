@@ -1,20 +1,23 @@
-//! Loosens a conda pin only when it cannot be met, one step at a time: to its minor version, its major, then none.
+//! Loosens a conda pin only when it cannot be met, and then to the nearest version that can.
 
 use rattler_conda_types::PackageRecord;
 
 use crate::{
-    discover::{foreign_file::Revived, input_files, intent},
+    discover::{foreign_file::Revived, input_files, intent, repairs},
     model::{
         channel, conda_requirement::CondaRequirement, error::Result, framework, manifest::Manifest, package_names,
         pip_line::PipLine, pip_requirement::PipRequirement, version::Version,
     },
-    ops::revive::pypi_wheels,
     resolve::{
         conda_index::{CondaIndex, Reach},
+        releases,
         resolver::Resolver,
     },
     util::text,
 };
+
+/// Each costs a solve.
+const SERIES_TRIED: usize = 8;
 
 /// One requirement, and what to try in its place.
 struct Entry {
@@ -30,8 +33,7 @@ struct Entry {
 
 /// The framework and its CUDA are what the file is about, so they are never loosened.
 fn is_essential(name: &str) -> bool {
-    framework::CUDA_RUNTIMES.contains(&name)
-        || framework::ALL.iter().any(|framework| framework::packages_of(framework).contains(&name))
+    framework::CUDA_RUNTIMES.contains(&name) || framework::is_part(name)
 }
 
 pub fn loosen(resolver: &Resolver, revived: &mut Revived) -> Result<()> {
@@ -58,11 +60,9 @@ pub fn loosen(resolver: &Resolver, revived: &mut Revived) -> Result<()> {
         if choice.as_ref() == Some(&entry.written) {
             continue;
         }
-        revived.repairs.replace(
-            &entry.written,
-            choice.as_ref(),
-            entry.unavailable.unwrap_or("it conflicts with the framework, Python or an earlier pin"),
-        );
+        let reason = entry.unavailable.unwrap_or("it conflicts with the framework, Python or an earlier pin");
+        let versions = entry.written.pin().zip(choice.as_ref().and_then(CondaRequirement::pin));
+        revived.repairs.replace(&entry.written, choice.as_ref(), repairs::with_caution(reason, versions));
         let replaced = |asked| if asked == entry.written { choice.clone() } else { Some(asked) };
         revived.manifest.conda = revived.manifest.conda.drain(..).filter_map(replaced).collect();
     }
@@ -97,6 +97,10 @@ fn entries(resolver: &Resolver, revived: &Revived) -> Result<Vec<Entry>> {
             choice.channel().is_none_or(is_allowed)
                 && own.iter().any(|record| choice.matches(record) && runs_on(record, python.as_ref()))
         };
+        // The template sees to its companions, by whichever route.
+        if manifest.template.is_some() && written.is_bare() && framework::COMPANIONS.contains(&written.name()) {
+            continue;
+        }
         let mut entry = entry(written, &own, is_met)?;
         // So that the solve fails on it, and says why.
         if entry.choices.is_empty() && (!revived.is_export || is_essential(written.name())) {
@@ -115,7 +119,10 @@ fn entry(
 ) -> Result<Entry> {
     let same_release = [written.clone(), written.without_channel()];
     let is_exact = same_release.iter().any(&is_met);
-    let choices = text::unique(same_release.into_iter().chain(looser_forms(written)?).filter(&is_met));
+    let is_python_package = own.iter().any(|record| !package_names::provided_by(record).is_empty());
+    // Code imports a Python package, and counts on its interface. The libraries beneath have more room.
+    let looser = if is_python_package { nearest_forms(written, own, &is_met)? } else { wider_forms(written)? };
+    let choices = text::unique(same_release.into_iter().chain(looser).filter(&is_met));
     let unavailable = if choices.first() == Some(written) {
         None
     } else if own.is_empty() {
@@ -126,7 +133,6 @@ fn entry(
         Some("the channels have no such build for this Python")
     };
 
-    let is_python_package = own.iter().any(|record| !package_names::provided_by(record).is_empty());
     // A name alone could be anyone's on PyPI; the same version, or conda's word, makes it the same package.
     let may_move =
         !is_exact && !is_essential(written.name()) && written.name() != "pip" && (is_python_package || own.is_empty());
@@ -135,8 +141,24 @@ fn entry(
     Ok(Entry { written: written.clone(), choices, unavailable, is_python_package, on_pypi })
 }
 
+/// The nearest version that there is, then the nearest minor versions, then any.
+fn nearest_forms(
+    written: &CondaRequirement,
+    own: &[&PackageRecord],
+    is_met: impl Fn(&CondaRequirement) -> bool,
+) -> Result<Vec<CondaRequirement>> {
+    let Some(pin) = written.pin().filter(|_| !is_essential(written.name())) else { return wider_forms(written) };
+    let form = |version: &Version| written.rewritten(&format!("{}={version}", written.name()));
+    let mut versions: Vec<_> = own.iter().map(|record| Version::of(&record.version)).collect();
+    versions.retain(|version| version.is_plain() && form(version).is_ok_and(|form| is_met(&form)));
+    let nearest = pin.nearest_among(versions);
+    let series = text::unique(nearest.iter().map(|version| version.series().to_string())).into_iter().map(Version::of);
+    let forms = nearest.first().cloned().into_iter().chain(series.take(SERIES_TRIED)).map(|version| form(&version));
+    Ok(forms.chain([written.rewritten(written.name())]).collect::<Result<_, _>>()?)
+}
+
 /// `a=1.2`, `a=1` and `a`, for `a=1.2.3`.
-fn looser_forms(written: &CondaRequirement) -> Result<Vec<CondaRequirement>> {
+fn wider_forms(written: &CondaRequirement) -> Result<Vec<CondaRequirement>> {
     let name = written.name();
     if is_essential(name) {
         return Ok(Vec::new());
@@ -163,10 +185,10 @@ fn move_to_pip(resolver: &Resolver, revived: &mut Revived, entries: &mut Vec<Ent
     let python = revived.manifest.python_pin().unwrap_or_default();
     let (movable, releases): (Vec<_>, Vec<_>) =
         entries.iter().filter_map(|entry| Some((entry.written.clone(), entry.on_pypi.clone()?))).unzip();
-    let wheels = pypi_wheels::of_releases(resolver.context, &releases)?;
+    let on_pypi = releases::pinned(resolver.context, &releases)?;
     // Backwards, since each goes to the front of pip's list.
     for (index, written) in movable.iter().enumerate().rev() {
-        if !pypi_wheels::any_suits(&wheels[index], &python, resolver.default_platform) {
+        if !on_pypi[index].as_ref().is_some_and(|release| release.has_wheel_for(&python, resolver.default_platform)) {
             continue;
         }
         let (name, version) = &releases[index];
@@ -190,7 +212,7 @@ struct Search<'a> {
 impl Search<'_> {
     fn solve(&self, trial: &[CondaRequirement]) -> Result<()> {
         let manifest = Manifest { conda: [&self.manifest.conda, trial].concat(), ..self.manifest.clone() };
-        self.resolver.try_conda(&input_files::read(manifest)?)
+        self.resolver.try_conda(&input_files::read(manifest)?).map(drop)
     }
 
     /// Keeps these from now on, if they have a solution beside those kept so far.
@@ -243,11 +265,13 @@ mod tests {
         for (written, expected) in [
             ("scipy=1.2.3=py37_0", "scipy=1.2 scipy=1 scipy"),
             ("scipy>=1", "scipy"),
+            ("gym=0.21.0", "gym=0.21 gym"),
+            ("jaxlib=0.3.14", ""),
             ("python=3.7.4", "python=3.7"),
             ("pytorch=1.4.0", ""),
             ("cudatoolkit=10.1.243", ""),
         ] {
-            assert_eq!(text::join(looser_forms(&CondaRequirement::parse(written).unwrap()).unwrap(), " "), expected);
+            assert_eq!(text::join(wider_forms(&CondaRequirement::parse(written).unwrap()).unwrap(), " "), expected);
         }
     }
 }

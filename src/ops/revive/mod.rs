@@ -4,6 +4,7 @@
 
 pub mod loosen_conda;
 pub mod loosen_pip;
-pub mod pypi_wheels;
+pub mod template_search;
+
 pub mod reading;
 pub mod settling;

@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use crate::{
     catalog::fit::Fit,
     discover::foreign_file::{ForeignFile, Revived},
-    model::{error::Result, template_name::TemplateRef},
+    model::{error::Result, inputs::Inputs, manifest::Manifest, template_name::TemplateRef},
     ops::{gpu_fit, session::Session},
     util::paths,
 };
@@ -21,7 +21,8 @@ pub fn read(
     as_of: Option<Date>,
 ) -> Result<Revived> {
     let context = &session.context;
-    let chosen = template.map(|typed| gpu_fit::choose_template(session, typed)).transpose()?;
+    let rest = Inputs { manifest: Manifest { as_of, ..Manifest::default() }, ..Inputs::default() };
+    let chosen = template.map(|typed| gpu_fit::choose_template(session, typed, &rest)).transpose()?;
     let fit = Fit { catalog: session.catalog(), machine: &session.machine()?, platform: session.default_platform()? };
     let mut revived = ForeignFile { source: file, directory: &context.directory, project, template: chosen, as_of }
         .read(&fit, &context.variables)?;

@@ -8,30 +8,25 @@ use crate::{
         channel,
         conda_requirement::CondaRequirement,
         error::{Error, Result},
-        errors::{solve::SolveError, usage::UsageError},
-        inference::Asked,
-        manifest::Manifest,
-        route::Route,
+        errors::source::SourceError,
+        framework,
         version::Version,
     },
     ops::{
         revive::{
             loosen_conda,
             loosen_pip::{self, LocalCode},
-            pypi_wheels,
+            template_search,
         },
         session::Session,
     },
     resolve::{
         conda_index::{CondaIndex, Reach},
-        resolution::Update,
+        releases,
         resolver::Resolver,
+        scouting,
     },
-    util::text,
 };
-
-/// Each costs a solve, and those further down are far from what the author had.
-const TEMPLATES_TRIED: usize = 24;
 
 pub fn settle(session: &Session, revived: &mut Revived, local_code: LocalCode) -> Result<()> {
     let resolver = session.resolver()?;
@@ -44,8 +39,10 @@ pub fn settle(session: &Session, revived: &mut Revived, local_code: LocalCode) -
 
 fn settle_with(resolver: &Resolver, revived: &mut Revived, local_code: LocalCode) -> Result<()> {
     drop_dead_channels(resolver, revived)?;
-    choose_python(resolver, revived)?;
-    choose_template(resolver, revived)?;
+    if !follow_pypi(resolver, revived)? {
+        choose_python_by_pins(resolver, revived)?;
+    }
+    template_search::choose(resolver, revived)?;
     loosen_conda::loosen(resolver, revived)?;
     loosen_pip::loosen(resolver, revived, local_code)
 }
@@ -60,10 +57,8 @@ fn drop_dead_channels(resolver: &Resolver, revived: &mut Revived) -> Result<()> 
     };
     open(channel::CONDA_FORGE)?;
     for name in revived.manifest.channels.clone() {
-        // One that the settings forbid stays in the manifest, for teammates whose settings differ.
-        if let Err(error) = open(&name)
-            && (error.is_source_missing() || error.is_source_unreachable())
-        {
+        // One that is forbidden or cannot be reached stays, for another day and for teammates whose settings differ.
+        if let Err(error @ Error::Source(SourceError::Missing { .. })) = open(&name) {
             revived.repairs.drop(format!("the channel {name}"), error.to_string());
             revived.manifest.channels.retain(|other| *other != name);
         }
@@ -71,94 +66,55 @@ fn drop_dead_channels(resolver: &Resolver, revived: &mut Revived) -> Result<()> 
     Ok(())
 }
 
+/// Where the file leaves the framework's version or Python open, takes those that its PyPI requirements would.
+/// Says whether that has chosen the Python.
+fn follow_pypi(resolver: &Resolver, revived: &mut Revived) -> Result<bool> {
+    let is_python_open = revived.pythons.len() > 1;
+    if !is_python_open && !template_search::has_several_releases(revived) {
+        return Ok(false);
+    }
+    let mut inputs = input_files::read(revived.manifest.clone())?;
+    if is_python_open {
+        let range = revived.intent.python.as_deref().unwrap_or("*");
+        inputs.manifest.conda =
+            Vec::from_iter(CondaRequirement::parse(&format!("python {}", range.replace(' ', ""))).ok());
+    }
+    let first = revived.templates.first().map(|template| template.name.clone());
+    let python = scouting::reorder(resolver.toolbox(), &inputs, resolver.default_platform, &mut revived.templates)?;
+    if let Some((first, best)) = first.zip(revived.templates.first()).filter(|(first, best)| *first != best.name) {
+        let change = format!("template: {first} -> {} ({})", best.name, best.summary());
+        revived.repairs.add(change, "it is the newest that the other requirements allow");
+        revived.manifest.set_template(&best.name);
+    }
+
+    // PyPI says nothing of the Pythons that conda packages are built for.
+    let is_conda_silent = |asked: &CondaRequirement| {
+        asked.is_python() || asked.name() == "pip" || framework::COMPANIONS.contains(&asked.name())
+    };
+    let Some(python) = python.filter(|_| is_python_open && revived.manifest.conda.iter().all(is_conda_silent)) else {
+        return Ok(false);
+    };
+    if revived.manifest.python_pin().as_ref() != Some(&python) {
+        revived.repairs.add(format!("python={python}"), "it is the newest that the requirements have wheels for");
+        revived.set_python(&python)?;
+    }
+    Ok(true)
+}
+
 /// Where the file pins no Python, takes the one that most of its pins have wheels for.
-fn choose_python(resolver: &Resolver, revived: &mut Revived) -> Result<()> {
+fn choose_python_by_pins(resolver: &Resolver, revived: &mut Revived) -> Result<()> {
     let [usual, _, ..] = revived.pythons.as_slice() else { return Ok(()) };
-    let inputs = input_files::read(revived.manifest.clone())?;
-    let mut pins = intent::pins_of(Asked { manifest: &inputs.manifest, pip: &inputs.pip });
+    let platform = resolver.default_platform;
+    let mut pins = intent::pins_of(input_files::read(revived.manifest.clone())?.asked(platform));
     pins.retain(|(name, _)| name != "python");
-    let releases = pypi_wheels::of_releases(resolver.context, &pins)?;
-    let score = |python: &Version| {
-        releases.iter().filter(|wheels| pypi_wheels::any_suits(wheels, python, resolver.default_platform)).count()
-    };
-    let best = revived.pythons.iter().min_by_key(|python| Reverse(score(python))).unwrap_or(usual);
-    if best != usual {
-        revived.repairs.add(
-            format!("python={best}"),
-            format!("{} of the pins have builds for it, and {} for {usual}", score(best), score(usual)),
-        );
-        set_python(&mut revived.manifest, best)?;
+    let releases = releases::pinned(resolver.context, &pins)?;
+    let score =
+        |python: &Version| releases.iter().flatten().filter(|release| release.has_wheel_for(python, platform)).count();
+    let best = revived.pythons.iter().min_by_key(|python| Reverse(score(python))).unwrap_or(usual).clone();
+    if best != *usual {
+        let reason = format!("{} of the pins have builds for it, and {} for {usual}", score(&best), score(usual));
+        revived.repairs.add(format!("python={best}"), reason);
+        revived.set_python(&best)?;
     }
     Ok(())
-}
-
-fn set_python(manifest: &mut Manifest, version: &Version) -> Result<()> {
-    for requirement in manifest.conda.iter_mut().filter(|requirement| requirement.is_python()) {
-        *requirement = CondaRequirement::python(version)?;
-    }
-    Ok(())
-}
-
-/// Takes the first template that the sources have, and records its route.
-fn choose_template(resolver: &Resolver, revived: &mut Revived) -> Result<()> {
-    let Some(first) = revived.templates.first() else { return Ok(()) };
-    let pinned_python = revived.manifest.python_pin().map(|pin| pin.series());
-    let mut bare = Manifest {
-        base: revived.manifest.base.clone(),
-        template: revived.manifest.template.clone(),
-        platforms: vec![resolver.default_platform],
-        ..Manifest::default()
-    };
-    for (index, template) in revived.templates.iter().take(TEMPLATES_TRIED).enumerate() {
-        let mut trial = bare.clone();
-        // The first may be named by its file.
-        if index > 0 || trial.template.is_none() {
-            trial.set_template(&template.name);
-        }
-        // The file's own Python first; conda-forge may have built this release for others only.
-        let own_python =
-            pinned_python.clone().filter(|python| template.pythons.is_empty() || template.pythons.contains(python));
-        let pythons = own_python.iter().chain(&revived.pythons).chain([&template.python]);
-        let routes =
-            text::unique(revived.manifest.route.into_iter().chain(template.routes_on(resolver.default_platform)));
-        let Some((python, route)) = first_available(resolver, &trial, pythons, &routes)? else { continue };
-
-        if index > 0 {
-            let reason = format!("{} is not available from here, and the file allows this one too", first.name);
-            revived.repairs.add(format!("template: {} ({})", template.name, template.summary()), reason);
-        }
-        if own_python.as_ref() != Some(&python) {
-            revived.repairs.add(format!("python={python}"), "the framework's build is available for this one");
-            set_python(&mut revived.manifest, &python)?;
-        }
-        revived.manifest.template = trial.template;
-        revived.manifest.route = Some(route);
-        return Ok(());
-    }
-
-    // Once more with no route named, for the error that tells of them all.
-    bare.conda.extend(pinned_python.as_ref().map(CondaRequirement::python).transpose()?);
-    resolver.resolve(&input_files::read(bare)?, None, &Update::Nothing)?;
-    Ok(())
-}
-
-fn first_available<'a>(
-    resolver: &Resolver,
-    bare: &Manifest,
-    pythons: impl Iterator<Item = &'a Version>,
-    routes: &[Route],
-) -> Result<Option<(Version, Route)>> {
-    for python in text::unique(pythons.map(Version::as_str)).into_iter().map(Version::of) {
-        for route in routes {
-            let trial =
-                Manifest { conda: vec![CondaRequirement::python(&python)?], route: Some(*route), ..bare.clone() };
-            match resolver.resolve(&input_files::read(trial)?, None, &Update::Nothing) {
-                Ok(_) => return Ok(Some((python, *route))),
-                Err(Error::Usage(UsageError::NoSuchRoute { .. }) | Error::Solve(SolveError::NoBuild { .. })) => {}
-                Err(error) if error.allows_another_route() => {}
-                Err(error) => return Err(error),
-            }
-        }
-    }
-    Ok(None)
 }

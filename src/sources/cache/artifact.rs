@@ -135,30 +135,37 @@ impl Artifact {
         let Publisher::Index { index, project } = &self.publisher else {
             return sources.effective_conda_url(&self.url);
         };
-        let was_locked_on_a_mirror = || self.url.as_str().starts_with(default_addresses::pypi().as_str());
-        let index = match index {
+        let as_locked = || {
+            sources.require_host(self.url.as_str(), &self.file_name)?;
+            Ok(sources.credentials.add_to(&self.url))
+        };
+        // PyPI keeps its files on another host, which is allowed where PyPI's own page leads to it.
+        let may_follow_the_lock = sources.allows_host(self.url.as_str())
+            && !sources.has_pypi_mirror()
+            && !self.url.as_str().starts_with(default_addresses::pypi().as_str());
+        // Mirrors lay their files out as they like, so the file is looked up.
+        let (listed, shown) = match index {
+            None => return as_locked(),
             Some(IndexKind::Prebuilt) => {
                 return Ok(context.catalog.makers.on_mirror(&self.url, sources.prebuilt_mirror()?));
             }
             Some(IndexKind::Torch(folder)) => {
-                sources.torch_mirror()?.map(|mirror| index_page::of_project(mirror, folder)).transpose()?
+                let Some(mirror) = sources.torch_mirror()? else { return Ok(self.url.clone()) };
+                let index = index_page::of_project(mirror, folder)?;
+                let shown = redact::url(&index_page::of_project(&index, project)?).to_string();
+                (index_page::list_in_index(context, &index, project, &shown).await?, shown)
             }
-            Some(IndexKind::Pypi) if sources.has_pypi_mirror() || was_locked_on_a_mirror() => {
-                Some(sources.pypi().clone())
+            Some(IndexKind::Pypi) if may_follow_the_lock => return as_locked(),
+            Some(IndexKind::Pypi) => {
+                let page = index_page::of_project(sources.pypi(), project)?;
+                let shown = redact::url(&page).to_string();
+                (index_page::list_files(context, &page, &shown).await?, shown)
             }
-            Some(IndexKind::Pypi) | None => None,
         };
-        let Some(index) = index else { return Ok(sources.credentials.add_to(&self.url)) };
-        // Mirrors lay their files out as they like, so the file is looked up on the project's page.
-        let page = index_page::of_project(&index, project)?;
-        let shown = redact::url(&page).to_string();
-        match index_page::list_files(context, &page, &shown).await?.iter().find(|file| file.name == self.file_name) {
-            Some(file) => Ok(sources.credentials.add_to(&file.url)),
-            None => {
-                let problem = format!("{shown} does not list {}", self.file_name);
-                Err(SourceError::Missing { problem, hint: "use another mirror, or lock again with `cuenv update`" }
-                    .into())
-            }
-        }
+        let file = listed.iter().find(|file| file.name == self.file_name).ok_or_else(|| SourceError::Missing {
+            problem: format!("{shown} does not list {}", self.file_name),
+            hint: "use another mirror, or lock again with `cuenv update`",
+        })?;
+        Ok(sources.credentials.add_to(&file.url))
     }
 }

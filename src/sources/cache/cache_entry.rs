@@ -12,7 +12,7 @@ use crate::{
     catalog::libraries,
     discover::installed,
     model::error::Result,
-    sources::{archive::unpack, checksum::Checksum, net::spool::SpoolReader},
+    sources::{archive::unpack, cache::wheel_record, checksum::Checksum, net::spool::SpoolReader},
     util::{binary::executable_stack, error::SystemError, files, os, paths},
 };
 
@@ -37,22 +37,27 @@ fn size_and_time(metadata: &std::fs::Metadata) -> String {
 pub fn unpack(archive: SpoolReader, file_name: &str, destination: &Path) -> Result<()> {
     files::remove(destination)?;
     unpack::unpack(archive, file_name, destination).map_err(|error| error.at(format!("cannot unpack {file_name}")))?;
-    seal(destination)
+    seal(destination, &[])
 }
 
-/// Makes an entry that no one uses yet read-only, and records what it holds.
-pub fn seal(entry: &Path) -> Result<()> {
+/// Makes an entry that no one uses yet read-only, and records what it holds. `patched` were edited after unpacking.
+pub fn seal(entry: &Path, patched: &[PathBuf]) -> Result<()> {
     files::remove(&entry.join(FILE_LIST))?;
+    let mut patched = patched.to_vec();
+    // Here, where all environments share the result; in a prefix it would take a private copy.
+    for path in files::files_under(entry)? {
+        if libraries::is_guarded(&paths::file_name(&path)) && !path.is_symlink() && executable_stack::clear(&path)? {
+            patched.push(path);
+        }
+    }
+    wheel_record::correct(entry, &patched)?;
     let mut list = String::new();
     for file in walkdir::WalkDir::new(entry) {
         let file = file.map_err(SystemError::from)?;
         if !file.file_type().is_file() {
             continue;
         }
-        // Here, where all environments share the result; in a prefix it would take a private copy.
-        if libraries::is_guarded(&paths::file_name(file.path())) {
-            executable_stack::clear(file.path())?;
-        }
+
         os::set_mode(file.path(), os::is_executable(file.path()), false)?;
         if let Ok(name) = file.path().strip_prefix(entry)
             && name.to_str().is_some_and(|name| !name.contains('\n'))

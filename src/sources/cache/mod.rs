@@ -6,3 +6,5 @@ pub mod artifact;
 pub mod cache_entry;
 pub mod fetch;
 pub mod space;
+pub mod unhashed;
+pub mod wheel_record;

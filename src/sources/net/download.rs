@@ -9,7 +9,7 @@ use url::Url;
 use crate::{
     model::{
         error::{Error, Result},
-        errors::source::SourceError,
+        errors::{install::InstallError, source::SourceError},
         progress::Transfer,
     },
     sources::{
@@ -34,7 +34,7 @@ pub struct Download<'a> {
     pub url: &'a Url,
     pub target: &'a Path,
     pub size: Option<u64>,
-    /// Without one, the file is taken from a single answer, since nothing else shows that its parts belong together.
+    /// Shows that parts from several answers belong together. So do the checks inside a wheel, which unpacking reads.
     pub checksum: Option<&'a Checksum>,
     pub progress: &'a dyn Transfer,
 }
@@ -56,7 +56,7 @@ impl Download<'_> {
             let (verified, consumed) = futures::join!(self.verify(reader.clone()), consume(reader));
             return verified.and(consumed);
         }
-        let mut may_join = self.checksum.is_some();
+        let mut may_join = self.checksum.is_some() || self.url.path().ends_with(".whl");
         loop {
             let spool = Spool::open(self.target)?;
             let hashed = SpoolReader::new(&spool);
@@ -64,13 +64,17 @@ impl Download<'_> {
             let parts = Cell::new(u32::from(spool.bytes_present() > 0));
             let fetch = Fetch { download: self, network, spool, may_join, parts: &parts };
             let (fetched, verified, consumed) = futures::join!(fetch.run(), self.verify(hashed), consume(read));
+            let (verified, consumed) = if self.checksum.is_some() { (verified, consumed) } else { (consumed, Ok(())) };
             let Err(error) = fetched.and(verified) else {
                 consumed?;
                 return Spool::forget_progress(self.target);
             };
             let is_inconsistent = matches!(error, Error::Source(SourceError::Inconsistent { .. }));
-            let has_wrong_hash = matches!(error, Error::Source(SourceError::HashMismatch { .. }));
-            if may_join && !is_inconsistent && !has_wrong_hash {
+            let is_damaged = matches!(
+                error.root(),
+                Error::Source(SourceError::HashMismatch { .. }) | Error::Install(InstallError::BadArchive(_))
+            );
+            if may_join && !is_inconsistent && !is_damaged {
                 // What has arrived is kept, for the next run to continue from.
                 return Err(error);
             }
@@ -153,9 +157,7 @@ impl Fetch<'_> {
             match outcome {
                 Ok(()) if failures == 0 => {}
                 Ok(()) => return Err(self.inconsistent("it sends none of the bytes that were asked for")),
-                Err(Error::Source(SourceError::Truncated { .. } | SourceError::Unreachable { .. }))
-                    if self.may_join && failures < ATTEMPTS =>
-                {
+                Err(Error::Source(SourceError::Truncated { .. })) if self.may_join && failures < ATTEMPTS => {
                     tokio::time::sleep(middleware::pause_after(failures)).await;
                 }
                 Err(error) => return Err(error),

@@ -1,10 +1,16 @@
 //! A project's page on a Python package index (PEP 503 and 691).
 
+use jiff::Timestamp;
 use reqwest::{Method, header};
 use url::Url;
 
 use crate::{
-    model::{error::Result, errors::source::SourceError, wheel_name},
+    model::{
+        error::{Error, Result},
+        errors::source::SourceError,
+        package_names,
+        wheel_name::{self, WheelName},
+    },
     regex,
     sources::{context::Context, net::http_error, settings::folders::CachePart},
     util::{digest, error::InputError, files, redact},
@@ -18,12 +24,33 @@ pub struct IndexFile {
     /// Whether the index serves the wheel's metadata on its own (PEP 658).
     pub has_metadata: bool,
     pub requires_python: Option<String>,
+    pub uploaded: Option<Timestamp>,
+    pub is_yanked: bool,
 }
 
 impl IndexFile {
     /// With nothing known of it but where it is.
     pub fn at(url: Url) -> Self {
-        Self { name: wheel_name::file_name_in(&url), url, sha256: None, has_metadata: false, requires_python: None }
+        Self {
+            name: wheel_name::file_name_in(&url),
+            url,
+            sha256: None,
+            has_metadata: false,
+            requires_python: None,
+            uploaded: None,
+            is_yanked: false,
+        }
+    }
+
+    /// The project, normalised, and the version in the name of a wheel or a source archive.
+    pub fn release(&self) -> Option<(String, pep440_rs::Version)> {
+        let (project, version) = match WheelName::parse(&self.name) {
+            Some(wheel) => (wheel.project, wheel.version),
+            None => {
+                [".tar.gz", ".zip", ".tar.bz2"].iter().find_map(|end| self.name.strip_suffix(end))?.rsplit_once('-')?
+            }
+        };
+        Some((package_names::normalize(project), version.parse().ok()?))
     }
 }
 
@@ -65,6 +92,18 @@ pub async fn list_files(context: &Context, page: &Url, what: &str) -> Result<Vec
     Ok(parse(&base, &body))
 }
 
+/// A project's files in an index. Some mirrors have no page for each project, only one listing of all their files.
+pub async fn list_in_index(context: &Context, index: &Url, project: &str, what: &str) -> Result<Vec<IndexFile>> {
+    let no_page = match list_files(context, &of_project(index, project)?, what).await {
+        Ok(files) if !files.is_empty() => return Ok(files),
+        Err(error) if !error.is_source_missing() => return Err(error),
+        no_page => no_page,
+    };
+    let mut files = list_files(context, index, what).await.unwrap_or_default();
+    files.retain(|file| file.release().is_some_and(|(name, _)| name == project));
+    if files.is_empty() { no_page } else { Ok(files) }
+}
+
 pub async fn list_on_pypi(context: &Context, project: &str) -> Result<Vec<IndexFile>> {
     list_files(context, &of_project(context.sources()?.pypi(), project)?, "PyPI").await
 }
@@ -75,10 +114,8 @@ pub async fn exists(context: &Context, url: &Url, what: &str) -> Result<bool> {
     if status.is_success() {
         return Ok(true);
     }
-    match SourceError::from_status(what, status) {
-        SourceError::Missing { .. } => Ok(false),
-        error => Err(error.into()),
-    }
+    let error = Error::from(SourceError::from_status(what, status));
+    if error.is_source_missing() { Ok(false) } else { Err(error) }
 }
 
 fn parse(base: &Url, body: &str) -> Vec<IndexFile> {
@@ -104,14 +141,18 @@ fn from_json(base: &Url, entry: &serde_json::Value) -> Option<IndexFile> {
     file.sha256 = entry["hashes"]["sha256"].as_str().map(str::to_lowercase).or(file.sha256);
     file.has_metadata = entry["core-metadata"].is_object() || entry["core-metadata"] == true;
     file.requires_python = entry["requires-python"].as_str().map(String::from);
+    file.uploaded = entry["upload-time"].as_str().and_then(|time| time.parse().ok());
+    file.is_yanked = entry["yanked"].is_string() || entry["yanked"] == true;
     Some(file)
 }
 
 fn from_html(base: &Url, anchor: &str, link: &str) -> Option<IndexFile> {
     let mut file = from_link(base, &link.replace("&amp;", "&").replace("&#43;", "+"))?;
     file.has_metadata = anchor.contains("-metadata");
-    let range = anchor.split_once("requires-python=\"").and_then(|(_, rest)| rest.split('"').next());
-    file.requires_python = range.map(|range| range.replace("&gt;", ">").replace("&lt;", "<"));
+    let attribute = |name: &str| anchor.split_once(&format!("data-{name}=\""))?.1.split('"').next();
+    file.requires_python = attribute("requires-python").map(|range| range.replace("&gt;", ">").replace("&lt;", "<"));
+    file.uploaded = attribute("upload-time").and_then(|time| time.parse().ok());
+    file.is_yanked = anchor.contains("data-yanked");
     Some(file)
 }
 

@@ -1,11 +1,11 @@
-//! What happens around every request: it is logged, and tried again if the server is overloaded.
+//! What happens around every request: it is logged, and tried again if the trouble may pass.
 
 use std::time::Duration;
 
 use reqwest::{Request, Response, StatusCode};
 use reqwest_middleware::{Middleware, Next};
 
-use crate::util::redact;
+use crate::{sources::net::http_error, util::redact};
 
 const RETRIES: u32 = 3;
 
@@ -17,11 +17,11 @@ fn is_overloaded(status: StatusCode) -> bool {
     status == StatusCode::TOO_MANY_REQUESTS || (status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED)
 }
 
-/// Retries a 429 or 5xx. Refused connections are not retried, so that routes fail fast.
-pub struct RetryOverloaded;
+/// Retries a 429, a 5xx, and a connection that was refused or dropped.
+pub struct Retry;
 
 #[async_trait::async_trait]
-impl Middleware for RetryOverloaded {
+impl Middleware for Retry {
     async fn handle(
         &self,
         request: Request,
@@ -30,16 +30,46 @@ impl Middleware for RetryOverloaded {
     ) -> reqwest_middleware::Result<Response> {
         for attempt in 0..RETRIES {
             let Some(copy) = request.try_clone() else { break };
-            let response = next.clone().run(copy, extensions).await?;
-            if !is_overloaded(response.status()) {
-                return Ok(response);
-            }
-            let asked =
-                response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
-            tokio::time::sleep(asked.map_or(pause_after(attempt), |seconds| Duration::from_secs(seconds.min(30))))
-                .await;
+            let pause = match next.clone().run(copy, extensions).await {
+                Ok(response) if is_overloaded(response.status()) => pause_asked_by(&response),
+                // Each timeout costs seconds, so there is one more try only.
+                Err(error) if is_unreachable(&error) && (attempt == 0 || !error.is_timeout()) => None,
+                outcome => return outcome,
+            };
+            tokio::time::sleep(pause.unwrap_or(pause_after(attempt))).await;
         }
         next.run(request, extensions).await
+    }
+}
+
+fn is_unreachable(error: &reqwest_middleware::Error) -> bool {
+    http_error::classify("", error).is_source_unreachable()
+}
+
+fn pause_asked_by(response: &Response) -> Option<Duration> {
+    let seconds: u64 = response.headers().get("retry-after")?.to_str().ok()?.parse().ok()?;
+    Some(Duration::from_secs(seconds.min(30)))
+}
+
+/// Object stores answer 403 for a file that they lack. Like conda, this requires only `noarch/repodata.json` of a channel.
+pub struct ForbiddenMeansAbsent;
+
+#[async_trait::async_trait]
+impl Middleware for ForbiddenMeansAbsent {
+    async fn handle(
+        &self,
+        request: Request,
+        extensions: &mut http::Extensions,
+        next: Next<'_>,
+    ) -> reqwest_middleware::Result<Response> {
+        let is_optional = !request.url().path().ends_with("/noarch/repodata.json");
+        let response = next.run(request, extensions).await?;
+        if !is_optional || response.status() != StatusCode::FORBIDDEN {
+            return Ok(response);
+        }
+        let mut absent = http::Response::new("");
+        *absent.status_mut() = StatusCode::NOT_FOUND;
+        Ok(absent.into())
     }
 }
 

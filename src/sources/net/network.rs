@@ -1,14 +1,14 @@
 //! The HTTP clients, and rattler's gateway to the channels' indexes.
 
 use std::{
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::{Mutex, OnceLock, PoisonError},
     time::Duration,
 };
 
 use rattler_networking::{AuthenticationMiddleware, OfflineMiddleware};
 use rattler_repodata_gateway::{ChannelConfig, Gateway, SourceConfig, fetch::CacheAction};
-use reqwest::{Certificate, Method};
+use reqwest::{Certificate, Identity, Method};
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware, RequestBuilder};
 use tempfile::TempDir;
 use tokio::sync::Semaphore;
@@ -17,9 +17,10 @@ use url::Url;
 use crate::{
     model::{error::Result, errors::source::SourceError},
     sources::{
-        net::middleware::{LogRequests, RetryOverloaded},
+        net::middleware::{ForbiddenMeansAbsent, LogRequests, Retry},
         settings::{
             addresses::Sources,
+            certificates,
             condarc::Verification,
             folders::{CachePart, Folders},
         },
@@ -52,6 +53,7 @@ pub struct Network {
     client: OnceLock<ClientWithMiddleware>,
     /// For the hosts in pip's `trusted-host`, whose certificates are not checked.
     trusting_client: OnceLock<ClientWithMiddleware>,
+    pub(super) answering_indexes: OnceLock<Vec<String>>,
     pub(super) connections: Semaphore,
     pub(super) large_files: Semaphore,
 }
@@ -68,6 +70,7 @@ impl Network {
             gateway: Mutex::default(),
             client: OnceLock::new(),
             trusting_client: OnceLock::new(),
+            answering_indexes: OnceLock::new(),
             connections: Semaphore::new(CONNECTIONS),
             large_files: Semaphore::new(LARGE_FILES),
         })
@@ -79,8 +82,9 @@ impl Network {
             return Ok(gateway.clone());
         }
         let cache_action = if self.is_offline { CacheAction::ForceCacheOnly } else { CacheAction::CacheOrFetch };
+        let client = ClientBuilder::from_client(self.finish(self.builder()?)?).with(ForbiddenMeansAbsent).build();
         let builder = Gateway::builder()
-            .with_client(self.finish(self.builder()?)?)
+            .with_client(client)
             .with_cache_dir(self.private_repodata.get().map_or(self.repodata.as_path(), |folder| folder.path()))
             .with_channel_config(ChannelConfig {
                 default: SourceConfig { cache_action, ..Default::default() },
@@ -131,12 +135,11 @@ impl Network {
         if !cfg!(target_os = "linux")
             && let Some(bundle) = sources.certificates.as_ref().filter(|path| path.is_file())
         {
-            builder = builder.tls_certs_only(read_certificates(bundle)?);
+            builder = builder.tls_certs_only(parse_certificates(&fs_err::read(bundle)?)?);
         }
-        for bundle in
-            sources.conda.certificate_bundle().into_iter().chain(&sources.pip.certificate).filter(|path| path.is_file())
-        {
-            builder = builder.tls_certs_merge(read_certificates(bundle)?);
+        builder = builder.tls_certs_merge(parse_certificates(&certificates::further_authorities(sources)?)?);
+        if let Some(pem) = certificates::of_client(sources)? {
+            builder = builder.identity(Identity::from_pem(&pem).map_err(invalid_setting)?);
         }
         for (scheme, address) in sources.proxies() {
             let proxy = if scheme == "http" { reqwest::Proxy::http(address) } else { reqwest::Proxy::https(address) };
@@ -150,7 +153,7 @@ impl Network {
         if self.is_offline {
             builder = builder.with(OfflineMiddleware);
         }
-        builder = builder.with(RetryOverloaded).with(LogRequests);
+        builder = builder.with(Retry).with(LogRequests);
         if let Ok(authentication) = AuthenticationMiddleware::from_env_and_defaults() {
             builder = builder.with(authentication);
         }
@@ -158,8 +161,8 @@ impl Network {
     }
 }
 
-fn read_certificates(bundle: &Path) -> Result<Vec<Certificate>> {
-    Ok(Certificate::from_pem_bundle(&fs_err::read(bundle)?).map_err(invalid_setting)?)
+fn parse_certificates(pem: &[u8]) -> Result<Vec<Certificate>> {
+    Ok(Certificate::from_pem_bundle(pem).map_err(invalid_setting)?)
 }
 
 fn invalid_setting(error: reqwest::Error) -> InputError {

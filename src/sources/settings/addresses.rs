@@ -17,7 +17,7 @@ use crate::{
         errors::source::SourceError,
     },
     sources::settings::{
-        condarc::CondaSettings, credentials::Credentials, default_addresses, pip_settings::PipSettings,
+        condarc::CondaSettings, credentials::Credentials, default_addresses, hosts, pip_settings::PipSettings,
     },
     util::{error::InputError, redact, variables::Variables},
 };
@@ -39,6 +39,10 @@ pub struct Sources {
     pypi_mirror: Option<Url>,
     /// `SSL_CERT_FILE`: the only authorities to trust.
     pub certificates: Option<PathBuf>,
+    /// From the variables of the HTTP library that conda and pip both use.
+    pub requests_bundle: Option<PathBuf>,
+    /// `CUENV_EXTRA_HOSTS`, if it is set.
+    extra_hosts: Option<Vec<String>>,
     pub credentials: Credentials,
 }
 
@@ -82,6 +86,8 @@ impl Sources {
             prebuilt_index,
             pypi_mirror: index_url.filter(|url| url != default_addresses::pypi()),
             certificates: variables.path("SSL_CERT_FILE"),
+            requests_bundle: variables.path("REQUESTS_CA_BUNDLE").or(variables.path("CURL_CA_BUNDLE")),
+            extra_hosts: variables.get("CUENV_EXTRA_HOSTS").map(|list| hosts::listed_in(&list.to_string_lossy())),
             credentials,
         })
     }
@@ -107,6 +113,37 @@ impl Sources {
 
     pub fn pypi(&self) -> &Url {
         self.pypi_mirror.as_ref().unwrap_or_else(|| default_addresses::pypi())
+    }
+
+    /// Whether a project's files may send cuenv to the host of this address. A local path has none.
+    pub fn allows_host(&self, address: &str) -> bool {
+        let (Some(extra), Some(host)) = (&self.extra_hosts, hosts::of(address)) else { return true };
+        extra.contains(&host)
+            || self.configured_addresses().iter().any(|known| hosts::of(known).as_ref() == Some(&host))
+    }
+
+    /// `what` is the requirement, channel or index that has this address.
+    pub fn require_host(&self, address: &str, what: impl fmt::Display) -> Result<()> {
+        if self.allows_host(address) {
+            return Ok(());
+        }
+        let host = hosts::of(address).unwrap_or_default();
+        Err(SourceError::Disallowed {
+            problem: format!("{what} is on {host}, which CUENV_EXTRA_HOSTS does not list"),
+            hint: "add the host to CUENV_EXTRA_HOSTS, or take it from a channel or an index that is configured",
+        }
+        .into())
+    }
+
+    fn configured_addresses(&self) -> Vec<&str> {
+        let conda = &self.conda;
+        let channels = conda.custom_channels.values().chain(&conda.default_channels).chain(&conda.allowlist);
+        let mut addresses: Vec<_> =
+            channels.chain(&conda.channel_alias).chain(&self.pip.extra_index_urls).map(String::as_str).collect();
+        addresses.extend([channel::default_host().as_str(), self.pypi().as_str()]);
+        let mirrors = [self.torch_mirror(), self.prebuilt_mirror()];
+        addresses.extend(mirrors.into_iter().flatten().flatten().map(Url::as_str));
+        addresses
     }
 
     /// The proxy for `http` and for `https`, where conda or pip names one.
@@ -149,6 +186,7 @@ impl Sources {
         if !self.conda.allowlist.is_empty() && !self.is_among(canonical, &self.conda.allowlist)? {
             return refuse("is not in conda's allowlist_channels");
         }
+        self.require_host(canonical.as_str(), format!("the {} channel", channel::label(canonical)))?;
         let mirrored =
             |mirror: &Mirror| channel::rebase(canonical, mirror.canonical.as_str(), mirror.effective.as_str());
         Ok(self.credentials.add_to(&self.mirrors()?.iter().find_map(mirrored).unwrap_or_else(|| canonical.clone())))

@@ -1,6 +1,9 @@
 //! The part of `.condarc` and the `CONDA_*` variables that says where packages come from.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use crate::{
     model::error::Result,
@@ -28,6 +31,8 @@ pub struct CondaSettings {
     pub allowlist: Vec<String>,
     pub denylist: Vec<String>,
     pub verification: Verification,
+    pub client_certificate: Option<PathBuf>,
+    pub client_key: Option<PathBuf>,
     pub proxies: BTreeMap<String, String>,
 }
 
@@ -49,6 +54,15 @@ impl CondaSettings {
         if let Some(value) = variables.text("CONDA_SSL_VERIFY") {
             settings.verification = verification(value);
         }
+        let bundle = match &mut settings.verification {
+            Verification::Bundle(path) => Some(path),
+            Verification::System | Verification::Off => None,
+        };
+        for path in bundle.into_iter().chain(&mut settings.client_certificate).chain(&mut settings.client_key) {
+            *path = variables.expand(&path.to_string_lossy()).into();
+        }
+        settings.client_certificate = variables.path("CONDA_CLIENT_SSL_CERT").or(settings.client_certificate);
+        settings.client_key = variables.path("CONDA_CLIENT_SSL_CERT_KEY").or(settings.client_key);
         for value in settings
             .custom_channels
             .values_mut()
@@ -85,6 +99,12 @@ impl CondaSettings {
         if let Some(value) = text("ssl_verify").or(text("verify_ssl")) {
             self.verification = verification(value);
         }
+        if let Some(path) = text("client_ssl_cert").or(text("client_cert")) {
+            self.client_certificate = Some(path.into());
+        }
+        if let Some(path) = text("client_ssl_cert_key").or(text("client_cert_key")) {
+            self.client_key = Some(path.into());
+        }
         self.custom_channels.extend(map("custom_channels"));
         self.proxies.extend(map("proxy_servers"));
         self.default_channels.extend(list("default_channels"));
@@ -115,14 +135,29 @@ fn search_path(variables: &Variables) -> Result<Vec<PathBuf>> {
     folders.extend(home.iter().flat_map(|home| [home.join(".config/conda"), home.join(".conda")]));
     let mut files = Vec::new();
     for folder in folders {
-        files.extend([folder.join(".condarc"), folder.join("condarc")]);
-        // A home folder may be closed altogether, as under sudo; then there is no such folder to be seen.
-        if folder.join("condarc.d").is_dir() {
-            let is_yaml = |path: &PathBuf| paths::has_extension(path, "yml") || paths::has_extension(path, "yaml");
-            files.extend(files::entries(&folder.join("condarc.d"))?.into_iter().filter(is_yaml));
-        }
+        files.extend(files_in(&folder)?);
     }
     files.extend(home.map(|home| home.join(".condarc")));
-    files.extend(variables.path("CONDARC"));
+    if let Some(active) = variables.path("CONDA_PREFIX") {
+        files.extend(files_in(&active)?);
+    }
+    match variables.path("CONDARC") {
+        Some(named) if named.is_dir() => files.extend(yaml_files_in(&named)?),
+        named => files.extend(named),
+    }
     Ok(files)
+}
+
+fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = vec![folder.join(".condarc"), folder.join("condarc")];
+    // A home folder may be closed altogether, as under sudo; then there is no such folder to be seen.
+    if folder.join("condarc.d").is_dir() {
+        files.extend(yaml_files_in(&folder.join("condarc.d"))?);
+    }
+    Ok(files)
+}
+
+fn yaml_files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let is_yaml = |path: &PathBuf| paths::has_extension(path, "yml") || paths::has_extension(path, "yaml");
+    Ok(files::entries(folder)?.into_iter().filter(is_yaml).collect())
 }

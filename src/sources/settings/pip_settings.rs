@@ -1,6 +1,9 @@
 //! pip's index settings, from its configuration files and `PIP_*` variables.
 
-use std::{collections::HashMap, path::PathBuf};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
 
 use crate::{
     model::error::Result,
@@ -14,12 +17,13 @@ pub struct PipSettings {
     pub extra_index_urls: Vec<String>,
     pub trusted_hosts: Vec<String>,
     pub certificate: Option<PathBuf>,
+    pub client_certificate: Option<PathBuf>,
     pub proxy: Option<String>,
 }
 
 impl PipSettings {
     pub fn load(variables: &Variables) -> Result<Self> {
-        let mut values = HashMap::new();
+        let mut sections = ["global", "install"].map(|name| (name, HashMap::new()));
         for path in search_path(variables).into_iter().filter(|path| path.is_file()) {
             let options = ini::ParseOption {
                 enabled_quote: false,
@@ -31,15 +35,17 @@ impl PipSettings {
                 InputError::invalid_setting(format!("{}:{error}", path.display()), "correct pip's configuration file")
             };
             let file = ini::Ini::load_from_str_opt(&text_file::read(&path)?, options).map_err(invalid)?;
-            for section in ["global", "install"] {
-                let pairs = file.section_all(Some(section)).flat_map(|section| section.iter());
+            for (name, values) in &mut sections {
+                let pairs = file.section_all(Some(*name)).flat_map(|section| section.iter());
                 values
                     .extend(pairs.map(|(key, value)| (key.to_lowercase().replace('_', "-"), value.trim().to_string())));
             }
         }
         let get = |key: &str| {
             let variable = variables.text(&format!("PIP_{}", key.to_uppercase().replace('-', "_")));
-            variable.map(String::from).or_else(|| values.get(key).cloned()).filter(|value| !value.is_empty())
+            // `[install]` in any file outranks `[global]` in any other.
+            let in_files = sections.iter().rev().filter_map(|(_, values)| values.get(key)).map(String::as_str);
+            variable.into_iter().chain(in_files).find(|value| !value.is_empty()).map(String::from)
         };
         let list = |key| get(key).unwrap_or_default().split_whitespace().map(String::from).collect();
         Ok(Self {
@@ -47,6 +53,7 @@ impl PipSettings {
             extra_index_urls: list("extra-index-url"),
             trusted_hosts: list("trusted-host"),
             certificate: get("cert").map(PathBuf::from),
+            client_certificate: get("client-cert").map(PathBuf::from),
             proxy: get("proxy"),
         })
     }
@@ -62,7 +69,8 @@ fn search_path(variables: &Variables) -> Vec<PathBuf> {
     let mut files = if cfg!(windows) {
         Vec::from_iter(under("ProgramData", "pip/pip.ini"))
     } else {
-        vec!["/etc/xdg/pip/pip.conf".into(), "/etc/pip.conf".into()]
+        let shared = variables.text("XDG_CONFIG_DIRS").unwrap_or("/etc/xdg").split(':');
+        shared.map(|folder| Path::new(folder).join("pip/pip.conf")).chain(["/etc/pip.conf".into()]).collect()
     };
     if let Some(named) = named.filter(|path| path.is_file()) {
         files.push(named);

@@ -13,14 +13,15 @@ use crate::util::{
     os,
 };
 
-/// Clears the request. This writes into the file itself.
-pub fn clear(path: &Path) -> io::Result<()> {
+/// Clears the request, and says whether there was one. This writes into the file itself.
+pub fn clear(path: &Path) -> io::Result<bool> {
     let Ok(Binary { has_executable_stack: true, stack_flags: Some(offset), .. }) = inspect::read(path) else {
-        return Ok(());
+        return Ok(false);
     };
     os::set_mode(path, os::is_executable(path), true)?;
     let file = fs_err::OpenOptions::new().write(true).open(path)?;
-    os::write_at(file.file(), &(PF_R | PF_W).to_le_bytes(), offset)
+    os::write_at(file.file(), &(PF_R | PF_W).to_le_bytes(), offset)?;
+    Ok(true)
 }
 
 /// The file's bytes as they were before `clear`.

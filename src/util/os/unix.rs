@@ -102,9 +102,13 @@ pub fn exec(command: &mut Command) -> io::Error {
     command.exec()
 }
 
-/// Starts a child in a process group of its own, so that `kill_group` reaches its children too.
+/// Starts a child in a session of its own. So `kill_group` reaches its children too, and a prompt, such as ssh's for a
+/// passphrase, finds no terminal and fails, where it would wait unseen.
 pub fn spawn_group(command: &mut Command) -> io::Result<Child> {
-    command.process_group(0).spawn()
+    // SAFETY: `setsid` may be called between fork and exec.
+    let new_session = || if unsafe { libc::setsid() } < 0 { Err(io::Error::last_os_error()) } else { Ok(()) };
+    // SAFETY: the closure allocates nothing and takes no lock.
+    unsafe { command.pre_exec(new_session) }.spawn()
 }
 
 pub fn kill_group(child: &Child) {

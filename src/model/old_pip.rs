@@ -1,0 +1,48 @@
+//! Version ranges that pip took until 24.1, and that today's parsers refuse.
+
+use crate::regex;
+
+/// The requirement in today's syntax, as its author meant it.
+pub fn modernized(requirement: &str) -> String {
+    if let Some(parts) = regex!(r"^([^;]*@\s*\S+?);\s*(.*)$").captures(requirement) {
+        return format!("{} ; {}", &parts[1], &parts[2]);
+    }
+    let (head, marker) = requirement.split_at(requirement.find(';').unwrap_or(requirement.len()));
+    let rewrites = [
+        (regex!(r#"([=<>] *)['"]([^'"]*)['"]"#), "$1$2"),
+        (regex!(r"([0-9*]) *([<>]|[!=~]=)"), "$1,$2"),
+        (regex!(r">=? *([0-9.]+?)\.[*xX]"), ">=$1"),
+        (regex!(r"<=? *([0-9.]+?)\.[*xX]"), "<$1"),
+        (regex!(r"([<>]=? *[0-9][0-9a-z.]*)\+[0-9A-Za-z.]+"), "$1"),
+        (regex!(r"([0-9])\. *(,|$)"), "$1$2"),
+    ];
+    // Digits in a name, as in `h5py3>=1`, are no version.
+    let (name, mut range) = match head.find(['<', '>', '=', '!', '~']) {
+        Some(start) => (&head[..start], head[start..].to_string()),
+        None => (head, String::new()),
+    };
+    for (pattern, replacement) in rewrites {
+        range = pattern.replace_all(&range, replacement).into_owned();
+    }
+    format!("{name}{range}{marker}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn old_ranges_keep_their_meaning() {
+        for (old, new) in [
+            ("numpy>=1.19.*", "numpy>=1.19"),
+            ("urllib3>1.19.*,<=2.*; os_name == 'nt'", "urllib3>=1.19,<2; os_name == 'nt'"),
+            ("torch>=1.7.0+cu110", "torch>=1.7.0"),
+            ("a>=1.19<2", "a>=1.19,<2"),
+            ("a>='3.6'", "a>=3.6"),
+            ("a==1.19.0.", "a==1.19.0"),
+            ("a @ https://h.test/a.whl; os_name == 'nt'", "a @ https://h.test/a.whl ; os_name == 'nt'"),
+        ] {
+            assert_eq!(modernized(old), new);
+        }
+    }
+}
