@@ -15,15 +15,16 @@ use cuenv::{
     util::{files as disk, variables::Variables},
 };
 use rattler_conda_types::Subdir;
+use serde_json::Value;
 
 use crate::{
     packages::*,
     support::{sandbox::Sandbox, scratch, server::Server, write},
 };
 
-const SITE: &str = "lib/python3.7/site-packages";
+pub const SITE: &str = "lib/python3.7/site-packages";
 const PYTHON: &str = "python >=3.7,<3.8.0a0";
-const LINUX: &str = "cp37-cp37m-linux_x86_64";
+pub const LINUX: &str = "cp37-cp37m-linux_x86_64";
 
 pub struct World {
     pub sandbox: Sandbox,
@@ -75,6 +76,33 @@ impl World {
 
     pub fn site(&self, name: &str) -> PathBuf {
         self.prefix(name).join(SITE)
+    }
+
+    /// Adds a wheel with one module to this test's PyPI, where it hides any namesake. `release` is as for `wheel`.
+    pub fn publish(&self, release: &str, requires: &[&str]) {
+        let words: Vec<_> = release.split(' ').collect();
+        wheel(&self.path("served/simple"), release, requires, module(&words[0].replace('-', "_"), words[1]));
+    }
+
+    /// Adds a Python package with one module to this test's channel `lab`. `release` is as for `conda`.
+    pub fn publish_in_lab(&self, release: &str, depends: &[&str]) {
+        let words: Vec<_> = release.split(' ').collect();
+        let contents = python_package(words[0], words[1], module(words[0], words[1]));
+        conda(&self.path("served/lab/linux-64"), release, &[&[PYTHON], depends].concat(), contents);
+    }
+
+    /// Locks this `cuenv.yaml`, beside any earlier lock, and gives the result for Linux.
+    #[track_caller]
+    pub fn lock(&self, manifest: &str) -> Value {
+        self.write("cuenv.yaml", manifest);
+        self.json("lock", 0)["platforms"]["linux-64"].take()
+    }
+
+    /// Locks it with no earlier lock.
+    #[track_caller]
+    pub fn lock_anew(&self, manifest: &str) -> Value {
+        disk::remove(&self.directory.join("cuenv.lock")).unwrap();
+        self.lock(manifest)
     }
 }
 

@@ -2,7 +2,15 @@
 
 use std::io::{Read, Write};
 
-use cuenv::util::{files, paths};
+use cuenv::{
+    model::{
+        route::Route,
+        template::{Recipe, Template},
+    },
+    util::{files, paths},
+};
+use rattler_conda_types::Subdir;
+use serde_json::Value;
 
 use crate::{
     USER,
@@ -95,6 +103,42 @@ fn the_official_cuda_builds_win() {
             + &solved("torch-1.12-cu102", &["pytorch"]),
         &["cuda11.7", "cuda11.3", "cuda10.2"],
     );
+}
+
+#[test]
+#[ignore = "needs conda-forge"]
+fn every_template_of_the_channels_route_locks_whole() {
+    let Some(user) = with_channels("sweep") else { return };
+    let catalog = cuenv::catalog::lookup::Catalog::built_in();
+    let mut failures = Vec::new();
+    let mut swept = 0;
+    for (template, _) in catalog.of_framework("torch") {
+        let Some(recipe) = template.recipe(Subdir::Linux64, Route::Channels) else { continue };
+        swept += 1;
+        for options in ["", "--toolchain"] {
+            let ran = user
+                .cuenv(&format!("--json create x --template {} --route channels --dry-run {options}", template.name));
+            let planned: Value = serde_json::from_str(&ran.stdout).unwrap();
+            let fault =
+                if ran.status == 0 { fault_of(&planned, template, recipe) } else { Some(planned["error"].to_string()) };
+            failures.extend(fault.map(|fault| format!("{} {options}: {fault}", template.name)));
+        }
+    }
+    assert!(swept > 50 && failures.is_empty(), "of {swept}:\n{}", failures.join("\n"));
+}
+
+fn fault_of(planned: &Value, template: &Template, recipe: &Recipe) -> Option<String> {
+    let find = |name: &str| planned["packages"].as_array().unwrap().iter().find(|package| package["name"] == name);
+    if let Some(companion) = recipe.companions.iter().find(|companion| find(companion.name()).is_none()) {
+        return Some(format!("no {companion}"));
+    }
+    // The pytorch channel's ffmpeg loads a libopenh264 that conda-forge does not have.
+    if find("ffmpeg").is_some_and(|ffmpeg| ffmpeg["source"] == "pytorch") {
+        return Some("an ffmpeg that cannot start".into());
+    }
+    // The channels have no nvcc before CUDA 11; the system's is used.
+    let lacks_nvcc = find("gxx_linux-64").is_some() && template.cuda.major() >= 11 && find("cuda-nvcc").is_none();
+    lacks_nvcc.then(|| "no nvcc".into())
 }
 
 #[test]

@@ -134,8 +134,12 @@ pub fn source_tree(name: &str, setup: &str) -> Files {
 }
 
 pub fn sdist(index: &Path, name: &str, setup: &str) {
+    sdist_of(index, name, source_tree(name, setup));
+}
+
+pub fn sdist_of(index: &Path, name: &str, tree: Files) {
     let mut archive = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    archive.write_all(&tar(&under(&format!("{name}-1.0"), source_tree(name, setup)))).unwrap();
+    archive.write_all(&tar(&under(&format!("{name}-1.0"), tree))).unwrap();
     list_on_page(index, name, &format!("{name}-1.0.tar.gz"), &archive.finish().unwrap(), "2020-01-01");
 }
 

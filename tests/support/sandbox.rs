@@ -211,6 +211,12 @@ pub fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
         .unwrap_or_else(|| panic!("no {name} in {list:#}"))
 }
 
+/// The versions of these packages in a lock or a plan, with a space between.
+#[track_caller]
+pub fn versions(solved: &Value, names: &[&str]) -> String {
+    cuenv::util::text::join(names.iter().map(|name| text(&named(&solved["packages"], name)["version"])), " ")
+}
+
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }

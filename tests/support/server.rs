@@ -10,6 +10,8 @@ use std::{
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Fault {
     Status(u16),
+    /// Closes the connection without an answer.
+    Drop,
     /// Sends half of what it promised, then closes.
     Cut,
     /// Sends half, then nothing.
@@ -85,6 +87,9 @@ fn answer(mut stream: TcpStream, roots: &[PathBuf], script: &Mutex<Script>) -> O
         });
         planned.map(|(_, fault, times)| (*fault, *times -= 1).0)
     };
+    if fault == Some(Fault::Drop) {
+        return None;
+    }
     let path = cuenv::regex!("^/t/[^/]+").replace(&path, "");
     let file = format!("{}{}", &path[1..], if path.ends_with('/') { "index.html" } else { "" });
     let (mut status, mut body) = match (fault, roots.iter().find_map(|root| std::fs::read(root.join(&file)).ok())) {

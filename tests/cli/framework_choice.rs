@@ -1,0 +1,86 @@
+//! The framework is chosen with the rest, and its template's rules apply however it came.
+
+use crate::{
+    packages::{self, torch},
+    support::sandbox::*,
+    world::{LINUX, World},
+};
+
+/// The newest `serving` needs the older torch; a release from long before takes any.
+fn with_a_package_that_holds_torch_back() -> World {
+    let world = World::new();
+    world.publish("serving 0.1", &["torch"]);
+    world.publish("serving 2.0", &["torch==1.12.1"]);
+    world
+}
+
+#[test]
+fn an_open_torch_gives_way_to_the_other_requirements() {
+    let world = with_a_package_that_holds_torch_back();
+    let expected = "1.12.1 2.0";
+    let locked = world.lock("dependencies: [python=3.7, {pip: [torch, serving]}]\n");
+    assert_eq!(versions(&locked, &["torch", "serving"]), expected);
+
+    let pasted = world.at("pasted").feeding("pip install torch serving");
+    pasted.cuenv("init --from -").exits(0);
+    contains(pasted.read("cuenv.yaml"), &["template: torch-1.12-cu102"]);
+    assert_eq!(versions(&pasted.json("lock", 0)["platforms"]["linux-64"], &["torch", "serving"]), expected);
+
+    let planned = world.json("create t --template torch python=3.7 --pip serving --dry-run", 0);
+    contains(text(&planned["template"]), &["torch-1.12-"]);
+}
+
+#[test]
+fn adding_a_package_does_not_move_torch() {
+    let world = World::new();
+    world.lock("dependencies: [python=3.7, {pip: [torch<1.13]}]\n");
+    let locked = world.lock("dependencies: [python=3.7, alpha, {pip: [torch, gamma]}]\n");
+    assert_eq!(versions(&locked, &["torch"]), "1.12.1");
+}
+
+#[test]
+fn a_torch_that_comes_indirectly_has_its_bounds_and_must_fit() {
+    let world = with_a_package_that_holds_torch_back();
+    let locked = world.lock("dependencies: [python=3.7, {pip: [serving, numpy]}]\n");
+    assert_eq!(versions(&locked, &["torch", "numpy"]), "1.12.1 1.21.6");
+    contains(world.with("SIM_GPUS", "RTX 3090:86").cuenv("sync").exits(3).stderr, &["RTX 3090"]);
+    let report = world.json("sync", 0);
+    assert_eq!(report["framework"]["name"], "torch");
+    is_healthy(&report);
+}
+
+#[test]
+fn listed_gpus_choose_the_build_of_an_indirect_torch() {
+    let world = with_a_package_that_holds_torch_back();
+    let locked = world.lock("gpus: [rtx3090]\ncuda: '11.3'\ndependencies: [python=3.7, {pip: [serving]}]\n");
+    assert_eq!(versions(&locked, &["torch"]), "1.12.1+cu113");
+}
+
+#[test]
+fn with_no_python_named_the_newest_with_wheels_is_taken() {
+    let world = World::new();
+    packages::conda(&world.path("served/lab/linux-64"), "python 3.9.1 0", &[], packages::Files::new());
+    world.publish(&format!("compiled 1.0 {LINUX}"), &[]);
+    assert!(versions(&world.lock("channels: [lab]\ndependencies: [pip]\n"), &["python"]).starts_with("3.9"));
+    let locked = world.lock_anew("channels: [lab]\ndependencies: [{pip: [compiled]}]\n");
+    assert!(versions(&locked, &["python"]).starts_with("3.7"));
+}
+
+#[test]
+fn a_release_that_the_catalogue_lacks_is_learned_from_the_index_and_its_files() {
+    let world = World::new();
+    let needs = ["nvidia-cuda-runtime-cu11==11.8.89"];
+    packages::wheel(
+        &world.path("served/simple"),
+        &format!("torch 1.14.0 {LINUX}"),
+        &needs,
+        torch("1.14.0", Some("11.8")),
+    );
+    world.publish("nvidia-cuda-runtime-cu11 11.8.89", &[]);
+
+    let report = world.json("create t --template torch-1.14", 0);
+    assert_eq!(report["template"], "torch-1.14.0-cu118");
+    is_healthy(&report);
+    first(&world.with("SIM_GPUS", "H100:90").json("check t", 3), "gpu-too-new");
+    world.refused("create u --template torch-1.15", 2, "unknown-template");
+}
