@@ -45,4 +45,18 @@ mod tests {
             assert_eq!(modernized(old), new);
         }
     }
+
+    #[test]
+    fn a_range_of_today_is_left_as_it_is() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..500 {
+            let mut clause = || {
+                let operator = random.choice([">=", ">", "<", "<=", "==", "!=", "~="]).unwrap();
+                let suffix = random.choice(["", ".0", "rc1", ".post2", ".dev0"]).unwrap();
+                format!("{operator}{}.{}{suffix}", random.u8(..30), random.u8(..30))
+            };
+            let requirement = format!("h5py3[a]{},{}; python_version<'3.9'", clause(), clause());
+            assert_eq!(modernized(&requirement), requirement);
+        }
+    }
 }

@@ -54,6 +54,17 @@ fn a_makers_wheel_for_this_torch_is_taken_and_its_hash_locked() {
 }
 
 #[test]
+fn a_makers_wheel_is_found_under_its_own_tag_for_an_indirect_requirement() {
+    let world = World::new();
+    packages::sdist(&world.path("served/simple"), "flash-attn", "raise SystemExit('it must not be compiled')");
+    world.publish("attentive 1.0", &["flash-attn"]);
+    publish(&world, "flash-attention/v1.0", "flash-attn 1.0+cu118torch1.12cxx11abiFALSE cp37-cp37m-linux_x86_64");
+    world.write("cuenv.yaml", "template: torch112\ndependencies:\n  - pip: [attentive]\n");
+    let locked = world.with("CUENV_PREBUILT_INDEX", format!("{}/makers", world.server.url)).json("lock", 0);
+    assert_eq!(versions(&locked["platforms"]["linux-64"], &["flash-attn"]), "1.0+cu118torch1.12cxx11abiFALSE");
+}
+
+#[test]
 fn a_built_wheel_is_reused_under_the_same_torch_and_no_other() {
     let world = World::new();
     let log = world.path("builds");

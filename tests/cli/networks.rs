@@ -1,5 +1,10 @@
 //! Sources as they really behave: dropped connections, object stores, mirrors, and the settings of conda and pip.
 
+use std::{
+    io::{BufRead, BufReader},
+    process::Stdio,
+};
+
 use crate::{
     packages::{self, files_in, module},
     support::{sandbox::*, script, server::Fault, write},
@@ -90,8 +95,61 @@ fn a_condarc_is_found_wherever_conda_looks() {
         ("CONDARC", "site.yaml"),
     ] {
         write(world.path(variable).join(file), "denylist_channels: [lab]\n");
-        contains(world.with(variable, world.path(variable)).json("update", 0).to_string(), &["denylist_channels"]);
+        let locked = world.with(variable, world.path(variable)).json("lock", 0);
+        contains(locked.to_string(), &["denylist_channels"]);
+        std::fs::remove_file(world.directory.join("cuenv.lock")).unwrap();
     }
+}
+
+const MAKE_CERTIFICATES: &str = "\
+set -e
+openssl req -x509 -newkey rsa:2048 -nodes -keyout ca.key -out ca.pem -subj /CN=lab
+openssl req -newkey rsa:2048 -nodes -keyout key.pem -out request -subj /CN=server
+echo subjectAltName=IP:127.0.0.1 > names
+openssl x509 -req -in request -CA ca.pem -CAkey ca.key -CAcreateserial -extfile names -out server.pem
+mkdir folder
+cp ca.pem folder/0123abcd.0
+";
+/// Prints its port, and serves until its input is closed.
+const SERVE_WITH_TLS: &str = "\
+import http.server as http, os, ssl, sys, threading
+server = http.ThreadingHTTPServer(('127.0.0.1', 0), http.SimpleHTTPRequestHandler)
+server.socket = ssl.wrap_socket(server.socket, 'key.pem', 'server.pem', server_side=True)
+os.chdir(sys.argv[1])
+threading.Thread(target=server.serve_forever, daemon=True).start()
+print(server.server_port, flush=True)
+sys.stdin.read()
+";
+
+#[test]
+fn a_private_authority_is_trusted_wherever_conda_or_pip_is_told_of_it() {
+    let world = World::new();
+    world.publish_in_lab("tool 1.0 0", &[]);
+    packages::wheel(&world.path("served/own"), "private 1.0", &[], module("private", "1.0"));
+    let host = world.at("host");
+    host.write("cuenv.yaml", "dependencies: [python=3.7]\n");
+    host.write("certificates.sh", MAKE_CERTIFICATES);
+    host.write("serve.py", SERVE_WITH_TLS);
+    host.cuenv("run -- sh certificates.sh").exits(0);
+    let mut command = host.cuenv_command(&format!("run -- python serve.py {}", world.path("served").display()));
+    let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let port = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+
+    let url = format!("https://127.0.0.1:{port}");
+    let manifest = format!("channels: ['{url}/lab']\ndependencies: [tool, {{pip: ['-i {url}/own', private]}}]\n");
+    world.write("cuenv.yaml", manifest);
+    contains(world.cuenv("lock").exits(1).stderr, &["certificate"]);
+    for (variable, place) in [
+        ("REQUESTS_CA_BUNDLE", "ca.pem"),
+        ("CURL_CA_BUNDLE", "ca.pem"),
+        ("PIP_CERT", "ca.pem"),
+        ("CONDA_SSL_VERIFY", "folder"),
+    ] {
+        let locked = world.with(variable, host.directory.join(place)).json("lock", 0);
+        assert_eq!(versions(&locked["platforms"]["linux-64"], &["tool", "private"]), "1.0 1.0");
+        std::fs::remove_file(world.directory.join("cuenv.lock")).unwrap();
+    }
+    server.wait().unwrap();
 }
 
 #[test]

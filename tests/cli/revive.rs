@@ -37,6 +37,11 @@ fn every_format_is_known_by_its_content_however_it_was_saved() {
         "$ conda install pytorch==1.12.1 torchvision \\\n  cudatoolkit=11.3 -c pytorch\n",
         "```bash\npip\u{a0}install torch==1.12.1+cu113\n```\n",
         "pip3 install torch==1.12.1 --extra-index-url https://pytorch.test/whl/cu113\n",
+        "[packages]\ntorch = '==1.12.1+cu113'\n",
+        "{\"_meta\": {\"pipfile-spec\": 6},\n\"default\": {\"torch\": {\"version\": \"==1.12.1+cu113\"}}}\n",
+        "[options]\ninstall_requires =\n  six\n\n  torch==1.12.1+cu113\n",
+        "version = 1\n[[package]]\nname = 'torch'\nversion = '1.12.1+cu113'\n",
+        "[[package]]\nname = 'torch'\nversion = '1.12.1+cu113'\n[metadata]\npython-versions = '^3.7'\n",
     ] {
         let clean = plan(&world, contents);
         assert_eq!(clean["template"], "torch-1.12-cu113", "{contents}");
@@ -174,6 +179,10 @@ fn no_mangled_file_panics() {
         "[project]\ndependencies = ['torch>=1']\n[dependencies]\npython = '3.*'\n",
         "@EXPLICIT\nh://a/b/c-1-0.conda\n",
         "conda install -c a b=1 && pip install torch==1+cu1\n",
+        "a>='1.*'<2.x ; os_name=='nt'\n",
+        "[options]\ninstall_requires =\n a>=1\n[options.extras_require]\ngpu = b; c\n",
+        "[packages]\na = {version = '==1', os_name = \"== 'nt'\"}\n",
+        "version = 1\n[[package]]\nname = 'a'\nsource = {virtual = '.'}\ndependencies = [{name = 'a', marker = 'x'}]\n",
     ];
     let mut random = fastrand::Rng::with_seed(8);
     for sample in samples.repeat(25) {
