@@ -50,6 +50,17 @@ fn a_torch_that_comes_indirectly_has_its_bounds_and_must_fit() {
 }
 
 #[test]
+fn a_change_of_route_is_judged_against_the_gpu_again() {
+    let world = World::new();
+    let hopper = world.with("SIM_GPUS", "H100:90");
+    hopper.write("cuenv.yaml", "template: torch112\nroute: channels\n");
+    hopper.cuenv("sync --no-check").exits(0);
+    // Only the channel's build carries PTX for later GPUs.
+    hopper.write("cuenv.yaml", "template: torch112\nroute: wheels\n");
+    hopper.refused("sync --no-check", 3, "gpu-too-new");
+}
+
+#[test]
 fn listed_gpus_choose_the_build_of_an_indirect_torch() {
     let world = with_a_package_that_holds_torch_back();
     let locked = world.lock("gpus: [rtx3090]\ncuda: '11.3'\ndependencies: [python=3.7, {pip: [serving]}]\n");

@@ -92,9 +92,9 @@ fn an_export_from_another_system_is_repaired_with_reasons() {
             "template: torch-1.12-cu113",
             "channels: [pytorch]",
             "- python=3.7\n",
-            "- alpha=1.0\n",
+            "- alpha=1.0.5\n",
             "- numpy==1.19.5",
-            "- gamma==1.0.*",
+            "- gamma==1.0.7",
             "- delta==1.0\n",
         ],
     );
@@ -104,7 +104,7 @@ fn an_export_from_another_system_is_repaired_with_reasons() {
             .all(|gone| !spec.contains(gone) && repairs.contains(gone)),
         "{spec}{repairs}"
     );
-    contains(repairs, &["another operating system", "delta depend on gamma", "gamma==1.0.0 -> gamma==1.0.*"]);
+    contains(repairs, &["another operating system", "delta depend on gamma", "gamma==1.0.0 -> gamma==1.0.7"]);
     is_healthy(&world.json("sync", 0));
 }
 

@@ -6,6 +6,7 @@
 mod support;
 
 mod breakage;
+mod old_code;
 mod records;
 mod templates;
 mod toolchain;
