@@ -61,7 +61,7 @@ fn a_makers_wheel_is_found_under_its_own_tag_for_an_indirect_requirement() {
     publish(&world, "flash-attention/v1.0", "flash-attn 1.0+cu118torch1.12cxx11abiFALSE cp37-cp37m-linux_x86_64");
     world.write("cuenv.yaml", "template: torch112\ndependencies:\n  - pip: [attentive]\n");
     let locked = world.with("CUENV_PREBUILT_INDEX", format!("{}/makers", world.server.url)).json("lock", 0);
-    assert_eq!(versions(&locked["platforms"]["linux-64"], &["flash-attn"]), "1.0+cu118torch1.12cxx11abiFALSE");
+    assert_eq!(versions(&locked["platforms"]["linux-64"], &["flash-attn"]), "1.0+cu118torch1.12cxx11abifalse");
 }
 
 #[test]

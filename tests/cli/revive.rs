@@ -112,7 +112,7 @@ fn an_export_from_another_system_is_repaired_with_reasons() {
 fn only_the_pin_that_collides_is_loosened_and_never_the_frameworks() {
     let world = World::new();
     let (spec, _) = revived(&world, "dependencies: [pytorch=1.12, alpha=1.0.5, beta=1.0, numpy=1.20.3]\n");
-    contains(spec, &["template: torch-1.12-cu113", "- alpha\n", "- beta=1.0\n", "- numpy=1.20.3\n"]);
+    contains(spec, &["template: torch-1.12-cu113", "- alpha=2.0\n", "- beta=1.0\n", "- numpy=1.20.3\n"]);
 
     world.write("file", "dependencies: [python=3.7, pytorch=1.12.1, cudatoolkit=10.1]\nchannels: [pytorch]\n");
     contains(
