@@ -2,7 +2,7 @@
 # from that channel's records, and from the libraries in conda-forge's packages.
 
 # These link libjpeg.so.9. conda-forge has that from 9c to 9e, and libjpeg.so.8 and .10 on either side.
-- {channel: pytorch, package: torchvision, needs: jpeg, instead: "jpeg >=9,<10a"}
+- {channel: pytorch, package: torchvision, needs: jpeg, instead: "jpeg >=9c,<10a"}
 
 # It loads libopenh264.so.5, and conda-forge's 2.1.1 has .so.6. So conda-forge's own ffmpeg is taken.
 - {channel: pytorch, package: ffmpeg, needs: openh264, instead: "openh264 ==2.1.0"}

@@ -24,6 +24,7 @@ pub mod pip_input;
 pub mod pip_line;
 pub mod pip_requirement;
 pub mod plumbing;
+pub mod processor;
 pub mod progress;
 pub mod pypi_package;
 pub mod requests;

@@ -2,7 +2,7 @@
 
 use rattler_conda_types::Subdir;
 
-use crate::model::{cuda::CudaVersion, version::Version};
+use crate::model::{cuda::CudaVersion, processor, version::Version};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Target {
@@ -32,8 +32,9 @@ impl Target {
             glibc: glibc.unwrap_or_else(oldest_glibc),
         }
     }
+
     /// What conda is told that the machine offers. `newest_cuda` stands in where the target names no CUDA.
-    pub fn virtual_packages(&self, newest_cuda: CudaVersion) -> Vec<String> {
+    pub fn virtual_packages(&self, newest_cuda: CudaVersion, processor_level: u64) -> Vec<String> {
         let mut packages = if self.platform.is_windows() {
             vec!["__win=10".into()]
         } else if self.platform.is_osx() {
@@ -46,13 +47,7 @@ impl Target {
             Accelerator::AnyCuda | Accelerator::Cpu { beside_cuda: None } => newest_cuda,
         };
         packages.push(format!("__cuda={cuda}"));
-        // The oldest processor of its kind, since a lock serves other machines too.
-        let processor = match self.platform {
-            Subdir::LinuxAarch64 => "aarch64",
-            Subdir::OsxArm64 => "arm64",
-            _ => "x86_64",
-        };
-        packages.push(format!("__archspec=1={processor}"));
+        packages.push(format!("__archspec=1={}", processor::name(self.platform, processor_level)));
         packages
     }
 }

@@ -9,17 +9,21 @@ use std::{
 
 use jiff::Timestamp;
 use rattler_conda_types::{GenericVirtualPackage, MatchSpec, PackageRecord, RepoDataRecord, VersionWithSource};
-use rattler_solve::{CancellationToken, ChannelPriority, SolverImpl, SolverTask, resolvo};
+use rattler_solve::{
+    CancellationToken, ChannelPriority,
+    SolveError::{Cancelled, Unsolvable},
+    SolverImpl, SolverTask, resolvo,
+};
 use url::Url;
 
 use crate::{
-    catalog::lookup::Catalog,
     model::{
         channel,
         conda_requirement::CondaRequirement,
+        cuda::CudaVersion,
         error::{Error, Result},
         errors::{conflict::Conflict, solve::SolveError},
-        package_names, plumbing,
+        package_names, plumbing, processor,
         target::Target,
         version::Version,
     },
@@ -79,10 +83,6 @@ impl CondaProblem {
         }
     }
 
-    pub fn virtual_packages(&self, catalog: &Catalog) -> Vec<String> {
-        self.target.virtual_packages(catalog.cuda.newest())
-    }
-
     pub fn is_from_pip(&self, conda_name: &str) -> bool {
         self.from_pip.iter().any(|package| package.conda_name == conda_name)
     }
@@ -128,7 +128,7 @@ impl CondaProblem {
         let token = CancellationToken::new();
         let input = SolverInput {
             problem: self.clone(),
-            virtual_packages: self.virtual_packages(&context.catalog),
+            newest_cuda: context.catalog.cuda.newest(),
             available,
             stand_ins,
             excluded,
@@ -225,7 +225,7 @@ impl CondaProblem {
 /// All that the solver's thread needs.
 struct SolverInput {
     problem: CondaProblem,
-    virtual_packages: Vec<String>,
+    newest_cuda: CudaVersion,
     available: Vec<RepoDataRecord>,
     stand_ins: Vec<RepoDataRecord>,
     excluded: Exclusions,
@@ -233,7 +233,26 @@ struct SolverInput {
 }
 
 impl SolverInput {
+    /// For the oldest processor that has a solution, since a lock serves other machines too.
     fn solve(self) -> Result<Vec<RepoDataRecord>> {
+        let mut level = processor::OLDEST_LEVEL;
+        loop {
+            match self.solve_for(level) {
+                Ok(records) => return Ok(records),
+                Err(Unsolvable(reasons))
+                    if level < processor::NEWEST_LEVEL && solver_output::blames_processor(&reasons) =>
+                {
+                    level += 1
+                }
+                Err(Unsolvable(reasons)) => return Err(solver_output::conflict(&reasons.join("\n")).into()),
+                Err(Cancelled) => return Err(SolveError::Timeout(TIME_LIMIT.as_secs()).into()),
+                Err(other) => return Err(Error::from_library(&other, SolveError::Solver)),
+            }
+        }
+    }
+
+    fn solve_for(&self, processor_level: u64) -> Result<Vec<RepoDataRecord>, rattler_solve::SolveError> {
+        let virtual_packages = self.problem.target.virtual_packages(self.newest_cuda, processor_level);
         // The channels' own records, since a preferred one may be excluded by now, or gone.
         let is_preferred = |record: &&RepoDataRecord| {
             !self.excluded.contains_key(&record.url) && self.problem.preferred.iter().any(|old| old.url == record.url)
@@ -242,25 +261,17 @@ impl SolverInput {
         let by_channel = self.available.chunk_by(|a, b| a.channel == b.channel).chain([&self.stand_ins[..]]);
         let task = SolverTask {
             locked_packages: self.available.iter().filter(is_preferred).collect(),
-            virtual_packages: self.virtual_packages.iter().filter_map(|text| virtual_package(text)).collect(),
+            virtual_packages: virtual_packages.iter().filter_map(|text| virtual_package(text)).collect(),
             specs: self.problem.requirements.iter().map(|requirement| requirement.spec().clone()).collect(),
             constraints: self.problem.constraints.iter().map(|constraint| constraint.spec().clone()).collect(),
             timeout: Some(TIME_LIMIT),
             // Strict priority would let the nvidia channel hide conda-forge's packages.
             channel_priority: ChannelPriority::Flexible,
-
-            excluded_candidates: self.excluded,
-            cancellation_token: Some(self.token),
+            excluded_candidates: self.excluded.clone(),
+            cancellation_token: Some(self.token.clone()),
             ..SolverTask::from_iter(by_channel)
         };
-        match resolvo::Solver.solve(task) {
-            Ok(solution) => Ok(solution.records),
-            Err(rattler_solve::SolveError::Unsolvable(reasons)) => {
-                Err(solver_output::conflict(&reasons.join("\n")).into())
-            }
-            Err(rattler_solve::SolveError::Cancelled) => Err(SolveError::Timeout(TIME_LIMIT.as_secs()).into()),
-            Err(other) => Err(Error::from_library(&other, SolveError::Solver)),
-        }
+        Ok(resolvo::Solver.solve(task)?.records)
     }
 }
 

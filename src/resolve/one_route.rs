@@ -5,7 +5,7 @@ use rattler_conda_types::RepoDataRecord;
 use crate::{
     model::{
         error::Result, errors::conflict::Conflict, gpu::Arch, lock::Locked, package_names,
-        pip_requirement::PipRequirement,
+        pip_requirement::PipRequirement, processor,
     },
     prefix::{compilers::toolchain::Toolchain, layout, tools},
     resolve::{
@@ -56,12 +56,13 @@ fn lock_with(attempt: &Attempt, make_environment: Option<MakeBuildEnvironment>) 
     for _ in 0..ROUNDS {
         let mut locked = Locked {
             route: attempt.template.is_some().then_some(attempt.recipe.route),
-            virtual_packages: problem.virtual_packages(&attempt.context().catalog),
             channels: problem.channels.clone(),
             notes: notes.clone(),
             ..Locked::default()
         };
         locked.conda = conda_half::solve(attempt, &problem, &mut locked.notes)?;
+        let level = processor::level_needed_by(&locked.conda);
+        locked.virtual_packages = problem.target.virtual_packages(attempt.context().catalog.cuda.newest(), level);
         if !pip.requirements.is_empty() || !attempt.recipe.wheels.is_empty() {
             let chosen = locked.conda.clone();
             let make_environment = make_environment.map(|make| move || make(&chosen));

@@ -30,6 +30,10 @@ pub fn conflict(printed: &str) -> Conflict {
     Conflict::Conda { explanation, requested, culprits, cpu_builds: Vec::new() }
 }
 
+pub fn blames_processor(reasons: &[String]) -> bool {
+    reasons.iter().any(|reason| reason.contains("__archspec"))
+}
+
 fn shortened(line: &str) -> String {
     regex!(r"( \| \S+){3,}")
         .replace_all(line, " | …")

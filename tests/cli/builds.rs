@@ -31,6 +31,23 @@ fn a_conda_package_gets_its_build_for_this_cuda() {
 }
 
 #[test]
+fn a_lock_is_for_the_oldest_processor_that_will_do_and_an_older_one_is_refused() {
+    let world = World::new();
+    world.publish_in_lab("_x86_64-microarch-level 3 0", &["__archspec 1 x86_64_v3"]);
+    world.publish_in_lab("chemistry 1.0 0", &[]);
+    world.publish_in_lab("chemistry 2.0 0", &["_x86_64-microarch-level >=3"]);
+    let manifest = |asked: &str| format!("channels: [lab]\ndependencies: [{asked}]\n");
+    assert_eq!(versions(&world.lock(&manifest("chemistry")), &["chemistry"]), "1.0");
+    assert_eq!(versions(&world.lock(&manifest("chemistry=2")), &["chemistry"]), "2.0");
+    contains(world.read("cuenv.lock"), &["__archspec=1=x86_64_v3"]);
+
+    // No processor has this level.
+    world.publish_in_lab("_x86_64-microarch-level 9 0", &[]);
+    world.lock(&manifest("_x86_64-microarch-level=9"));
+    contains(world.refused("sync", 1, "processor-too-old"), &["x86-64-v9"]);
+}
+
+#[test]
 fn the_torch_index_serves_an_extension_for_this_cuda_also_when_it_is_needed_indirectly() {
     let world = World::new();
     world.publish(&format!("xformers 0.0.13 {LINUX}"), &[]);

@@ -37,6 +37,13 @@ pub enum InstallError {
     #[diagnostic(code("glibc-too-old"), help("set `glibc: \"{found}\"` in cuenv.yaml, then run `cuenv lock`"))]
     GlibcTooOld { needed: Version, found: Version },
 
+    #[error("the lock has builds for x86-64-v{needed} processors, and this one is x86-64-v{found}")]
+    #[diagnostic(
+        code("processor-too-old"),
+        help("add `_x86_64-microarch-level <={found}` to the dependencies, and loosen what then conflicts")
+    )]
+    ProcessorTooOld { needed: u64, found: u64 },
+
     #[error("the post-link script of {package} failed:\n{}", text::indent(printed, 2))]
     #[diagnostic(code("link-script-failed"), help("take {package} out of CUENV_LINK_SCRIPTS to install without it"))]
     LinkScriptFailed { package: String, printed: String },

@@ -17,7 +17,8 @@ use crate::{
         error::Result,
         errors::install::InstallError,
         finding::{CheckId, Finding},
-        lock::Note,
+        lock::{Locked, Note},
+        processor,
     },
     ops::{
         change::{
@@ -26,6 +27,7 @@ use crate::{
             request::{self, Conclusion, Motive, Outcome},
         },
         report::Report,
+        session::Session,
     },
     sources::cache::{cache_entry::Scrutiny, fetch},
     util::{
@@ -219,6 +221,20 @@ impl Drop for Candidate<'_> {
     }
 }
 
+fn require_able_machine(session: &Session, locked: &Locked) -> Result<()> {
+    if let (Some(needed), Some(found)) = (locked.glibc(), session.glibc())
+        && found < needed
+    {
+        return Err(InstallError::GlibcTooOld { needed, found }.into());
+    }
+    let needed = processor::level_needed_by(&locked.conda);
+    let found = processor::level_of_this_machine();
+    if found < needed {
+        return Err(InstallError::ProcessorTooOld { needed, found }.into());
+    }
+    Ok(())
+}
+
 /// A generation whose prefix is still empty, with all its packages in the cache.
 fn download_and_begin(held: &Held, wanted: &Wanted, motive: Motive) -> Result<Generation> {
     let session = held.session;
@@ -228,11 +244,7 @@ fn download_and_begin(held: &Held, wanted: &Wanted, motive: Motive) -> Result<Ge
         Motive::Change | Motive::Repair => held.current.as_ref().map(|current| current.number),
     };
     let record = describe::record(&installation)?;
-    if let (Some(needed), Some(found)) = (installation.locked.glibc(), session.glibc())
-        && found < needed
-    {
-        return Err(InstallError::GlibcTooOld { needed, found }.into());
-    }
+    require_able_machine(session, installation.locked)?;
     installation.download(if motive == Motive::Repair { Scrutiny::Hashes } else { Scrutiny::SizesAndTimes })?;
     Ok(Generation {
         environment: held.environment.clone(),
