@@ -26,8 +26,10 @@
   packages: [mamba-ssm]
   files: *releases
   tags: {11: ["118"], 12: ["122"]}
+  old-abi-before: 2.2.5
 - maker: causal-conv1d
   base: https://github.com/Dao-AILab/causal-conv1d/releases/download/
   packages: [causal-conv1d]
   files: *releases
   tags: {11: ["118"], 12: ["122"]}
+  old-abi-before: 1.5.1

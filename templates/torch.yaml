@@ -21,7 +21,8 @@ bounds:
   - {from: 2.3.0, before: 2.4.0, route: channels, pip: ["triton==2.3.*"]}
   - {from: 2.4.0, before: 2.5.0, route: channels, pip: ["triton==3.0.*"]}
   - {from: 2.5.0, before: 2.6.0, route: channels, pip: ["triton==3.1.*"]}
-  # torchcodec is compiled against one torch, and names none.
+  # torchcodec names no torch. Until 0.11 it is compiled against one, and none is for a torch before 2.4.
+  - {before: 2.4.0, pip: ["torchcodec<0"]}
   - {from: 2.4.0, before: 2.5.0, pip: ["torchcodec>=0.0.3,<0.1"]}
   - {from: 2.5.0, before: 2.6.0, pip: ["torchcodec==0.1.*"]}
   - {from: 2.6.0, before: 2.7.0, pip: ["torchcodec==0.2.*"]}
@@ -29,6 +30,8 @@ bounds:
   - {from: 2.8.0, before: 2.9.0, pip: ["torchcodec>=0.6,<0.8"]}
   - {from: 2.9.0, before: 2.10.0, pip: ["torchcodec>=0.8,<0.10"]}
   - {from: 2.10.0, before: 2.11.0, pip: ["torchcodec==0.10.*"]}
+  - {from: 2.11.0, before: 2.12.0, pip: ["torchcodec>=0.11"]}
+  - {from: 2.12.0, pip: ["torchcodec>=0.12"]}
   # These torchtext releases are compiled against one torch too, and accept others.
   - {before: 1.6.0, pip: ["torchtext<0.7"]}
   - {from: 1.6.0, before: 1.7.0, pip: ["torchtext<0.8"]}

@@ -9,7 +9,7 @@ use crate::{
     discover::{
         formats::{any_format, declared::Declared},
         intent::Intent,
-        repairer::Repairer,
+        repairer::{self, Repairer},
         repairs::Repairs,
     },
     model::{
@@ -57,6 +57,9 @@ impl ForeignFile<'_> {
     /// `variables` are for running git.
     pub fn read(self, fit: &Fit, variables: &Variables) -> Result<Revived> {
         let mut declared = self.declared(fit, variables)?;
+        if declared.asked(fit.platform).framework_depends_on_python() {
+            repairer::choose_python_for_markers(&mut declared, fit)?;
+        }
         let intent = Intent::of(&declared, fit.platform);
         let is_template_given = self.template.is_some();
         let templates = match (self.template, declared.manifest.template_ref()) {

@@ -5,7 +5,7 @@ use std::path::Path;
 use rattler_conda_types::Subdir;
 
 use crate::{
-    catalog::embedded,
+    catalog::{embedded, fit::Fit},
     discover::{
         formats::declared::Declared,
         intent::{self, Intent},
@@ -22,6 +22,7 @@ use crate::{
 
 /// The probes need this much.
 const OLDEST_PYTHON: &str = "3.6";
+const USUAL_PYTHON: &str = "3.11";
 const COMPILERS: [&str; 6] = ["cuda", "cuda-toolkit", "cuda-nvcc", "cuda-compiler", "cudatoolkit-dev", "nvcc_linux-64"];
 
 pub struct Repairer<'a> {
@@ -202,9 +203,13 @@ impl<'a> Repairer<'a> {
     fn merge_conda_and_pip(&mut self) {
         let Declared { manifest, pip, repairs, .. } = self.declared;
         let reason = "it is listed under both conda and pip";
+        let python = manifest.python_pin().unwrap_or_default();
         for in_conda in std::mem::take(&mut manifest.conda) {
             let provided = package_names::pypi_names(in_conda.name());
-            let is_same = |asked: &PipRequirement| provided.iter().any(|name| name != "pip" && asked.is_named(name));
+            let is_same = |asked: &PipRequirement| {
+                asked.surely_applies_on(self.platform, &python)
+                    && provided.iter().any(|name| name != "pip" && asked.is_named(name))
+            };
             if let Some(index) = pip.requirements.iter().position(is_same) {
                 let in_pip = &pip.requirements[index];
                 if in_pip.versions().is_none_or(|versions| !versions.is_empty()) || in_pip.as_str().contains('[') {
@@ -220,7 +225,7 @@ impl<'a> Repairer<'a> {
     fn choose_python(&mut self) -> Result<Vec<Version>> {
         let (built_for, usual) = match self.template {
             Some(template) if !template.pythons.is_empty() => (template.pythons.clone(), template.python.clone()),
-            _ => (embedded::python_range(&format!("{OLDEST_PYTHON}-3.14")), Version::of("3.11")),
+            _ => (all_pythons(), Version::of(USUAL_PYTHON)),
         };
         let asked = self.intent.python.as_deref();
         let pinned = asked.filter(|asked| regex!(r"^[0-9]+\.[0-9]").is_match(asked)).map(Version::of);
@@ -243,6 +248,28 @@ impl<'a> Repairer<'a> {
         put_python_first(manifest, &choices[0])?;
         Ok(choices)
     }
+}
+
+/// Takes the Python nearest to the usual one for which the line that then applies has a build.
+pub fn choose_python_for_markers(declared: &mut Declared, fit: &Fit) -> Result<()> {
+    let range = Intent::of(declared, fit.platform).python;
+    let mut pythons = nearest_first(all_pythons(), &Version::of(USUAL_PYTHON));
+    pythons.retain(|python| range.as_ref().is_none_or(|range| intent::allows_python(range, python)));
+    let written = declared.manifest.conda.clone();
+    for python in pythons {
+        put_python_first(&mut declared.manifest, &python)?;
+        let templates = Intent::of(declared, fit.platform).templates(declared.asked(fit.platform), fit);
+        if templates.iter().any(|template| template.pythons.contains(&python)) {
+            declared.repairs.add(format!("python={python}"), "the file's markers choose its framework by the Python");
+            return Ok(());
+        }
+    }
+    declared.manifest.conda = written;
+    Ok(())
+}
+
+fn all_pythons() -> Vec<Version> {
+    embedded::python_range(&format!("{OLDEST_PYTHON}-3.14"))
 }
 
 /// A build with a hash or a Python tag names one file; a word such as `mkl` is a choice.

@@ -28,12 +28,15 @@ pub fn logical_lines(text: &str) -> Vec<(usize, String)> {
     lines
 }
 
-/// pip replaces `${NAME}` anywhere in a file's line. In an address it stays until the request, since it may be a token.
+/// pip replaces `${NAME}` anywhere in a line. In an address or a build setting it stays until used: it may be a secret.
 pub fn parse_line(text: &str, line: &SourceLine) -> Result<Vec<PipLine>> {
     let value = |found: &regex::Captures| std::env::var(&found[1]).unwrap_or_else(|_| found[0].into());
     let may_be_address =
         text.contains("://") || regex!(r"^\s*(-[if]|--[a-z-]*(index-url|find-links))|@").is_match(text);
-    let expanded = if may_be_address { text.into() } else { regex!(r"\$\{([A-Z0-9_]+)\}").replace_all(text, value) };
+    let settings = regex!(r"\s(-C|--config-settings|--(global|install|build)-option)").find(text);
+    let (plain, kept) =
+        text.split_at(if may_be_address { 0 } else { settings.map_or(text.len(), |found| found.start()) });
+    let expanded = regex!(r"\$\{([A-Z0-9_]+)\}").replace_all(plain, value) + kept;
     Ok(PipLine::parse_all(&expanded, Some(line))?)
 }
 

@@ -4,7 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{model::version::Version, regex};
+use crate::{
+    model::{cuda::CudaVersion, version::Version},
+    regex,
+};
 
 pub const TORCH: &str = "torch";
 pub const JAX: &str = "jax";
@@ -18,8 +21,8 @@ pub const TORCH_FAMILY: [&str; 4] = ["torch", "torchvision", "torchaudio", "torc
 /// The PyTorch wheel index has these for each CUDA, and PyPI's build does not load beside another major version.
 pub const BOUND_TO_CUDA: [&str; 7] =
     ["torchvision", "torchaudio", "xformers", "fbgemm-gpu", "fbgemm-gpu-genai", "torch-tensorrt", "torchcsprng"];
-/// That index has these too, but PyPI's build only lacks their GPU code.
-pub const BETTER_WITH_CUDA: [&str; 3] = ["torchcodec", "torchao", "torchrec"];
+/// That index has these too, but PyPI's build mostly just lacks their GPU code.
+pub const BETTER_WITH_CUDA: [&str; 4] = ["torchcodec", "torchao", "torchrec", "mslk"];
 /// The distributions whose versions pip may not change.
 pub const PINNED: [&str; 7] = ["torch", "torchvision", "torchaudio", "tensorflow", "tensorflow-gpu", "jax", "jaxlib"];
 /// The conda packages by which others say which CUDA they are built for.
@@ -68,6 +71,25 @@ pub fn is_part(name: &str) -> bool {
 
 pub fn is_cuda_extra(extra: &str) -> bool {
     regex!(r"(?i)gpu|cuda|^cu[0-9]").is_match(extra)
+        && !regex!(r"(?i)(^|[-_.])(no|non|without)[-_.]?(gpu|cuda)").is_match(extra)
+}
+
+/// Whether PyPI's wheel of an extension is built for the CUDA of this torch's wheel there.
+pub fn follows_torch_on_pypi(name: &str, torch: &Version) -> bool {
+    match name {
+        "torchcodec" | "xformers" => torch.is_before(&[2, 10]),
+        "mslk" => false,
+        _ => true,
+    }
+}
+
+/// Of those that do not follow torch: the CUDA whose libraries PyPI's wheel links to.
+pub fn own_cuda_on_pypi(name: &str, version: &Version) -> Option<CudaVersion> {
+    match (name, version.numbers()) {
+        ("xformers", [0, 0, 35, ..]) => Some(CudaVersion::any_minor(12)),
+        ("torchcodec", [0, 11, 0, ..] | [0, 14..=99, ..] | [1, 0, ..]) => Some(CudaVersion::any_minor(13)),
+        _ => None,
+    }
 }
 
 pub fn is_on_torch_index(name: &str) -> bool {

@@ -77,6 +77,15 @@ impl<'a> Asked<'a> {
         Some(FrameworkEntry { name, conda: self.in_conda(packages), pip: self.in_pip(packages) })
     }
 
+    /// Whether no Python is pinned, though it decides which line for a framework applies.
+    pub fn framework_depends_on_python(self) -> bool {
+        let is_framework = |name: String| framework::is_part(&name) || framework::TORCH_FAMILY.contains(&name.as_str());
+        self.manifest.python_pin().is_none_or(|pin| pin.numbers().len() < 2)
+            && self
+                .of_pip()
+                .any(|asked| asked.likely_name().is_some_and(is_framework) && asked.depends_on_python(self.platform))
+    }
+
     pub fn likely_cuda(self) -> Option<CudaClue> {
         self.cuda_clues().into_iter().next()
     }

@@ -1,6 +1,23 @@
 //! Version ranges that pip took until 24.1, and that today's parsers refuse.
 
+use regex::Regex;
+
 use crate::regex;
+
+/// Each pattern in a range, with its replacement. Python reads these too, so they keep to the syntax that both share.
+pub fn rewrites() -> [(&'static Regex, &'static str); 8] {
+    [
+        (regex!(r#"([=<>] *)['"]([^'"]*)['"]"#), "$1$2"),
+        (regex!(r"([0-9*]) *([<>]|[!=~]=)"), "$1,$2"),
+        (regex!(r">=? *([0-9.]+?)(\.[*xX])+"), ">=$1"),
+        (regex!(r"<=? *([0-9.]+?)(\.[*xX])+"), "<$1"),
+        (regex!(r"([<>]=? *[0-9][0-9a-z.]*)\+[0-9A-Za-z.]+"), "$1"),
+        (regex!(r"([0-9])\. *(,|$)"), "$1$2"),
+        // What was no version sorted before all that are.
+        (regex!(r">=? *(dev|[0-9]{4}[d-z]) *(,|$)"), ">=0$2"),
+        (regex!(r", *$"), ""),
+    ]
+}
 
 /// The requirement in today's syntax, as its author meant it.
 pub fn modernized(requirement: &str) -> String {
@@ -8,20 +25,12 @@ pub fn modernized(requirement: &str) -> String {
         return format!("{} ; {}", &parts[1], &parts[2]);
     }
     let (head, marker) = requirement.split_at(requirement.find(';').unwrap_or(requirement.len()));
-    let rewrites = [
-        (regex!(r#"([=<>] *)['"]([^'"]*)['"]"#), "$1$2"),
-        (regex!(r"([0-9*]) *([<>]|[!=~]=)"), "$1,$2"),
-        (regex!(r">=? *([0-9.]+?)\.[*xX]"), ">=$1"),
-        (regex!(r"<=? *([0-9.]+?)\.[*xX]"), "<$1"),
-        (regex!(r"([<>]=? *[0-9][0-9a-z.]*)\+[0-9A-Za-z.]+"), "$1"),
-        (regex!(r"([0-9])\. *(,|$)"), "$1$2"),
-    ];
     // Digits in a name, as in `h5py3>=1`, are no version.
     let (name, mut range) = match head.find(['<', '>', '=', '!', '~']) {
         Some(start) => (&head[..start], head[start..].to_string()),
         None => (head, String::new()),
     };
-    for (pattern, replacement) in rewrites {
+    for (pattern, replacement) in rewrites() {
         range = pattern.replace_all(&range, replacement).into_owned();
     }
     format!("{name}{range}{marker}")
@@ -37,6 +46,9 @@ mod tests {
             ("numpy>=1.19.*", "numpy>=1.19"),
             ("urllib3>1.19.*,<=2.*; os_name == 'nt'", "urllib3>=1.19,<2; os_name == 'nt'"),
             ("torch>=1.7.0+cu110", "torch>=1.7.0"),
+            ("a>=1.*.*,", "a>=1"),
+            ("pytz>dev", "pytz>=0"),
+            ("pytz>=2011k", "pytz>=0"),
             ("a>=1.19<2", "a>=1.19,<2"),
             ("a>='3.6'", "a>=3.6"),
             ("a==1.19.0.", "a==1.19.0"),

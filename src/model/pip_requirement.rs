@@ -183,6 +183,11 @@ impl PipRequirement {
         !markers::can_hold(&self.marker.negate(), platform, Some(python))
     }
 
+    /// Whether the Python decides if it applies on this platform.
+    pub fn depends_on_python(&self, platform: Subdir) -> bool {
+        self.applies_on(platform, None) && !self.surely_applies_on(platform, &Version::default())
+    }
+
     /// The folder or file, as written, for a requirement on a local path; and any `[extras]` and marker after it.
     pub fn local_path(&self) -> Option<(&str, &str)> {
         if self.name.is_some() || self.text.contains("://") {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::{
-    model::{pip_requirement::PipRequirement, wheel_name},
+    model::{pip_input::PipInput, pip_requirement::PipRequirement, wheel_name},
     util::paths,
 };
 
@@ -87,6 +87,16 @@ impl PypiPackage {
 
     pub fn is_local(&self) -> bool {
         matches!(self.location, Location::Path(_))
+    }
+
+    /// Whether this is the build that PyPI has: from there, or under a plain version from the index in its place.
+    pub fn is_as_on_pypi(&self, pip: &PipInput) -> bool {
+        let is_direct =
+            pip.requirements.iter().any(|asked| asked.is_direct() && asked.likely_name().as_ref() == Some(&self.name));
+        let is_plain = self.version.as_ref().is_some_and(|version| !version.contains('+'));
+        let is_mirrored =
+            pip.index.is_some() && matches!(self.location, Location::Archive(_)) && is_plain && !is_direct;
+        self.index.as_ref().map_or(is_mirrored, |index| *index == IndexKind::Pypi)
     }
 
     /// Whether this is the package that a requirement asks for. Local paths start from `base`.

@@ -15,6 +15,7 @@ use crate::{
         lock::Locked,
         manifest::Manifest,
         package_names,
+        pip_input::PipInput,
         pip_line::PipLine,
         pip_requirement::PipRequirement,
         pypi_package::{IndexKind, Location, PypiPackage},
@@ -150,16 +151,16 @@ fn requirements_file(session: &Session, locked: &Locked, platform: Subdir, pip: 
         from_conda.extend(name.map(|name| (name, Version::of(&package.version))));
     }
     let names: Vec<_> = from_conda.keys().map(String::as_str).collect();
-    let on_pypi = releases::on_pypi(&session.context, &names)?;
-    let can_tell = on_pypi.iter().any(|releases| !releases.is_empty());
-    if !can_tell && !names.is_empty() {
-        session.reporter().warn("PyPI gave no answer, so the packages from conda were not looked up there");
+    let on_pypi = releases::on_indexes(&session.context, &PipInput::default(), &names)?;
+    if on_pypi.iter().any(Option::is_none) {
+        session.reporter().warn("PyPI gave no answer for some packages from conda, so they keep conda's versions");
     }
-    let line = |((name, version), releases): ((&String, &Version), &Vec<Release>)| match counterpart(version, releases)
-    {
-        Some(release) => format!("{name}=={}", release.version),
-        None if can_tell => format!("# {name} {version} is not on PyPI"),
-        None => format!("{name}=={version}"),
+    let line = |((name, version), releases): ((&String, &Version), &Option<Vec<Release>>)| {
+        let Some(releases) = releases else { return format!("{name}=={version}") };
+        match counterpart(version, releases) {
+            Some(release) => format!("{name}=={}", release.version),
+            None => format!("# {name} {version} is not on PyPI"),
+        }
     };
     let from_conda = text::join(from_conda.iter().zip(&on_pypi).map(line), "\n");
     let python = locked.python_version().unwrap_or_default();

@@ -119,7 +119,7 @@ fn script(contents: &[u8], shebang: &str) -> Vec<u8> {
     }
 }
 
-fn write(path: PathBuf, contents: &[u8], executable: bool) -> Result<RecordedFile> {
+pub fn write(path: PathBuf, contents: &[u8], executable: bool) -> Result<RecordedFile> {
     files::replace(&path, contents, executable)?;
     Ok(RecordedFile { path, size: Some(contents.len() as u64), sha256: Some(digest::sha256_hex(contents)) })
 }

@@ -3,6 +3,7 @@
 use crate::{
     model::{
         conda_requirement::CondaRequirement,
+        cuda::CudaVersion,
         error::Result,
         errors::conflict::Conflict,
         framework,
@@ -13,7 +14,7 @@ use crate::{
         source_line::{self, SourceLine},
         version::Version,
     },
-    resolve::attempt::Attempt,
+    resolve::{attempt::Attempt, extensions::Extensions},
     util::redact,
 };
 
@@ -36,7 +37,30 @@ pub fn check(attempt: &Attempt, pip: &PipInput, locked: &Locked) -> Result<()> {
     if let Some(asked) = applying.find(|asked| !meets_pip(attempt, locked, asked)) {
         return Err(not_met(asked.as_str(), &asked.line, locked.distribution_version(asked.identity())).into());
     }
-    Ok(())
+    if let Some(asked) = attempt.asked().of_pip().find(|asked| has_lost_its_cuda(attempt, locked, asked)) {
+        return Err(not_met(asked.as_str(), &asked.line, locked.distribution_version(asked.identity())).into());
+    }
+    check_cuda(attempt, locked)
+}
+
+/// A `+cu118` is not passed on, since that build may be elsewhere under a plain version. It is for PyTorch's own torch.
+fn has_lost_its_cuda(attempt: &Attempt, locked: &Locked, asked: &PipRequirement) -> bool {
+    asked.pin().is_some_and(|pin| CudaVersion::in_tag(&pin.to_string()).is_some())
+        && locked.pypi_package(asked.identity()).is_some_and(|package| package.is_as_on_pypi(&attempt.inputs.pip))
+        && Extensions::of(attempt, locked).is_none()
+}
+
+/// `cuda:` steers conda and torch. Where neither has a CUDA, other wheels must not have brought a different one.
+fn check_cuda(attempt: &Attempt, locked: &Locked) -> Result<()> {
+    let is_steered = !attempt.recipe.wheels.is_empty()
+        || framework::CUDA_RUNTIMES.iter().any(|name| locked.conda_package(name).is_some());
+    match attempt.manifest().cuda.as_ref().zip(locked.cuda_of_wheels()) {
+        Some((stated, found)) if !is_steered && stated.value.major() != found.major() => {
+            let stated = format!("`cuda: {}`{}", stated.value, source_line::cite(&stated.line));
+            Err(Conflict::WheelsOfOtherCuda { stated, found }.into())
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Of a companion that was left out: whatever build came in its place does not match torch, unless it is the user's own.
@@ -67,8 +91,9 @@ fn meets_conda(locked: &Locked, asked: &CondaRequirement) -> bool {
 
 fn meets_pip(attempt: &Attempt, locked: &Locked, asked: &PipRequirement) -> bool {
     if asked.is_direct() {
-        // A bare address of a source archive does not say what it holds.
-        let is_nameless = asked.likely_name().is_none() && asked.local_path().is_none();
+        // A bare address of a source archive does not say what it holds, and its `#egg=` may be wrong.
+        let is_nameless =
+            (asked.likely_name().is_none() || asked.as_str().contains("egg=")) && asked.local_path().is_none();
         return is_nameless || locked.pypi.iter().any(|package| package.answers(asked, attempt.inputs.base()));
     }
     let name = asked.identity();

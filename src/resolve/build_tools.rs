@@ -11,7 +11,7 @@ pub enum BuildTools {
     Today,
     /// The last with `pkg_resources.packaging`, the `test` command and Cython's old defaults.
     Of2023,
-    /// The last with `use_2to3`, and to accept requirements that break PEP 440.
+    /// The last with `use_2to3`.
     Of2021,
 }
 

@@ -27,6 +27,9 @@ use crate::{
     },
 };
 
+/// The version of an empty package that only reserves a name on PyPI.
+const PLACEHOLDER: &str = "0.0.0";
+
 pub struct Extensions<'a> {
     attempt: &'a Attempt<'a>,
     torch: Version,
@@ -140,7 +143,9 @@ impl<'a> Extensions<'a> {
             return Some(finder.wheels(maker, name, versions, likely));
         }
         let is_per_cuda = framework::BOUND_TO_CUDA.contains(&name) || framework::BETTER_WITH_CUDA.contains(&name);
-        let pypi_has_it = self.cuda_on_pypi == Some(self.cuda) && !target.machine.platform.is_windows();
+        let pypi_has_it = self.cuda_on_pypi == Some(self.cuda)
+            && framework::follows_torch_on_pypi(name, &self.torch)
+            && !target.machine.platform.is_windows();
         if (!is_per_cuda || pypi_has_it) && CudaVersion::in_tag(&versions.to_string()) != Some(self.cuda) {
             return None;
         }
@@ -153,13 +158,18 @@ impl<'a> Extensions<'a> {
     /// About those that come from PyPI after all. One that cannot load beside this CUDA is an error.
     pub fn notes(&self, packages: &[PypiPackage]) -> Result<Vec<Note>> {
         let mut notes = Vec::new();
-        for package in packages.iter().filter(|package| package.index == Some(IndexKind::Pypi)) {
+        for package in packages.iter().filter(|package| package.is_as_on_pypi(&self.attempt.inputs.pip)) {
             let name = &package.name;
             let Some(reason) = self.searched.get(name) else { continue };
             let is_compiled = package.is_wheel() && !package.file_name().ends_with("-any.whl");
-            if let Some(built_for) = self.cuda_on_pypi.filter(|built_for| built_for.major() != self.cuda.major())
+            let version = Version::of(package.version.clone().unwrap_or_default());
+            if version.as_str() == PLACEHOLDER {
+                return Err(Conflict::Placeholder { name: name.clone(), reason: reason.clone() }.into());
+            }
+            let as_torch = self.cuda_on_pypi.filter(|_| framework::BOUND_TO_CUDA.contains(&name.as_str()));
+            if let Some(built_for) = framework::own_cuda_on_pypi(name, &version).or(as_torch)
+                && built_for.major() != self.cuda.major()
                 && is_compiled
-                && framework::BOUND_TO_CUDA.contains(&name.as_str())
             {
                 return Err(Conflict::OtherCuda {
                     name: name.clone(),

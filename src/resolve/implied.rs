@@ -8,6 +8,7 @@ use crate::{
         channel,
         cuda::CudaVersion,
         framework::{self, Framework},
+        inference::Asked,
         inputs::Inputs,
         lock::Locked,
         pypi_package::IndexKind,
@@ -43,7 +44,7 @@ pub fn build<'a>(
 ) -> Option<(&'a Template, Route)> {
     let release = locked.frameworks().into_iter().next()?;
     let template = match release.name.as_str() {
-        framework::TORCH => torch_build(catalog, &release, inputs.asked(platform).required_cuda(), locked),
+        framework::TORCH => torch_build(catalog, &release, inputs.asked(platform), locked),
         // With no plugin it runs on the CPU.
         framework::JAX => {
             let plugin = locked.pypi.iter().find(|package| package.name.starts_with("jax-cuda"))?;
@@ -55,17 +56,13 @@ pub fn build<'a>(
     Some((template?, route(&release, locked)))
 }
 
-fn torch_build<'a>(
-    catalog: &'a Catalog,
-    release: &Framework,
-    stated: Option<CudaVersion>,
-    locked: &Locked,
-) -> Option<&'a Template> {
+fn torch_build<'a>(catalog: &'a Catalog, release: &Framework, asked: Asked, locked: &Locked) -> Option<&'a Template> {
+    let stated = asked.required_cuda();
     // A wheel brings its own CUDA, whatever conda has installed.
     let cuda = match locked.pypi_package(framework::TORCH) {
         Some(wheel) => match &wheel.index {
             Some(IndexKind::Torch(folder)) => CudaVersion::in_tag(folder)?,
-            Some(IndexKind::Pypi) => return catalog.build_on_pypi(release),
+            _ if wheel.is_as_on_pypi(asked.pip) => return catalog.build_on_pypi(release),
             _ => CudaVersion::in_tag(release.version.as_str()).or(stated)?,
         },
         None if framework::is_cpu_build("pytorch", locked.conda_package("pytorch")?.package_record.build.as_ref()) => {

@@ -32,6 +32,7 @@ pub mod resolver;
 #[cfg(test)]
 pub mod sample;
 pub mod scouting;
+mod setuptools_plugin;
 pub mod solver_output;
 pub mod template_choice;
 pub mod toolbox;

@@ -13,6 +13,7 @@ use crate::{
         framework::{self, Framework},
         inputs::Inputs,
         lock::Locked,
+        pip_input::PipInput,
         pip_requirement::PipRequirement,
         route::Route,
         template::{Recipe, Template, WheelPin},
@@ -58,7 +59,7 @@ pub fn learn(
     };
     let learner = Learner { toolbox, platform, wanted, model };
 
-    let on_pypi = learner.newest_of(releases::on_pypi(toolbox.context, &[&wanted.name])?.remove(0));
+    let on_pypi = learner.newest_of(releases::of_project(toolbox.context, &PipInput::default(), &wanted.name)?);
     let solution = on_pypi.as_ref().map(|release| learner.solution_on_pypi(release)).transpose()?.unwrap_or_default();
     let cuda_on_pypi = solution.cuda_of_wheels().filter(|_| !(wanted.is_torch() && platform.is_windows()));
     if let (Some(release), Some(found)) = (&on_pypi, cuda_on_pypi)

@@ -63,7 +63,8 @@ fn problem<'a>(attempt: &Attempt<'a>, pip: &PipInput, locked: &mut Locked) -> Re
     let mut wheels = Vec::new();
     for pin in &attempt.recipe.wheels {
         let default_index = || uv::default_torch_index(toolbox, &python()?);
-        match wheel_choice::pick(toolbox.context, attempt.sources, pin, &target, default_index) {
+        let usual = || wheel_choice::pick(toolbox.context, attempt.sources, pin, &target, default_index);
+        match wheel_choice::pick_on_own_index(toolbox.context, pip, pin, &target).map_or_else(usual, Ok) {
             Ok(wheel) => wheels.push(wheel),
             Err(error) if pin.companion && (error.is_conflict() || error.is_source_missing()) => {
                 locked.notes.push(attempt.leave_out(&pin.name)?)

@@ -8,7 +8,6 @@ use crate::{
         errors::{conflict::Conflict, solve::Trouble},
         lock::Locked,
         pip_requirement::PipRequirement,
-        pypi_package::IndexKind,
         version::Version,
     },
     resolve::{
@@ -78,12 +77,11 @@ impl<'a> Choice<'a> {
     }
 
     fn add_needs(&mut self, requirements: &[PipRequirement]) -> Result<()> {
-        if self.attempt.inputs.pip.replaces_pypi() {
-            return Ok(());
-        }
         let as_of = self.attempt.manifest().cutoff();
         let names: Vec<_> = requirements.iter().map(PipRequirement::identity).collect();
-        for (asked, mut releases) in requirements.iter().zip(releases::on_pypi(self.attempt.context(), &names)?) {
+        let listed = releases::on_indexes(self.attempt.context(), &self.attempt.inputs.pip, &names)?;
+        for (asked, releases) in requirements.iter().zip(listed) {
+            let mut releases = releases.unwrap_or_default();
             releases.retain(|release| match asked.pin() {
                 Some(pin) => pin.clone().without_local() == release.version,
                 None => {
@@ -116,8 +114,10 @@ impl<'a> Choice<'a> {
         };
         let error = match outcome {
             Ok(locked) => {
-                let built =
-                    locked.pypi.iter().filter(|package| !package.is_wheel() && package.index == Some(IndexKind::Pypi));
+                let built = locked
+                    .pypi
+                    .iter()
+                    .filter(|package| !package.is_wheel() && package.is_as_on_pypi(&self.attempt.inputs.pip));
                 self.add_needs(
                     &built.filter_map(|package| as_pin(&package.name, &package.version)).collect::<Vec<_>>(),
                 )?;

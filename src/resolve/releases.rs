@@ -6,10 +6,12 @@ use futures::StreamExt;
 use jiff::Timestamp;
 use pep440_rs::VersionSpecifiers;
 use rattler_conda_types::Subdir;
+use url::Url;
 
 use crate::{
     model::{
         error::Result,
+        pip_input::PipInput,
         target::{self, Accelerator, Target},
         version::Version,
         wheel_name::WheelName,
@@ -37,19 +39,43 @@ pub fn among(files: Vec<IndexFile>) -> Vec<Release> {
     by_version.into_iter().map(|(version, files)| Release { version, files }).collect()
 }
 
-/// For each project; none where the lookup fails.
-pub fn on_pypi(context: &Context, projects: &[&str]) -> Result<Vec<Vec<Release>>> {
-    context.sources()?;
-    let lookups = futures::stream::iter(projects)
-        .map(|name| async move { among(index_page::list_on_pypi(context, name).await.unwrap_or_default()) });
+/// For each project, on the indexes that `pip` searches; `None` where one of them gives no answer.
+pub fn on_indexes(context: &Context, pip: &PipInput, projects: &[&str]) -> Result<Vec<Option<Vec<Release>>>> {
+    let indexes = &indexes_of(context, pip)?;
+    let lookups = futures::stream::iter(projects).map(|name| async move {
+        let mut files = Vec::new();
+        for index in indexes {
+            match index_page::list_files(context, &index_page::of_project(index, name).ok()?, "the index").await {
+                Ok(listed) => files.extend(listed),
+                Err(error) if error.is_source_missing() => {}
+                Err(_) => return None,
+            }
+        }
+        Some(among(files))
+    });
     context.block_on(async { Ok(lookups.buffered(8).collect().await) })
 }
 
-/// The release of each name and version, where PyPI has it.
-pub fn pinned(context: &Context, pins: &[(String, Version)]) -> Result<Vec<Option<Release>>> {
-    let projects = on_pypi(context, &pins.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>())?;
-    let pinned = |((_, pin), releases): (&(String, Version), Vec<Release>)| {
-        releases.into_iter().find(|release| pin.public().parse().as_ref() == Ok(&release.version))
+/// Empty where the lookup fails.
+pub fn of_project(context: &Context, pip: &PipInput, project: &str) -> Result<Vec<Release>> {
+    Ok(on_indexes(context, pip, &[project])?.remove(0).unwrap_or_default())
+}
+
+fn indexes_of(context: &Context, pip: &PipInput) -> Result<Vec<Url>> {
+    let pip = pip.clone().without_torch_index();
+    if pip.has_no_index() {
+        return Ok(Vec::new());
+    }
+    let named = pip.index.iter().chain(&pip.extra_indexes).filter_map(|text| index_page::named(context, text));
+    let pypi = context.sources()?.pypi().clone();
+    Ok(named.chain(pip.index.is_none().then_some(pypi)).collect())
+}
+
+/// The release of each name and version, where an index has it.
+pub fn pinned(context: &Context, pip: &PipInput, pins: &[(String, Version)]) -> Result<Vec<Option<Release>>> {
+    let projects = on_indexes(context, pip, &pins.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>())?;
+    let pinned = |((_, pin), releases): (&(String, Version), Option<Vec<Release>>)| {
+        releases?.into_iter().find(|release| pin.public().parse().as_ref() == Ok(&release.version))
     };
     Ok(pins.iter().zip(projects).map(pinned).collect())
 }

@@ -11,7 +11,7 @@ use url::Url;
 use crate::{
     model::{error::Result, pip_input::PipInput, version::Version},
     prefix::tools::Tool,
-    resolve::{local_index, toolbox::Toolbox, uv_output::UvOutput},
+    resolve::{local_index, setuptools_plugin, toolbox::Toolbox, uv_output::UvOutput},
     sources::{
         context::Context,
         net::extra_indexes,
@@ -37,12 +37,13 @@ pub fn command(
     let context = toolbox.context;
     let mut variables = variables.clone();
     variables.unset_starting_with("UV_");
-    for name in ["VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONHOME", "PYTHONPATH", "PIP_CONSTRAINT"] {
+    for name in ["VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONHOME", "PIP_CONSTRAINT"] {
         variables.unset(name);
     }
     for name in ["UV_NO_CONFIG", "UV_SYSTEM_CERTS", "UV_NO_PROGRESS", "NO_COLOR", "PYTHONNOUSERSITE", "UV_NO_WRAP"] {
         variables.set(name, "1");
     }
+    variables.set("PYTHONPATH", setuptools_plugin::folder(&context.folders)?);
     variables.set("UV_PYTHON_DOWNLOADS", "never");
     variables.set("GIT_TERMINAL_PROMPT", "0");
     variables.set("UV_CACHE_DIR", context.folders.in_cache(CachePart::UvCache));

@@ -7,6 +7,7 @@ use crate::{
     model::{
         error::Result,
         errors::conflict::Conflict,
+        pip_input::PipInput,
         pypi_package::{IndexKind, Location, PypiPackage},
         target::Target,
         template::WheelPin,
@@ -41,14 +42,15 @@ pub struct PickedWheel {
     /// The wheel's own, such as 1.12.1+cu113.
     pub version: String,
     pub file: IndexFile,
-    pub index: IndexKind,
+    /// Absent for the index that the user names.
+    pub index: Option<IndexKind>,
 }
 
 impl PickedWheel {
     pub fn package(&self) -> PypiPackage {
         let package =
             PypiPackage::new(&self.name, Some(self.version.clone()), Location::Archive(self.file.url.clone()));
-        PypiPackage { sha256: self.file.sha256.clone(), index: Some(self.index.clone()), ..package }
+        PypiPackage { sha256: self.file.sha256.clone(), index: self.index.clone(), ..package }
     }
 }
 
@@ -72,7 +74,7 @@ pub fn suiting(
         release: Version::of(&version),
         version: version.to_string(),
         file,
-        index: index.clone(),
+        index: Some(index.clone()),
     };
     ranked.into_iter().map(picked).collect()
 }
@@ -114,28 +116,29 @@ pub fn pick(
         }
         None => (context.block_on(index_page::list_on_pypi(context, &pin.name))?, IndexKind::Pypi),
     };
-    let Some((version, file)) = best(&listed, pin, target) else {
-        return Err(Conflict::NoWheel {
-            index: title,
-            name: pin.name.clone(),
-            version: pin.version.clone(),
-            python: target.python.series(),
-            platform: target.machine.platform,
-        }
-        .into());
-    };
-    tracing::info!("{title} has {}", file.name);
-    Ok(PickedWheel {
+    let picked = best(&listed, pin, target).ok_or_else(|| Conflict::NoWheel {
+        index: title.clone(),
         name: pin.name.clone(),
-        release: pin.version.clone(),
-        version: version.into(),
-        file: file.clone(),
-        index,
-    })
+        version: pin.version.clone(),
+        python: target.python.series(),
+        platform: target.machine.platform,
+    })?;
+    tracing::info!("{title} has {}", picked.file.name);
+    Ok(PickedWheel { index: Some(index), ..picked })
 }
 
-/// The wheel, and its version.
-fn best<'a>(listed: &'a [IndexFile], pin: &WheelPin, target: &WheelTarget) -> Option<(&'a str, &'a IndexFile)> {
+/// A wheel of PyPI's, from the index that the user names in its place, if that has it.
+pub fn pick_on_own_index(
+    context: &Context,
+    pip: &PipInput,
+    pin: &WheelPin,
+    target: &WheelTarget,
+) -> Option<PickedWheel> {
+    let index = index_page::named(context, pip.index.as_ref().filter(|_| pin.index.is_none())?)?;
+    best(&context.block_on(index_page::list_in_index(context, &index, &pin.name, "the index")).ok()?, pin, target)
+}
+
+fn best<'a>(listed: &'a [IndexFile], pin: &WheelPin, target: &WheelTarget) -> Option<PickedWheel> {
     let tag = pin.index.as_deref().and_then(|folder| folder.rsplit('/').next());
     let ranked = |file: &'a IndexFile| {
         let wheel = WheelName::parse(&file.name)?;
@@ -148,7 +151,14 @@ fn best<'a>(listed: &'a [IndexFile], pin: &WheelPin, target: &WheelTarget) -> Op
         let rank = (local.is_some(), public, target.fit(&wheel)?);
         (is_release && is_build).then_some((rank, wheel.version, file))
     };
-    listed.iter().filter_map(ranked).max_by_key(|(rank, ..)| *rank).map(|(_, version, file)| (version, file))
+    let (_, version, file) = listed.iter().filter_map(ranked).max_by_key(|(rank, ..)| *rank)?;
+    Some(PickedWheel {
+        name: pin.name.clone(),
+        release: pin.version.clone(),
+        version: version.into(),
+        file: file.clone(),
+        index: None,
+    })
 }
 
 #[cfg(test)]
@@ -171,7 +181,7 @@ mod tests {
         };
         let machine =
             Target { platform: Subdir::Linux64, accelerator: Accelerator::AnyCuda, glibc: target::oldest_glibc() };
-        best(&listed, &pin, &WheelTarget { python: Version::of("3.8"), machine }).map(|(version, _)| version.into())
+        best(&listed, &pin, &WheelTarget { python: Version::of("3.8"), machine }).map(|wheel| wheel.version)
     }
 
     #[test]

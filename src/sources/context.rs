@@ -113,9 +113,10 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        // After an error, do not wait for a gigabyte to finish unpacking.
+        // After an error, do not wait for a gigabyte to finish unpacking. With no wait at all, idle threads would be
+        // detached as they end, which can crash in glibc.
         if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
+            runtime.shutdown_timeout(Duration::from_millis(200));
         }
     }
 }

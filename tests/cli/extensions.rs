@@ -184,3 +184,14 @@ fn a_build_tool_that_itself_needs_the_environment_is_an_error() {
     world.write("cuenv.yaml", "template: torch112\ndependencies:\n  - pip: [extension]\n");
     contains(world.refused("lock", 1, "build-needs-torch"), &["packaging"]);
 }
+
+#[test]
+fn a_wheel_on_pypi_that_is_empty_or_for_another_cuda_is_refused() {
+    let world = World::new();
+    for (release, reason) in [("mslk 0.0.0", "empty package"), ("torchcodec 0.14.0", "built for CUDA 13")] {
+        world.publish(&format!("{release} {}", crate::world::LINUX), &[]);
+        let pin = release.replace(' ', "==");
+        world.write("cuenv.yaml", format!("template: torch112\nroute: wheels\ndependencies: [{{pip: [{pin}]}}]\n"));
+        contains(world.refused("lock", 1, "unsolvable"), &[reason]);
+    }
+}

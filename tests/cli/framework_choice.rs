@@ -95,3 +95,60 @@ fn a_release_that_the_catalogue_lacks_is_learned_from_the_index_and_its_files() 
     first(&world.with("SIM_GPUS", "H100:90").json("check t", 3), "gpu-too-new");
     world.refused("create u --template torch-1.15", 2, "unknown-template");
 }
+
+#[test]
+fn a_new_package_takes_a_release_that_goes_with_the_locked_torch() {
+    let world = World::new();
+    world.publish("vision 1.0", &["torch==1.12.1"]);
+    world.publish("vision 2.0", &["torch==1.13.1"]);
+    world.lock("dependencies: [python=3.7, {pip: [torch<1.13]}]\n");
+    for (added, expected) in [("vision", "1.12.1 1.0"), ("vision>=2", "1.13.1 2.0")] {
+        let locked = world.lock(&format!("dependencies: [python=3.7, {{pip: [torch, {added}]}}]\n"));
+        assert_eq!(versions(&locked, &["torch", "vision"]), expected);
+    }
+}
+
+#[test]
+fn torch_is_steered_when_a_mirror_replaces_pypi() {
+    let world = World::new();
+    let user = world.with("PIP_INDEX_URL", format!("{}/nothing", world.server.url));
+    for (first_line, expected) in [("cuda: '11.3'", "1.12.1+cu113"), ("cuda: '10.2'", "1.12.1")] {
+        let pip = format!("['-i {}/simple', torch]", world.server.url);
+        user.write("cuenv.yaml", format!("{first_line}\ndependencies: [python=3.7, {{pip: {pip}}}]\n"));
+        assert_eq!(versions(&user.json("lock", 0)["platforms"]["linux-64"], &["torch"]), expected);
+    }
+}
+
+#[test]
+fn a_torch_that_only_an_extension_needs_is_steered() {
+    let world = World::new();
+    world.publish("flash-attn 2.5.0", &["torch"]);
+    let locked = world.lock("cuda: '11.3'\ndependencies: [python=3.7, {pip: [flash-attn]}]\n");
+    assert_eq!(versions(&locked, &["torch"]), "1.12.1+cu113");
+}
+
+#[test]
+fn the_python_decides_between_lines_for_torch() {
+    let world = World::new();
+    let lines = ["torch==1.12.1; python_version >= '3.7'", "torch==1.4.0; python_version < '3.7'"];
+    let locked = world.lock(&format!("cuda: '11.3'\ndependencies: [python>3.6.99, {{pip: {lines:?}}}]\n"));
+    assert_eq!(versions(&locked, &["torch"]), "1.12.1+cu113");
+
+    let revived = world.at("revived");
+    revived.write("original", format!("dependencies: [python<3.8, {{pip: {lines:?}}}]\n"));
+    revived.cuenv("init --from original").exits(0);
+    contains(revived.read("cuenv.yaml"), &["template: torch-1.12-", "python=3.7"]);
+}
+
+#[test]
+fn a_cuda_that_is_asked_for_and_not_met_fails_the_solve() {
+    let world = World::new();
+    world.publish("nvidia-cuda-runtime-cu12 12.9.0", &[]);
+    world.write("cuenv.yaml", "cuda: '11.3'\ndependencies: [python=3.7, {pip: [nvidia-cuda-runtime-cu12]}]\n");
+    contains(world.refused("lock", 1, "unsolvable"), &["cuenv.yaml:1", "bring CUDA 12.9"]);
+
+    world.publish(&format!("xformers 0.0.20 {LINUX}"), &[]);
+    let pip = "dependencies: [{pip: [xformers==0.0.20+cu113]}]";
+    world.write("cuenv.yaml", format!("template: torch-1.11-cu113\nroute: conda-forge\n{pip}\n"));
+    contains(world.refused("lock", 1, "unsolvable"), &["`xformers==0.0.20+cu113`", "is not met"]);
+}

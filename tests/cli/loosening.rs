@@ -55,3 +55,20 @@ fn no_frameworks_pin_is_widened() {
         contains(spec + &repairs, &[&format!("- {name}==0.3.14\n"), "unsolvable"]);
     }
 }
+
+#[test]
+fn the_nearest_release_is_sought_on_the_files_own_index() {
+    let world = World::new();
+    for version in ["1.0.0", "1.0.2", "1.0.9"] {
+        packages::wheel(&world.path("served/own"), &format!("labtool {version}"), &[], packages::Files::new());
+    }
+    let file = format!("dependencies: [python=3.7, {{pip: ['-i {}/own', labtool==1.0.1]}}]\n", world.server.url);
+    contains(revived(&world, &file).0, &["- labtool==1.0.2\n"]);
+    assert!(!world.server.requests().join(" ").contains("simple/labtool"));
+}
+
+#[test]
+fn a_pip_line_for_another_platform_does_not_displace_condas() {
+    let file = "dependencies: [python=3.7, alpha=1.0.5, {pip: [\"alpha==0.9.0; os_name == 'nt'\"]}]\n";
+    contains(revived(&World::new(), file).0, &["- alpha=1.0.5\n"]);
+}

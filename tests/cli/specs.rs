@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{
     packages::{self, files, files_in, module},
-    support::{read, sandbox::*},
+    support::{read, sandbox::*, server::Fault},
     world::World,
 };
 
@@ -65,6 +65,75 @@ python-versions = "~3.7"
 }
 
 #[test]
+fn the_part_for_gpus_and_the_entry_for_this_platform_are_taken() {
+    let world = World::new();
+    for contents in [
+        "[project]\nname = 'app'\nrequires-python = '==3.7.*'\n[project.optional-dependencies]\n\
+         base = ['gamma==1.0.7', 'app[gpu]']\ngpu = ['App[base]']\nnogpu = ['tk']\ntest-gpu = ['tk']\n",
+        "[tool.poetry.dependencies]\npython = '~3.7'\ngamma = {version = '1.0.7', optional = true}\n\
+         [tool.poetry.extras]\ngpu = ['gamma']\n",
+        "[options]\npython_requires = ==3.7.*\n[options.extras_require]\nbase = gamma==1.0.7\ngpu = %(base)s\nnogpu = tk\n",
+        "[dependencies]\npython = '3.7.*'\n[pypi-dependencies]\ngamma = '==1.0.0'\n\
+         [target.linux-64.pypi-dependencies]\ngamma = '==1.0.7'\n[target.unix.pypi-dependencies]\ngamma = '==2.0.0'\n",
+        "platforms: [linux-64, win-64]\ndependencies:\n- python=3.7\n- pip:\n  - gamma==1.0.7 # [linux]\n  - tk # [win]\n",
+    ] {
+        assert_eq!(pip_lines(&world, contents), ["gamma==1.0.7"], "{contents}");
+        assert!(!world.read("cuenv.yaml").contains("win-64"));
+    }
+}
+
+#[test]
+fn a_lock_keeps_where_each_package_is_needed() {
+    let world = World::new();
+    let uvs = r#"version = 1
+requires-python = "==3.7.*"
+[[package]]
+name = "app"
+source = { virtual = "." }
+dependencies = [{ name = "delta", marker = "python_full_version >= '3.13'" }]
+[[package]]
+name = "delta"
+version = "1.0"
+dependencies = [{ name = "gamma" }]
+[[package]]
+name = "gamma"
+version = "1.0.7"
+"#;
+    let later = "; python_full_version >= '3.13";
+    assert_eq!(pip_lines(&world, uvs), [format!("delta==1.0{later}"), format!("gamma==1.0.7{later}")]);
+
+    // The project needs gamma everywhere, though delta needs it on Windows alone; tk is for development.
+    world.write("pyproject.toml", "[tool.poetry.dependencies]\ndelta = '*'\ngamma = '*'\n");
+    let poetrys = r#"[[package]]
+name = "delta"
+version = "1.0"
+dependencies = { gamma = { version = "*", markers = "os_name == 'nt'" } }
+[[package]]
+name = "gamma"
+version = "1.0.7"
+[[package]]
+name = "tk"
+version = "0.1.0"
+[metadata]
+python-versions = "~3.7"
+"#;
+    assert_eq!(pip_lines(&world, poetrys), ["delta==1.0", "gamma==1.0.7"]);
+}
+
+#[test]
+fn a_secret_in_a_variable_reaches_no_lock_and_no_error() {
+    let world = World::new();
+    let user = world.with("SECRET", "sec/ret12345").with("CUENV_EXTRA_HOSTS", "127.0.0.1");
+    user.write("cuenv.yaml", "dependencies: [python=3.7, {pip: [-r more.txt]}]\n");
+    user.write("more.txt", "gamma --config-settings=license=${SECRET}\n");
+    user.cuenv("lock").exits(0);
+    assert!(!user.read("cuenv.lock").contains("ret12345"));
+    user.write("more.txt", "gamma\n--extra-index-url http://me:${SECRET}@127.0.0.1:${UNSET}/simple\n");
+    let refused = user.cuenv("lock").stderr;
+    assert!(refused.contains("CUENV_EXTRA_HOSTS") && !refused.contains("ret12345"), "{refused}");
+}
+
+#[test]
 fn markers_and_sources_are_judged_for_the_target() {
     let world = World::new();
     for contents in [
@@ -86,14 +155,15 @@ fn a_wheel_gets_its_origin_and_a_record_that_is_true() {
     let world = World::new();
     // The builder's RECORD has no hashes.
     packages::wheel(&world.directory, "local 1.0", &[], module("local", "1.0"));
-    world.write("cuenv.yaml", "dependencies: [python=3.7, {pip: [./local/local-1.0-py3-none-any.whl, gamma]}]\n");
+    world
+        .write("cuenv.yaml", "dependencies: [python=3.7, {pip: [./local/local-1.0-py3-none-any.whl, gamma, plain]}]\n");
     world.cuenv("sync").exits(0);
     let frozen = world.cuenv("run -- python -m pip freeze").exits(0).stdout;
-    contains(frozen, &["gamma==2.0.0", "local @ file://", "#sha256="]);
+    contains(frozen, &["gamma==2.0.0", "plain==1.0", "local @ file://", "#sha256="]);
 
     let site = world.site(".");
     for distribution in cuenv::discover::installed::distributions_in(&site).unwrap() {
-        if !["local", "gamma"].contains(&distribution.name.as_str()) {
+        if !["local", "gamma", "plain"].contains(&distribution.name.as_str()) {
             continue;
         }
         let recorded = distribution.recorded_files().unwrap();
@@ -123,4 +193,7 @@ fn an_exported_requirements_file_installs_with_pip() {
     contains(&exported, &["numpy==1.21.6", "# alpha 2.0.0 is not on PyPI"]);
     world.write("exported.txt", exported);
     world.cuenv("run -- python -m pip install --target elsewhere -r exported.txt").exits(0);
+
+    world.server.fail("simple/numpy", Fault::Status(503), 100);
+    contains(world.cuenv("export --format requirements.txt").exits(0).stdout, &["\nnumpy==1.21.6"]);
 }

@@ -6,7 +6,10 @@ use crate::{USER, support::sandbox::contains};
 #[ignore = "needs conda-forge and PyPI"]
 fn an_old_editable_shows_its_whole_folder() {
     let project = USER.at("editable");
-    project.write("dep/setup.py", "from setuptools import *\nsetup(name='dep', packages=find_packages())\n");
+    project.write(
+        "dep/setup.py",
+        "from setuptools import *\nsetup(name='dep', packages=find_packages(), install_requires=['six>=1.9.*'])\n",
+    );
     // With no `__init__.py`, `find_packages` misses it.
     project.write("dep/mylib/core.py", "X = 'found'\n");
     project.write("cuenv.yaml", "dependencies: [python=3.8, {pip: [-e ./dep]}]\n");

@@ -7,9 +7,10 @@ use rattler_conda_types::Subdir;
 use crate::{
     discover::{repairs::Repairs, requirements_file},
     model::{
-        conda_requirement::CondaRequirement, error::Result, inference::Asked, manifest::Manifest, pip_input::PipInput,
-        source_line::SourceLine,
+        conda_requirement::CondaRequirement, error::Result, framework, inference::Asked, manifest::Manifest,
+        pip_input::PipInput, source_line::SourceLine,
     },
+    regex,
 };
 
 #[derive(Debug, Default)]
@@ -59,4 +60,12 @@ impl Declared {
             self.manifest.channels.push(channel.into());
         }
     }
+}
+
+/// Of the optional parts for GPUs that are not for development: the last with a plain name, else the last.
+pub fn part_for_gpus<T>(parts: impl Iterator<Item = T>, name: impl Fn(&T) -> &str) -> Option<T> {
+    let for_development = regex!(r"(?i)test|lint|bench|(^|[-_.])(dev|docs?|ci)($|[-_.])");
+    parts
+        .filter(|part| framework::is_cuda_extra(name(part)) && !for_development.is_match(name(part)))
+        .max_by_key(|part| regex!(r"(?i)^(gpu|cuda|cu)[-_.0-9]*$").is_match(name(part)))
 }

@@ -15,6 +15,13 @@ pub fn read(file: &str, text: &str, folder: &Path, platform: Subdir, catalog: &C
     let mut repairs = Repairs::default();
     let selected = with_selectors_applied(text, platform, &mut repairs);
     let mut manifest = manifest_file::parse_foreign(file, &selected, folder, catalog, &mut repairs)?;
+    let differs = |other: &mut Subdir| with_selectors_applied(text, *other, &mut Repairs::default()) != selected;
+    for other in manifest.platforms.extract_if(.., differs) {
+        repairs.drop(
+            format!("the platform {other}"),
+            "its selectors choose other packages, and cuenv.yaml has one list for all",
+        );
+    }
     let pip = requirements_file::gather(&std::mem::take(&mut manifest.pip), folder)?;
     Ok(Declared { manifest, pip, repairs, ..Declared::default() })
 }

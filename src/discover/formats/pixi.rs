@@ -1,11 +1,13 @@
 //! `pixi.toml`, and the same tables under `tool.pixi`.
 
+use indexmap::IndexMap;
 use rattler_conda_types::Subdir;
 use toml::Value;
 
 use crate::{
     discover::formats::toml_file::{Dependency, TomlReader, items, pairs, text_at, texts},
     model::error::Result,
+    util::text,
 };
 
 pub fn read(reader: &mut TomlReader, root: &Value) -> Result<()> {
@@ -16,14 +18,20 @@ pub fn read(reader: &mut TomlReader, root: &Value) -> Result<()> {
     let names = channels.filter_map(|channel| channel.get("channel").unwrap_or(channel).as_str());
     reader.declared.manifest.channels.extend(names.map(String::from));
     for section in [root].into_iter().chain(gpu_feature) {
-        read_dependencies(reader, section)?;
-        for (name, target) in pairs(section, "target") {
-            if targets.contains(&name.as_str()) {
-                read_dependencies(reader, target)?;
-            } else {
-                reader.declared.repairs.add(format!("left out the target `{name}`"), "it is for another platform");
-            }
+        for (name, _) in pairs(section, "target").filter(|(name, _)| !targets.contains(&name.as_str())) {
+            reader.declared.repairs.add(format!("left out the target `{name}`"), "it is for another platform");
         }
+        let own_targets = pairs(section, "target").filter(|(name, _)| targets.contains(&name.as_str()));
+        let mut own_targets: Vec<_> = own_targets.collect();
+        own_targets.sort_by_key(|(name, _)| targets.iter().position(|known| known == name));
+        let tables: Vec<_> = [section].into_iter().chain(own_targets.into_iter().map(|(_, table)| table)).collect();
+        read_dependencies(reader, &tables)?;
+        for table in tables {
+            read_settings(reader, table)?;
+        }
+    }
+    for table in ["workspace", "project"].iter().filter_map(|key| root.get(key)) {
+        read_settings(reader, table)?;
     }
     Ok(())
 }
@@ -33,9 +41,9 @@ fn workspace_items<'a>(root: &'a Value, key: &str) -> impl Iterator<Item = &'a V
     items(root, &format!("workspace.{key}")).iter().chain(items(root, &format!("project.{key}")))
 }
 
-/// The names under `target` that apply to this platform.
+/// The names under `target` that apply to this platform, the most specific last.
 fn target_names(root: &Value, platform: Subdir) -> Vec<&str> {
-    let mut names = if platform.is_windows() { vec!["win"] } else { vec!["linux", "unix"] };
+    let mut names = if platform.is_windows() { vec!["win"] } else { vec!["unix", "linux"] };
     names.push(platform.as_str());
     // Of several variants of this platform, the one that has CUDA.
     let variants =
@@ -44,8 +52,10 @@ fn target_names(root: &Value, platform: Subdir) -> Vec<&str> {
     names
 }
 
-fn read_dependencies(reader: &mut TomlReader, table: &Value) -> Result<()> {
-    for (name, value) in pairs(table, "dependencies") {
+/// A later table's entry replaces an earlier one's.
+fn read_dependencies(reader: &mut TomlReader, tables: &[&Value]) -> Result<()> {
+    let merged = |key| tables.iter().flat_map(|table| pairs(table, key)).collect::<IndexMap<_, _>>();
+    for (name, value) in merged("dependencies") {
         if ["path", "git", "url"].iter().any(|key| value.get(key).is_some()) {
             reader
                 .declared
@@ -55,12 +65,22 @@ fn read_dependencies(reader: &mut TomlReader, table: &Value) -> Result<()> {
             reader.add_conda(name, &conda_text(name, value))?;
         }
     }
-    for (name, value) in pairs(table, "pypi-dependencies") {
+    for (name, value) in merged("pypi-dependencies") {
         reader.add_pip(name, Dependency::from_entry(name, value).pip_line())?;
+        if let Some(url) = text_at(value, "index") {
+            reader.add_index(url)?;
+        }
     }
-    let own_indexes = pairs(table, "pypi-dependencies").filter_map(|(_, value)| text_at(value, "index"));
-    for url in own_indexes.chain(texts(table, "pypi-options.extra-index-urls")) {
+    Ok(())
+}
+
+fn read_settings(reader: &mut TomlReader, table: &Value) -> Result<()> {
+    for url in texts(table, "pypi-options.extra-index-urls") {
         reader.add_index(url)?;
+    }
+    let places = items(table, "pypi-options.find-links").iter();
+    for place in places.filter_map(|place| text_at(place, "url").or(text_at(place, "path"))) {
+        reader.add_pip(place, format!("--find-links {}", text::shell_word(place)))?;
     }
     for url in texts(table, "pypi-options.index-url") {
         reader.set_index(url)?;

@@ -7,7 +7,7 @@ use crate::{
         poetry_range,
         toml_file::{self, Dependency, TomlReader, at, is_true, items, pairs, text_at},
     },
-    model::error::Result,
+    model::{error::Result, package_names},
     regex,
     util::text,
 };
@@ -20,6 +20,13 @@ pub fn read(reader: &mut TomlReader, root: &Value) -> Result<()> {
         reader.leave_out("group", "dev-dependencies");
     }
     let sources = items(root, "tool.poetry.source");
+    let gpu_extra = reader.take_gpu_part("extra", root, "tool.poetry.extras").map(|(_, names)| names);
+    let for_gpus: Vec<_> = gpu_extra
+        .into_iter()
+        .flat_map(toml_file::as_list)
+        .filter_map(Value::as_str)
+        .map(package_names::normalize)
+        .collect();
     for (name, entries) in
         pairs(root, "tool.poetry.dependencies").chain(pairs(root, "tool.poetry.group.main.dependencies"))
     {
@@ -29,7 +36,7 @@ pub fn read(reader: &mut TomlReader, root: &Value) -> Result<()> {
         }
         // Each entry of a list holds for its own platforms and Pythons.
         for entry in toml_file::as_list(entries) {
-            if is_true(entry, "optional") {
+            if is_true(entry, "optional") && !for_gpus.contains(&package_names::normalize(name)) {
                 reader.leave_out("dependency", name);
                 continue;
             }
@@ -46,6 +53,13 @@ pub fn read(reader: &mut TomlReader, root: &Value) -> Result<()> {
     };
     for url in sources.iter().filter(is_primary).filter_map(|source| text_at(source, "url")) {
         reader.add_index(url)?;
+    }
+    for source in sources.iter().filter(|source| !is_primary(source) && text_at(source, "priority") != Some("explicit"))
+    {
+        if !reader.declared.pip.pages().any(|page| Some(page.as_str()) == text_at(source, "url")) {
+            let reason = "no dependency names it; add it as `--extra-index-url` if PyPI lacks a package";
+            reader.declared.repairs.drop(format!("the source {}", text_at(source, "name").unwrap_or_default()), reason);
+        }
     }
     Ok(())
 }
@@ -66,17 +80,23 @@ fn dependency<'a>(reader: &mut TomlReader, name: &'a str, entry: &'a Value) -> D
             "pip has no `||`, so the last range is taken",
         );
     }
-    let mut dependency = Dependency { range, ..Dependency::from_entry(name, entry) };
+    Dependency { range, markers: Vec::from_iter(marker(entry)), ..Dependency::from_entry(name, entry) }
+}
+
+/// From an entry's `markers`, `python` and `platform`.
+pub fn marker(entry: &Value) -> Option<String> {
+    let mut dependency = Dependency::from_entry("", entry);
     dependency.markers.extend(text_at(entry, "python").and_then(python_marker));
     dependency.markers.extend(text_at(entry, "platform").map(platform_marker));
-    dependency
+    dependency.marker()
 }
 
 fn python_marker(written: &str) -> Option<String> {
     let clause = |clause: &str| {
         let (sign, version) = clause.split_at(clause.find(|c: char| c.is_ascii_digit()).unwrap_or(0));
-        let variable =
-            if regex!(r"^[0-9]+\.[0-9]+\.[0-9]").is_match(version) { "python_full_version" } else { "python_version" };
+        // To Poetry, 3.8.1 is `>3.8`.
+        let is_full = matches!(sign, ">" | "<=") || regex!(r"^[0-9]+\.[0-9]+\.[0-9]").is_match(version);
+        let variable = if is_full { "python_full_version" } else { "python_version" };
         format!("{variable} {sign} '{version}'")
     };
     let ranges = poetry_range::alternatives(written);

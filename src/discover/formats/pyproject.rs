@@ -4,18 +4,17 @@ use toml::Value;
 
 use crate::{
     discover::formats::toml_file::{self, Dependency, TomlReader, at, is_true, items, pairs, text_at, texts},
-    model::{error::Result, package_names},
+    model::{error::Result, package_names, pip_requirement::PipRequirement},
     util::{error::InputError, text},
 };
 
 pub fn read_standard(reader: &mut TomlReader, root: &Value) -> Result<()> {
     reader.declared.python_range = text_at(root, "project.requires-python").map(String::from);
-    let (gpu_extra, for_gpus) = reader.take_gpu_part("extra", root, "project.optional-dependencies").unzip();
+    let gpu_extra = reader.take_gpu_part("extra", root, "project.optional-dependencies").map(|(name, _)| name);
     for (name, _) in pairs(root, "dependency-groups") {
         reader.leave_out("group", name);
     }
-    let for_gpus = for_gpus.and_then(Value::as_array).into_iter().flatten();
-    for item in items(root, "project.dependencies").iter().chain(for_gpus) {
+    for item in dependencies(root, gpu_extra) {
         let Some(text) = item.as_str() else {
             let problem = format!("{}: a dependency must be text", reader.line_of("dependencies"));
             return Err(InputError::invalid_file(problem, "put it in quotes").into());
@@ -36,6 +35,30 @@ pub fn read_standard(reader: &mut TomlReader, root: &Value) -> Result<()> {
         declared.repairs.add("did not install the project itself", "`cuenv add --pip -- '-e .'` does that");
     }
     Ok(())
+}
+
+/// With those of this extra. An extra may name the project itself, to take in its other extras.
+fn dependencies<'a>(root: &'a Value, extra: Option<&String>) -> Vec<&'a Value> {
+    let own_name = text_at(root, "project.name").map(package_names::normalize);
+    let of_itself = |item: &Value| {
+        PipRequirement::parse(item.as_str()?)
+            .ok()
+            .filter(|asked| own_name.as_ref().is_some_and(|name| asked.is_named(name)))
+    };
+    let mut found = Vec::from_iter(items(root, "project.dependencies"));
+    let mut left: Vec<_> = pairs(root, "project.optional-dependencies").collect();
+    let mut wanted = Vec::from_iter(extra.cloned());
+    while let Some(extra) = wanted.pop() {
+        let is_it =
+            |(name, _): &mut (&String, &Value)| package_names::normalize(name) == package_names::normalize(&extra);
+        for item in left.extract_if(.., is_it).flat_map(|(_, list)| toml_file::as_list(list)) {
+            match of_itself(item) {
+                Some(itself) => wanted.extend_from_slice(itself.extras()),
+                None => found.push(item),
+            }
+        }
+    }
+    found
 }
 
 /// From the entry of `tool.uv.sources` that applies to this platform, and to a machine with a GPU.

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use crate::{
-    discover::formats::declared::Declared,
-    model::{error::Result, framework, source_line::SourceLine},
+    discover::formats::declared::{self, Declared},
+    model::{error::Result, source_line::SourceLine},
     regex,
     util::text,
 };
@@ -26,20 +26,34 @@ pub fn read(file: &str, text: &str, folder: &Path) -> Result<Declared> {
     declared.manifest.name = value("metadata", "name");
     declared.python_range = value("options", "python_requires");
     let is_extra = |entry: &&Entry| entry.section == "options.extras_require";
-    let for_gpus = entries.iter().filter(is_extra).rfind(|entry| framework::is_cuda_extra(&entry.key));
+    let for_gpus = declared::part_for_gpus(entries.iter().filter(is_extra), |entry| &entry.key);
     for extra in entries.iter().filter(is_extra) {
         declared.note_optional_part("extra", &extra.key, for_gpus.is_some_and(|taken| taken.key == extra.key));
     }
     let required = entries.iter().filter(|entry| entry.section == "options" && entry.key == "install_requires");
     for entry in required.chain(for_gpus) {
-        for (number, text) in &entry.lines {
+        let lines = with_references_followed(entry, &entries);
+        for (number, text) in &lines {
             let line = SourceLine::new(file, *number);
-            for item in items(text, entry.lines.len()) {
+            for item in items(text, lines.len()) {
                 declared.add_pip(&item, &line).map_err(|error| error.at(&line))?;
             }
         }
     }
     Ok(declared)
+}
+
+/// A line `%(base)s` stands for the value of that key in the same section, or in `[DEFAULT]`.
+fn with_references_followed<'a>(entry: &'a Entry, entries: &'a [Entry]) -> Vec<(usize, &'a str)> {
+    let mut left: Vec<_> = entries.iter().filter(|other| [entry.section, "DEFAULT"].contains(&other.section)).collect();
+    let mut lines = entry.lines.clone();
+    while let Some((index, meant)) = lines.iter().enumerate().find_map(|(index, (_, text))| {
+        let key = text.strip_prefix("%(")?.strip_suffix(")s")?.to_lowercase().replace('-', "_");
+        Some((index, left.iter().position(|other| other.key == key)?))
+    }) {
+        lines.splice(index..=index, left.remove(meant).lines.iter().copied());
+    }
+    lines
 }
 
 fn items(text: &str, lines_in_value: usize) -> Vec<String> {

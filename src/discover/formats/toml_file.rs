@@ -6,8 +6,8 @@ use rattler_conda_types::Subdir;
 use toml::Value;
 
 use crate::{
-    discover::formats::declared::Declared,
-    model::{error::Result, framework, markers, source_line::SourceLine},
+    discover::formats::declared::{self, Declared},
+    model::{error::Result, markers, source_line::SourceLine},
     regex,
     util::{error::InputError, text},
 };
@@ -112,9 +112,9 @@ impl<'a> TomlReader<'a> {
         self.declared.note_optional_part(kind, name, false);
     }
 
-    /// Of the optional parts in this table, takes the last that is for GPUs and leaves out the others.
+    /// Of the optional parts in this table, takes the one for GPUs and leaves out the others.
     pub fn take_gpu_part<'v>(&mut self, kind: &str, root: &'v Value, path: &str) -> Option<(&'v String, &'v Value)> {
-        let taken = pairs(root, path).filter(|(name, _)| framework::is_cuda_extra(name)).last();
+        let taken = declared::part_for_gpus(pairs(root, path), |(name, _)| name);
         if let Some((name, _)) = taken {
             self.declared.note_optional_part(kind, name, true);
         }

@@ -1,15 +1,21 @@
 //! `direct_url.json`, by which `pip freeze` tells where a package came from (PEP 610).
 
+use std::path::Path;
+
 use serde_json::json;
 use url::Url;
 
 use crate::{
+    discover::installed,
     model::{
+        error::Result,
         inputs::Inputs,
         pip_requirement::PipRequirement,
         pypi_package::{Location, PypiPackage},
     },
-    util::paths,
+    prefix::wheel_installer,
+    sources::cache::wheel_record,
+    util::{files, paths},
 };
 
 /// `None` for a package that was looked up on an index.
@@ -36,4 +42,22 @@ pub fn of(package: &PypiPackage, inputs: &Inputs) -> Option<String> {
         }
     };
     Some(origin.to_string())
+}
+
+/// uv was given a file in the cache, and has recorded that as the origin.
+pub fn correct(site_packages: &Path, package: &PypiPackage, inputs: &Inputs) -> Result<()> {
+    for distribution in installed::distributions_in(site_packages)? {
+        if distribution.name != package.name || distribution.direct_url()?.is_none() {
+            continue;
+        }
+        let path = paths::normalize(&distribution.path.join("direct_url.json"));
+        let mut recorded = distribution.recorded_files()?;
+        recorded.retain(|file| file.path != path);
+        files::remove(&path)?;
+        if let Some(origin) = of(package, inputs) {
+            recorded.push(wheel_installer::write(path, origin.as_bytes(), false)?);
+        }
+        files::replace(&distribution.path.join("RECORD"), wheel_record::render(&recorded, site_packages)?, false)?;
+    }
+    Ok(())
 }

@@ -191,7 +191,9 @@ impl<'a> Builder<'a> {
         self.context().reporter.step(&format!("Building {}", label(package)));
         let installed = self.isolated(|isolation| self.uv_install(package, source, isolation))?;
         if !installed.as_ref().is_err_and(UvOutput::needs_environment) {
-            return self.require(package, installed);
+            self.require(package, installed)?;
+            let site_packages = self.generation.site_packages().unwrap_or_default();
+            return direct_url::correct(&site_packages, package, self.installation.inputs);
         }
         // uv's own cache does not know which torch a wheel was built against, so the wheel goes into cuenv's.
         let unpacked = self.require(package, self.build_wheel(package, source, Isolation::InEnvironment)?)?;
@@ -293,10 +295,10 @@ impl<'a> Builder<'a> {
         Ok(first)
     }
 
-    fn build_settings(&self, package: &PypiPackage) -> Vec<&String> {
+    fn build_settings(&self, package: &PypiPackage) -> Vec<String> {
         let inputs = self.installation.inputs;
         let own = inputs.pip.requirements.iter().filter(|asked| package.answers(asked, inputs.base()));
-        own.flat_map(|asked| &asked.build_settings).collect()
+        own.flat_map(|asked| &asked.build_settings).map(|setting| self.context().variables.expand(setting)).collect()
     }
 
     fn uv(&self, package: &PypiPackage, words: &[&str], isolation: Isolation) -> Result<Command> {

@@ -55,6 +55,10 @@ pub enum Conflict {
     )]
     OtherCuda { name: String, built_for: CudaVersion, cuda: CudaVersion, reason: String },
 
+    #[error("{name} is needed, and PyPI has only an empty package of that name; {reason}")]
+    #[diagnostic(code("unsolvable"), help("allow the PyTorch wheel index, or pin an older release of what needs it"))]
+    Placeholder { name: String, reason: String },
+
     #[error("{requirement} would get no CUDA: {release} has no extra `{extra}`")]
     #[diagnostic(
         code("unsolvable"),
@@ -65,6 +69,10 @@ pub enum Conflict {
     #[error("{requirement} is not met: the solution has {found}")]
     #[diagnostic(code("unsolvable"), help("list the package under conda or under pip, with one range of versions"))]
     NotMet { requirement: String, found: String },
+
+    #[error("{stated} is not met: the PyPI requirements bring CUDA {found}")]
+    #[diagnostic(code("unsolvable"), help("ask for their builds for that CUDA, or change `cuda:`"))]
+    WheelsOfOtherCuda { stated: String, found: CudaVersion },
 
     #[error("PyPI packages need Python")]
     #[diagnostic(code("unsolvable"), help("add `python` to the dependencies"))]

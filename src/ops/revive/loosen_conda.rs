@@ -185,7 +185,8 @@ fn move_to_pip(resolver: &Resolver, revived: &mut Revived, entries: &mut Vec<Ent
     let python = revived.manifest.python_pin().unwrap_or_default();
     let (movable, releases): (Vec<_>, Vec<_>) =
         entries.iter().filter_map(|entry| Some((entry.written.clone(), entry.on_pypi.clone()?))).unzip();
-    let on_pypi = releases::pinned(resolver.context, &releases)?;
+    let pip = input_files::read(revived.manifest.clone())?.pip;
+    let on_pypi = releases::pinned(resolver.context, &pip, &releases)?;
     // Backwards, since each goes to the front of pip's list.
     for (index, written) in movable.iter().enumerate().rev() {
         if !on_pypi[index].as_ref().is_some_and(|release| release.has_wheel_for(&python, resolver.default_platform)) {

@@ -145,7 +145,7 @@ impl Trials<'_> {
                 && release.is_regular()
                 && (release.has_wheel_for(&python, self.resolver.default_platform) || !release.has_wheels())
         };
-        let mut between = releases::on_pypi(self.resolver.context, &[loose.identity()])?.remove(0);
+        let mut between = releases::of_project(self.resolver.context, &self.inputs(lines)?.pip, loose.identity())?;
         between.retain(is_between);
 
         let mut best = loose.with_versions(&format!("=={}", newest.public()))?;

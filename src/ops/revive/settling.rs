@@ -105,9 +105,11 @@ fn follow_pypi(resolver: &Resolver, revived: &mut Revived) -> Result<bool> {
 fn choose_python_by_pins(resolver: &Resolver, revived: &mut Revived) -> Result<()> {
     let [usual, _, ..] = revived.pythons.as_slice() else { return Ok(()) };
     let platform = resolver.default_platform;
-    let mut pins = intent::pins_of(input_files::read(revived.manifest.clone())?.asked(platform));
+    let mut inputs = input_files::read(revived.manifest.clone())?;
+    inputs.pip.requirements.retain(|asked| !asked.depends_on_python(platform));
+    let mut pins = intent::pins_of(inputs.asked(platform));
     pins.retain(|(name, _)| name != "python");
-    let releases = releases::pinned(resolver.context, &pins)?;
+    let releases = releases::pinned(resolver.context, &inputs.pip, &pins)?;
     let score =
         |python: &Version| releases.iter().flatten().filter(|release| release.has_wheel_for(python, platform)).count();
     let best = revived.pythons.iter().min_by_key(|python| Reverse(score(python))).unwrap_or(usual).clone();

@@ -6,6 +6,7 @@ use url::Url;
 
 use crate::{
     model::{
+        channel,
         error::{Error, Result},
         errors::source::SourceError,
         package_names,
@@ -52,6 +53,11 @@ impl IndexFile {
         };
         Some((package_names::normalize(project), version.parse().ok()?))
     }
+}
+
+/// An index as a user's file names it. What is no URL is left for uv to report.
+pub fn named(context: &Context, address: &str) -> Option<Url> {
+    Url::parse(&context.variables.expand(address)).ok().map(channel::as_folder)
 }
 
 /// The page of one project, below an index whose URL ends in a slash.

@@ -118,8 +118,8 @@ impl Sources {
     /// Whether a project's files may send cuenv to the host of this address. A local path has none.
     pub fn allows_host(&self, address: &str) -> bool {
         let (Some(extra), Some(host)) = (&self.extra_hosts, hosts::of(address)) else { return true };
-        extra.contains(&host)
-            || self.configured_addresses().iter().any(|known| hosts::of(known).as_ref() == Some(&host))
+        let is_configured = self.configured_addresses().iter().any(|known| hosts::of(known).as_ref() == Some(&host));
+        host != hosts::UNREADABLE && (extra.contains(&host) || is_configured)
     }
 
     /// `what` is the requirement, channel or index that has this address.

@@ -7,6 +7,7 @@ use std::{
 
 use crate::{
     model::error::Result,
+    regex,
     sources::settings::credentials,
     util::{
         files, os, paths, redact, text_file,
@@ -39,14 +40,24 @@ pub struct CondaSettings {
 impl CondaSettings {
     pub fn load(variables: &Variables) -> Result<Self> {
         let mut settings = Self::default();
-        for path in search_path(variables)?.into_iter().filter(|path| path.is_file()) {
-            settings.merge(&yaml::parse(&path.display().to_string(), &text_file::read(&path)?)?);
+        // An administrator's `#!final` keeps later files and variables from changing a key.
+        let mut final_keys = Vec::new();
+        let mut variables = variables.clone();
+        for path in search_path(&variables)?.into_iter().filter(|path| path.is_file()) {
+            let text = text_file::read(&path)?;
+            settings.merge(&yaml::parse(&path.display().to_string(), &text)?, &final_keys);
+            for found in regex!(r"(?m)^(\w+):.*#!final").captures_iter(&text) {
+                variables.unset(&format!("CONDA_{}", found[1].to_uppercase()));
+                final_keys.push(found[1].to_string());
+            }
         }
-        let list =
-            |name| variables.text(name).map(|value| value.split(',').map(|item| item.trim().to_string()).collect());
+        let variables = &variables;
+        let list = |name| {
+            variables.text(name).map(|value| value.split(',').map(|item| item.trim().to_string()).collect::<Vec<_>>())
+        };
         settings.allowlist =
             list("CONDA_ALLOWLIST_CHANNELS").or(list("CONDA_WHITELIST_CHANNELS")).unwrap_or(settings.allowlist);
-        settings.denylist = list("CONDA_DENYLIST_CHANNELS").unwrap_or(settings.denylist);
+        settings.denylist.extend(list("CONDA_DENYLIST_CHANNELS").unwrap_or_default());
         settings.default_channels = list("CONDA_DEFAULT_CHANNELS").unwrap_or(settings.default_channels);
         if let Some(alias) = variables.text("CONDA_CHANNEL_ALIAS") {
             settings.channel_alias = Some(alias.into());
@@ -67,6 +78,8 @@ impl CondaSettings {
             .custom_channels
             .values_mut()
             .chain(&mut settings.channel_alias)
+            .chain(&mut settings.default_channels)
+            .chain(&mut settings.allowlist)
             .chain(settings.proxies.values_mut())
         {
             for (_, secret) in credentials::secret_variables(value, variables) {
@@ -84,11 +97,12 @@ impl CondaSettings {
         }
     }
 
-    fn merge(&mut self, file: &Node) {
-        let text = |key| file.get(key).and_then(Node::text);
-        let list = |key| file.get(key).into_iter().flat_map(Node::items).filter_map(Node::text).map(String::from);
+    fn merge(&mut self, file: &Node, final_keys: &[String]) {
+        let get = |key: &str| file.get(key).filter(|_| !final_keys.iter().any(|known| known == key));
+        let text = |key| get(key).and_then(Node::text);
+        let list = |key| get(key).into_iter().flat_map(Node::items).filter_map(Node::text).map(String::from);
         let map = |key| {
-            file.get(key)
+            get(key)
                 .into_iter()
                 .flat_map(Node::pairs)
                 .filter_map(|(key, value)| Some((key.text()?.to_string(), value.text()?.to_string())))
@@ -107,7 +121,7 @@ impl CondaSettings {
         }
         self.custom_channels.extend(map("custom_channels"));
         self.proxies.extend(map("proxy_servers"));
-        self.default_channels.extend(list("default_channels"));
+        self.default_channels.splice(..0, list("default_channels"));
         self.allowlist.extend(list("allowlist_channels").chain(list("whitelist_channels")));
         self.denylist.extend(list("denylist_channels"));
     }
@@ -160,4 +174,27 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
 fn yaml_files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let is_yaml = |path: &PathBuf| paths::has_extension(path, "yml") || paths::has_extension(path, "yaml");
     Ok(files::entries(folder)?.into_iter().filter(is_yaml).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_final_key_stays_and_later_lists_come_first() {
+        let folder = tempfile::tempdir().unwrap();
+        let files = [
+            ("a.yml", "channel_alias: http://site.test #!final\ndefault_channels: [a]\ndenylist_channels: [x]\n"),
+            ("b.yml", "channel_alias: http://own.test\ndefault_channels: [b]\n"),
+        ];
+        for (name, text) in files {
+            std::fs::write(folder.path().join(name), text).unwrap();
+        }
+        let mut variables = Variables::from_iter([("CONDARC", folder.path())]);
+        variables.set("CONDA_CHANNEL_ALIAS", "http://shell.test");
+        variables.set("CONDA_DENYLIST_CHANNELS", "y");
+        let settings = CondaSettings::load(&variables).unwrap();
+        assert_eq!(settings.channel_alias.unwrap(), "http://site.test");
+        assert_eq!([settings.default_channels, settings.denylist], [["b", "a"], ["x", "y"]]);
+    }
 }

@@ -4,11 +4,13 @@ use url::Url;
 
 use crate::regex;
 
+pub const UNREADABLE: &str = "a host that cannot be read";
+
 /// `None` for a local path or a `file:` URL.
 pub fn of(address: &str) -> Option<String> {
     let url = regex!(r"(?i)(?:^|[^a-z])([a-z]+://\S+)").captures(address)?;
-    // Where a variable stands for the port or the host, the rest still is not on any list.
-    let Ok(parsed) = Url::parse(&url[1]) else { return Some(url[1].into()) };
+    // It is on no list, and its text is not given back, since that may hold a token.
+    let Ok(parsed) = Url::parse(&url[1]) else { return Some(UNREADABLE.into()) };
     parsed.host_str().map(str::to_lowercase)
 }
 

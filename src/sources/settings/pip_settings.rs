@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     model::error::Result,
-    util::{error::InputError, text_file, variables::Variables},
+    util::{error::InputError, os, text_file, variables::Variables},
 };
 
 /// `find-links` is left out on purpose: it names one machine's folder, which no lock may hold.
@@ -48,12 +48,18 @@ impl PipSettings {
             variable.into_iter().chain(in_files).find(|value| !value.is_empty()).map(String::from)
         };
         let list = |key| get(key).unwrap_or_default().split_whitespace().map(String::from).collect();
+        let path = |key| {
+            let written = PathBuf::from(get(key)?);
+            let in_home =
+                variables.path(os::HOME).zip(written.strip_prefix("~").ok()).map(|(home, inside)| home.join(inside));
+            Some(in_home.unwrap_or(written))
+        };
         Ok(Self {
             index_url: get("index-url"),
             extra_index_urls: list("extra-index-url"),
             trusted_hosts: list("trusted-host"),
-            certificate: get("cert").map(PathBuf::from),
-            client_certificate: get("client-cert").map(PathBuf::from),
+            certificate: path("cert"),
+            client_certificate: path("client-cert"),
             proxy: get("proxy"),
         })
     }
@@ -92,13 +98,15 @@ mod tests {
     fn variables_win_over_a_file_saved_on_windows() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let text = "\u{feff}[global]\r\nindex_url = http://a.test/simple\r\n\
-                    extra-index-url =\r\n    http://b.test\r\n    http://c.test\r\ntrusted-host: a.test\r\n";
+                    extra-index-url =\r\n    http://b.test\r\n    http://c.test\r\ntrusted-host: a.test\r\ncert = ~/ca.pem\r\n";
         std::fs::write(file.path(), text).unwrap();
         let mut variables = Variables::from_iter([("PIP_CONFIG_FILE", file.path())]);
         let settings = PipSettings::load(&variables).unwrap();
         assert_eq!(settings.index_url.as_deref(), Some("http://a.test/simple"));
         assert_eq!(settings.extra_index_urls, ["http://b.test", "http://c.test"]);
         assert_eq!(settings.trusted_hosts, ["a.test"]);
+        variables.set(os::HOME, "home");
+        assert_eq!(PipSettings::load(&variables).unwrap().certificate.unwrap(), Path::new("home/ca.pem"));
         variables.set("PIP_INDEX_URL", "http://d.test");
         assert_eq!(PipSettings::load(&variables).unwrap().index_url.as_deref(), Some("http://d.test"));
     }
