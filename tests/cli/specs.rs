@@ -162,8 +162,9 @@ fn a_wheel_gets_its_origin_and_a_record_that_is_true() {
     contains(frozen, &["gamma==2.0.0", "plain==1.0", "local @ file://", "#sha256="]);
 
     let site = world.site(".");
+    assert!(!read(site.join("plain-1.0.dist-info/RECORD")).contains("direct_url"));
     for distribution in cuenv::discover::installed::distributions_in(&site).unwrap() {
-        if !["local", "gamma", "plain"].contains(&distribution.name.as_str()) {
+        if !["local", "gamma"].contains(&distribution.name.as_str()) {
             continue;
         }
         let recorded = distribution.recorded_files().unwrap();

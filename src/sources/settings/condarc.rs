@@ -47,7 +47,7 @@ impl CondaSettings {
             let text = text_file::read(&path)?;
             settings.merge(&yaml::parse(&path.display().to_string(), &text)?, &final_keys);
             for found in regex!(r"(?m)^(\w+):.*#!final").captures_iter(&text) {
-                variables.unset(&format!("CONDA_{}", found[1].to_uppercase()));
+                variables.unset(format!("CONDA_{}", found[1].to_uppercase()));
                 final_keys.push(found[1].to_string());
             }
         }
