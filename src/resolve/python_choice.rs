@@ -1,5 +1,7 @@
 //! Where nothing names a Python, takes the newest that the PyPI requirements have wheels for.
 
+use jiff::Timestamp;
+
 use crate::{
     discover::intent,
     model::{
@@ -22,6 +24,8 @@ const PYTHONS_TRIED: usize = 4;
 const OLDEST_MINOR: u32 = 6;
 /// 3.12 dropped distutils, and with it many old `setup.py` files.
 const LAST_MINOR_WITH_DISTUTILS: u32 = 11;
+/// 2 October 2023.
+const RELEASE_OF_3_12: Timestamp = Timestamp::constant(1_696_204_800, 0);
 
 /// Runs `lock` with the best Python; again with another, if the result shows more of what is needed.
 pub fn lock_with_best(attempt: &Attempt, lock: impl Fn(&Attempt) -> Result<Locked>) -> Result<Locked> {
@@ -62,6 +66,8 @@ struct Choice<'a> {
     pythons: Vec<Version>,
     /// For each package that has wheels, the releases that may be taken, the oldest first.
     needs: Vec<Vec<Release>>,
+    /// Whether a pinned release has only sources, from before 3.12. Those may build on a later Python, and then not import.
+    has_old_sources: bool,
 }
 
 impl<'a> Choice<'a> {
@@ -69,17 +75,35 @@ impl<'a> Choice<'a> {
         let range = attempt.asked().in_conda(&["python"]).and_then(CondaRequirement::versions);
         let pythons = (OLDEST_MINOR..=newest.minor()).map(|minor| Version::from_numbers(&[newest.major(), minor]));
         let allowed = pythons.filter(|python| range.as_ref().is_none_or(|range| intent::allows_python(range, python)));
-        let mut choice = Self { attempt, pythons: allowed.collect(), needs: Vec::new() };
+        let mut choice = Self { attempt, pythons: allowed.collect(), needs: Vec::new(), has_old_sources: false };
         let named: Vec<_> =
             attempt.asked().of_pip().filter(|asked| !asked.is_direct() && !asked.has_marker()).cloned().collect();
-        choice.add_needs(&named)?;
+        for (asked, releases) in named.iter().zip(choice.releases_of(&named)?) {
+            choice.has_old_sources |= asked.pin().is_some() && releases.iter().any(is_old_source);
+            choice.add_need(releases);
+        }
         Ok(choice)
     }
 
+    fn add_need(&mut self, releases: Vec<Release>) {
+        if releases.last().is_some_and(Release::has_wheels) {
+            self.needs.push(releases);
+        }
+    }
+
     fn add_needs(&mut self, requirements: &[PipRequirement]) -> Result<()> {
+        for releases in self.releases_of(requirements)? {
+            self.add_need(releases);
+        }
+        Ok(())
+    }
+
+    /// Those that each requirement may take.
+    fn releases_of(&self, requirements: &[PipRequirement]) -> Result<Vec<Vec<Release>>> {
         let as_of = self.attempt.manifest().cutoff();
         let names: Vec<_> = requirements.iter().map(PipRequirement::identity).collect();
         let listed = releases::on_indexes(self.attempt.context(), &self.attempt.inputs.pip, &names)?;
+        let mut allowed = Vec::new();
         for (asked, releases) in requirements.iter().zip(listed) {
             let mut releases = releases.unwrap_or_default();
             releases.retain(|release| match asked.pin() {
@@ -90,19 +114,19 @@ impl<'a> Choice<'a> {
                         && as_of.is_none_or(|as_of| release.uploaded() <= Some(as_of))
                 }
             });
-            if releases.last().is_some_and(Release::has_wheels) {
-                self.needs.push(releases);
-            }
+            allowed.push(releases);
         }
-        Ok(())
+        Ok(allowed)
     }
 
-    /// Most packages with any wheel; then most with one of their newest release; then the newest Python.
+    /// Most packages with any wheel; then a Python for old sources; then most with a wheel of their newest release; then the newest.
     fn best(&self) -> Option<Version> {
         let score = |python: &&Version| {
             let suits = |release: &Release| release.has_wheel_for(python, self.attempt.platform);
             let with_any = self.needs.iter().filter(|releases| releases.iter().any(suits)).count();
-            (with_any, self.needs.iter().filter(|releases| releases.last().is_some_and(suits)).count())
+            let suits_sources = !self.has_old_sources || python.minor() <= LAST_MINOR_WITH_DISTUTILS;
+            let with_newest = self.needs.iter().filter(|releases| releases.last().is_some_and(suits)).count();
+            (with_any, suits_sources, with_newest)
         };
         self.pythons.iter().max_by_key(score).cloned()
     }
@@ -138,6 +162,10 @@ impl<'a> Choice<'a> {
         self.pythons.retain(|other| other < python);
         Ok(!may_be_pythons_fault(error))
     }
+}
+
+fn is_old_source(release: &Release) -> bool {
+    !release.has_wheels() && release.uploaded().is_some_and(|day| day < RELEASE_OF_3_12)
 }
 
 fn may_be_pythons_fault(error: &Error) -> bool {

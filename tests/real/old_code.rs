@@ -29,3 +29,13 @@ fn old_sdists_build_with_the_tools_of_their_day_and_todays_linker() {
     let imported = project.cuenv("run -- python -c 'import _webrtcvad, gym; print(gym.__version__)'").exits(0);
     contains(imported.stdout, &["0.21.0"]);
 }
+
+#[test]
+#[ignore = "needs conda-forge and PyPI"]
+fn an_old_sdist_gets_a_python_that_can_import_it() {
+    let project = USER.at("no-python");
+    project.write("cuenv.yaml", "dependencies: [{pip: [gym==0.21.0]}]\n");
+    project.cuenv("sync").exits(0);
+    let imported = project.cuenv("run -- python -c 'import gym, sys; print(sys.version)'").exits(0);
+    assert!(imported.stdout.starts_with("3.11."), "{}", imported.stdout);
+}
