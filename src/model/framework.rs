@@ -74,6 +74,11 @@ pub fn is_cuda_extra(extra: &str) -> bool {
         && !regex!(r"(?i)(^|[-_.])(no|non|without)[-_.]?(gpu|cuda)").is_match(extra)
 }
 
+/// Whether several releases of a companion may go with this torch. Earlier ones were each compiled for a single torch.
+pub fn has_stable_companions(torch: &Version) -> bool {
+    !torch.is_before(&[2, 11])
+}
+
 /// Whether PyPI's wheel of an extension is built for the CUDA of this torch's wheel there.
 pub fn follows_torch_on_pypi(name: &str, torch: &Version) -> bool {
     match name {

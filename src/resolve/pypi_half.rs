@@ -5,7 +5,7 @@ use rattler_conda_types::RepoDataRecord;
 use crate::{
     model::{
         error::Result, errors::conflict::Conflict, framework, lock::Locked, package_names, pip_input::PipInput,
-        version::Version,
+        pip_requirement::PipRequirement, version::Version,
     },
     prefix::tools::Tool,
     resolve::{
@@ -75,6 +75,10 @@ fn problem<'a>(attempt: &Attempt<'a>, pip: &PipInput, locked: &mut Locked) -> Re
 
     let mut input = pip.clone();
     input.requirements.retain(|asked| asked.applies_on(attempt.platform, Some(&target.python)));
+    let offers: Vec<_> = wheels.extract_if(.., |wheel| may_be_later(attempt, &wheel.name)).collect();
+    for offer in &offers {
+        input.requirements.push(PipRequirement::parse(&format!("{}~={}", offer.name, offer.release))?);
+    }
     for asked in &mut input.requirements {
         // A `.post` release stands for its version, which `==` does not allow.
         let pin = asked.pin().map(ToString::to_string);
@@ -90,7 +94,7 @@ fn problem<'a>(attempt: &Attempt<'a>, pip: &PipInput, locked: &mut Locked) -> Re
         variables: toolbox.context.variables.clone(),
         target,
         wheels,
-        offers: Vec::new(),
+        offers,
         provided: provided(attempt, &locked.conda),
         frees_pulled_in: false,
         bounds: attempt.bounds().pip,
@@ -100,6 +104,14 @@ fn problem<'a>(attempt: &Attempt<'a>, pip: &PipInput, locked: &mut Locked) -> Re
         unisolated: Vec::new(),
         build_tools: BuildTools::Today,
     })
+}
+
+/// Whether a companion may take a later patch release than the recipe's, for one of the user's requirements that needs it.
+fn may_be_later(attempt: &Attempt, name: &str) -> bool {
+    let wheels = &attempt.recipe.wheels;
+    attempt.asked().of_pip().next().is_some()
+        && wheels.iter().any(|pin| pin.name == name && pin.companion)
+        && wheels.iter().any(|pin| pin.name == framework::TORCH && framework::has_stable_companions(&pin.version))
 }
 
 fn provided(attempt: &Attempt, records: &[RepoDataRecord]) -> Vec<Provided> {

@@ -152,3 +152,22 @@ fn a_cuda_that_is_asked_for_and_not_met_fails_the_solve() {
     world.write("cuenv.yaml", format!("template: torch-1.11-cu113\nroute: conda-forge\n{pip}\n"));
     contains(world.refused("lock", 1, "unsolvable"), &["`xformers==0.0.20+cu113`", "is not met"]);
 }
+
+#[test]
+fn a_companion_takes_a_later_patch_release_only_for_a_package_that_needs_it() {
+    let world = World::new();
+    for release in ["torch 2.14.0", "torchvision 0.29.0", "torchvision 0.29.2", "torchvision 0.30.0"] {
+        world.publish(&format!("{release} {LINUX}"), &[]);
+    }
+    world.publish("serving 0.1", &["torch"]);
+    world.publish("serving 2.0", &["torchvision==0.29.2"]);
+    world.write(
+        "lab.yaml",
+        "{name: lab, cuda: '13.0', python: '3.7', routes: [{route: wheels, wheels: \
+         [{name: torch, version: 2.14.0}, {name: torchvision, version: 0.29.0, companion: true}]}]}",
+    );
+    for (asked, expected) in [("serving", "2.0 0.29.2"), ("serving<1", "0.1 0.29.0")] {
+        let locked = world.lock_anew(&format!("template: lab.yaml\ndependencies: [{{pip: [{asked}]}}]\n"));
+        assert_eq!(versions(&locked, &["serving", "torchvision"]), expected);
+    }
+}
