@@ -229,7 +229,11 @@ fn failure(problem: &PypiProblem, output: &UvOutput) -> Error {
     fixed.extend(wheels.map(|wheel| format!("{} {}", wheel.name, wheel.version)));
     let bounds = problem.bounds.iter().filter(|bound| output.mentions(bound.identity()));
     fixed.extend(bounds.map(|bound| format!("the bound `{bound}`, which only an exact pin overrides")));
-    let hint = if fixed.is_empty() {
+    let hint = if let Some(name) = output.lacking_local_build() {
+        format!(
+            "that build of {name} is only on its maker's site: add the address with `-f` or `--extra-index-url`, or see `cuenv templates`"
+        )
+    } else if fixed.is_empty() {
         "check the names, or loosen one of them".into()
     } else {
         format!("the environment has {}; ask for versions that go with that", fixed.join(", "))

@@ -17,6 +17,7 @@ use crate::{
 
 /// The lines of uv's log, which `-v` turns on in order to stream a build's output.
 const LOG_LINE: &str = "DEBUG ";
+const STEPS_AT_EACH_END: usize = 4;
 
 #[derive(Debug)]
 pub struct UvOutput(String);
@@ -63,6 +64,13 @@ impl UvOutput {
             r"|(?i:(pytorch|torch) (is required|must be installed))"
         ))
         .is_match(&self.0)
+    }
+
+    /// A package of which a build such as `+cuda11` is needed, and not found. PyPI takes no such versions.
+    pub fn lacking_local_build(&self) -> Option<&str> {
+        let mut missing =
+            regex!(r"there is no version of ([a-z0-9._-]+)==[^\s+]+(\+[a-z0-9]+)").captures_iter(self.report());
+        Some(missing.find(|found| found[2] != *local_index::FROM_CONDA)?.get(1)?.as_str())
     }
 
     /// Whether the build backend is too old to make an editable wheel.
@@ -150,18 +158,20 @@ impl UvOutput {
 
     fn conflict(&self, requested: Vec<String>) -> PypiConflict {
         let report = self.report();
-        let cause = before(report.split_once("cause: ").map_or(report, |(_, cause)| cause), "\n\n");
-        let explanation = text::join(cause.lines().take(25).map(str::trim), "\n").replace(local_index::FROM_CONDA, "");
+        let cause = before(report.split_once("cause: ").map_or(report, |(_, cause)| cause), "\nhint:");
+        let cause = cause.replace(local_index::FROM_CONDA, "");
+        let steps: Vec<_> = cause.lines().map(str::trim).filter(|step| !step.is_empty()).collect();
+        let explanation = both_ends(&steps);
 
         let first_line = before(&explanation, "\n").trim_start_matches("Because ");
         let summary = text::shortened(before(before(first_line, ", we can conclude"), " and you require"), 160);
 
         // A package that another one needs gives way before that other.
         let mut culprits = requested.clone();
-        culprits.sort_by_key(|name| !is_named_as_dependency(&explanation, name));
-        let unknown = regex!(r"([a-z0-9._-]+) was not found in the package registry").captures(&explanation);
+        culprits.sort_by_key(|name| !is_named_as_dependency(&cause, name));
+        let unknown = regex!(r"([a-z0-9._-]+) was not found in the package registry").captures(&cause);
         let unknown_package = unknown.map(|found| found[1].into());
-        let is_about_python = regex!(r"matching Python|depends on Python|Python version").is_match(cause);
+        let is_about_python = regex!(r"matching Python|depends on Python|Python version").is_match(&cause);
         PypiConflict {
             explanation,
             summary,
@@ -173,6 +183,14 @@ impl UvOutput {
             dates: self.date_trouble(),
         }
     }
+}
+
+/// A long proof goes through every release. Its start shows the kind of trouble, and its end the conclusion.
+fn both_ends(steps: &[&str]) -> String {
+    if steps.len() <= 3 * STEPS_AT_EACH_END {
+        return steps.join("\n");
+    }
+    [&steps[..STEPS_AT_EACH_END], &["…"], &steps[steps.len() - STEPS_AT_EACH_END..]].concat().join("\n")
 }
 
 fn before<'a>(text: &'a str, end: &str) -> &'a str {
@@ -227,6 +245,16 @@ mod tests {
     #[test]
     fn a_release_for_a_newer_python_is_a_conflict() {
         assert_eq!(conflict("wrong-python", &["numpy"]).culprits, ["numpy"]);
+    }
+
+    #[test]
+    fn a_long_proof_keeps_its_conclusion_and_names_the_missing_build() {
+        let explanation = conflict("local-build", &["jax"]).explanation;
+        assert!(explanation.starts_with("Because there is no version of jaxlib==0.4.14+cuda11"), "{explanation}");
+        assert!(explanation.ends_with("your requirements are unsatisfiable."), "{explanation}");
+        assert_eq!(explanation.lines().count(), 9);
+        assert_eq!(output("local-build").lacking_local_build(), Some("jaxlib"));
+        assert_eq!(output("conflict").lacking_local_build(), None);
     }
 
     #[test]
