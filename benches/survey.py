@@ -3,6 +3,7 @@
 usage: python benches/survey.py CUENV CORPUS WORK [--install] [NAME_PART...]
 
 A requirement that needs another channel, index or git host is left out, for every tool, and counted.
+micromamba and uv must be on PATH.
 With --install, each file that locks is also installed and checked. Results go to WORK/results.json.
 """
 
