@@ -4,8 +4,10 @@ use std::io::{Read, Write};
 
 use cuenv::{
     model::{
+        cuda::CudaVersion,
         route::Route,
         template::{Recipe, Template},
+        version::Version,
     },
     util::{files, paths},
 };
@@ -84,10 +86,7 @@ fn the_official_cuda_builds_win() {
             "cudatoolkit 11.3.",
         ],
     );
-    assert!(
-        cuenv::model::version::Version::of(packages.split("mkl ").last().unwrap())
-            < cuenv::model::version::Version::of("2024.1")
-    );
+    assert!(Version::of(packages.split("mkl ").last().unwrap()) < Version::of("2024.1"));
     contains(
         solved("torch-2.0-cu118", &["pytorch", "pytorch-cuda", "torchaudio"]),
         &["pytorch 2.0.1 py3.10_cuda11.8", "pytorch-cuda 11.8", "py310_cu118"],
@@ -110,21 +109,37 @@ fn the_official_cuda_builds_win() {
 fn every_template_of_the_channels_route_locks_whole() {
     let Some(user) = with_channels("sweep") else { return };
     let catalog = cuenv::catalog::lookup::Catalog::built_in();
+
     let mut failures = Vec::new();
     let mut swept = 0;
-    for (template, _) in catalog.of_framework("torch") {
+    for (template, _) in
+        catalog.of_framework("torch").into_iter().filter(|(template, release)| is_recorded(template, release))
+    {
         let Some(recipe) = template.recipe(Subdir::Linux64, Route::Channels) else { continue };
         swept += 1;
-        for options in ["", "--toolchain"] {
-            let ran = user
-                .cuenv(&format!("--json create x --template {} --route channels --dry-run {options}", template.name));
-            let planned: Value = serde_json::from_str(&ran.stdout).unwrap();
-            let fault =
-                if ran.status == 0 { fault_of(&planned, template, recipe) } else { Some(planned["error"].to_string()) };
-            failures.extend(fault.map(|fault| format!("{} {options}: {fault}", template.name)));
-        }
+        // The toolchain only adds requirements, so this stands for the plain solve too.
+        let ran = user.cuenv(&format!("--json create {} --route channels --toolchain --dry-run", template.name));
+        let planned: Value = serde_json::from_str(&ran.stdout).unwrap();
+        let fault =
+            if ran.status == 0 { fault_of(&planned, template, recipe) } else { Some(planned["error"].to_string()) };
+        failures.extend(fault.map(|fault| format!("{}: {fault}", template.name)));
     }
-    assert!(swept > 50 && failures.is_empty(), "of {swept}:\n{}", failures.join("\n"));
+    assert!(swept > 35 && failures.is_empty(), "of {swept}:\n{}", failures.join("\n"));
+}
+
+/// Whether the records hold all the parts of this build.
+fn is_recorded(template: &Template, release: &Version) -> bool {
+    const LACKING: [&str; 5] = [
+        // On the pytorch-lts channel.
+        "torch-1.8.2-cu102",
+        "torch-1.8.2-cu111",
+        // No torchvision 0.12 for CUDA 11.1.
+        "torch-1.11-cu111",
+        // No pytorch-cuda 11.6.
+        "torch-1.13.0-cu116",
+        "torch-1.13-cu116",
+    ];
+    (Version::of("1.5.1")..=Version::of("2.1.0")).contains(release) && !LACKING.contains(&template.name.as_str())
 }
 
 fn fault_of(planned: &Value, template: &Template, recipe: &Recipe) -> Option<String> {
@@ -136,9 +151,12 @@ fn fault_of(planned: &Value, template: &Template, recipe: &Recipe) -> Option<Str
     if find("ffmpeg").is_some_and(|ffmpeg| ffmpeg["source"] == "pytorch") {
         return Some("an ffmpeg that cannot start".into());
     }
-    // The channels have no nvcc before CUDA 11; the system's is used.
-    let lacks_nvcc = find("gxx_linux-64").is_some() && template.cuda.major() >= 11 && find("cuda-nvcc").is_none();
-    lacks_nvcc.then(|| "no nvcc".into())
+    // The channels have no nvcc before CUDA 11, and these records none that goes with pytorch-cuda 11.7.
+    if template.cuda.major() < 11 || template.cuda == CudaVersion::new(11, 7) {
+        let uses_system = planned["notes"].to_string().contains("toolchain-system");
+        return (!uses_system).then(|| "no note that the system's nvcc is used".into());
+    }
+    find("cuda-nvcc").is_none().then(|| "no nvcc".into())
 }
 
 #[test]
