@@ -12,7 +12,7 @@ use crate::{
         render::error_text,
         terminal::{self, OutputOptions, Terminal},
     },
-    model::errors::usage::UsageError,
+    model::{error::Error, errors::usage::UsageError},
     regex,
     util::interrupt,
 };
@@ -44,6 +44,8 @@ fn run(line: CommandLine) -> u8 {
 
     let least_status = if matches!(line.command, Subcommands::Run(_)) { app::RUN_FAILED } else { app::FAILURE };
     let result = App::new(terminal.clone(), line.offline, parser::definition).and_then(|app| line.command.run(&app));
+    // An interruption reaches here as whatever the library that met it made of it.
+    let result = result.or_else(|error| interrupt::check().map_err(Error::from).and(Err(error)));
     result.unwrap_or_else(|error| error_text::show(&terminal, &error).max(least_status))
 }
 

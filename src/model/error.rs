@@ -140,7 +140,10 @@ impl Error {
         match self {
             Self::RouteFailed { other_routes, .. } if !other_routes.is_empty() => {
                 let others = text::join(other_routes, " or ");
-                Some(format!("{}; or take another route, with --route or `route:`: {others}", own.unwrap_or_default()))
+                Some(format!(
+                    "{}; or take another route, with `route:`, or --route of `cuenv create` or `cuenv update`: {others}",
+                    own.unwrap_or_default()
+                ))
             }
             _ => own,
         }

@@ -82,6 +82,7 @@ pub fn parse(file: &str, text: &str) -> Result<Lock> {
         text,
         "take either side (`git checkout --theirs cuenv.lock`), then run `cuenv lock`",
     )?;
+    yaml::require_shallow(text).map_err(|reason| UsageError::InvalidLock { file: file.into(), reason })?;
     let invalid =
         |error: &(dyn StdError + 'static)| UsageError::InvalidLock { file: file.into(), reason: describe(error) };
     let header: Document<Header> = yaml::from_str(text).map_err(|error| invalid(&error))?;
@@ -180,7 +181,8 @@ fn decode(text: &str) -> Result<Lock, Failure> {
         let platform = file.platform(&name).ok_or_else(|| format!("it lists no packages for {name}"))?;
         let mut conda = environment.conda_repodata_records(platform)?.unwrap_or_default();
         conda.sort_by(|a, b| a.package_record.name.cmp(&b.package_record.name));
-        let listed: Vec<_> = environment.pypi_packages(platform).into_iter().flatten().collect();
+        let listed = environment.pypi_packages(platform).into_iter().flatten();
+        let listed: BTreeMap<_, _> = listed.map(|data| (data.name().as_ref(), data)).collect();
         if listed.len() != extra.install_order.len() {
             return Err(format!("its PyPI packages for {name} differ from its install order").into());
         }
@@ -201,11 +203,8 @@ fn decode(text: &str) -> Result<Lock, Failure> {
     Ok(Lock { requests: block.requests, template: block.template, platforms })
 }
 
-fn decode_pypi(entry: PypiEntry, listed: &[&PypiPackageData]) -> Result<PypiPackage, Failure> {
-    let data = listed
-        .iter()
-        .find(|data| data.name().as_ref() == entry.name)
-        .ok_or_else(|| format!("{} has no package entry", entry.name))?;
+fn decode_pypi(entry: PypiEntry, listed: &BTreeMap<&str, &PypiPackageData>) -> Result<PypiPackage, Failure> {
+    let data = listed.get(entry.name.as_str()).ok_or_else(|| format!("{} has no package entry", entry.name))?;
     let location = match data.location().inner() {
         UrlOrPath::Url(url) if url.scheme().starts_with("git+") => Location::Git(url.clone()),
         UrlOrPath::Url(url) => Location::Archive(url.clone()),

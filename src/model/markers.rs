@@ -3,7 +3,24 @@
 use pep508_rs::MarkerTree;
 use rattler_conda_types::Subdir;
 
-use crate::model::version::Version;
+use crate::{model::version::Version, regex, util::text};
+
+/// pep508_rs recurses into brackets, and into each comparison that it has joined.
+const DEPTH_LIMIT: usize = 32;
+const COMPARISON_LIMIT: usize = 200;
+
+/// Why the marker in `text` is not to be parsed, if it is past the limits.
+pub fn excess(text: &str) -> Option<String> {
+    let is_excessive =
+        text::bracket_depth(text) > DEPTH_LIMIT || regex!("and|or").find_iter(text).count() >= COMPARISON_LIMIT;
+    is_excessive
+        .then(|| format!("its marker is past the limit of {DEPTH_LIMIT} levels or {COMPARISON_LIMIT} comparisons"))
+}
+
+/// `None` for one that cannot be read.
+pub fn parse(text: &str) -> Option<MarkerTree> {
+    if text.is_ascii() && excess(text).is_none() { text.parse().ok() } else { None }
+}
 
 /// `python` may be a minor version, a release, or unknown.
 pub fn can_hold(marker: &MarkerTree, platform: Subdir, python: Option<&Version>) -> bool {
@@ -12,7 +29,7 @@ pub fn can_hold(marker: &MarkerTree, platform: Subdir, python: Option<&Version>)
 
 /// The same for a marker in a project file. One that cannot be read is left for the resolver to report.
 pub fn can_hold_as_written(text: &str, platform: Subdir) -> bool {
-    !text.is_ascii() || text.parse().ok().is_none_or(|marker| can_hold(&marker, platform, None))
+    parse(text).is_none_or(|marker| can_hold(&marker, platform, None))
 }
 
 fn what_python_says(platform: Subdir, python: Option<&Version>) -> MarkerTree {

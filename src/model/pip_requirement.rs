@@ -51,6 +51,9 @@ impl PipRequirement {
     }
 
     fn parse_as(text: &str, is_editable: bool) -> Result<Self, UsageError> {
+        if let Some(reason) = text.split_once(';').and_then(|(_, marker)| markers::excess(marker)) {
+            return Err(UsageError::not_pip_requirement(text, reason));
+        }
         let is_named_url = regex!(r"^[A-Za-z0-9._-]+\s*(\[[^\]]*\])?\s*@").is_match(text);
         let looks_like_path = is_editable
             || text.starts_with(['.', '/'])

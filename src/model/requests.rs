@@ -79,8 +79,8 @@ impl Requests {
 
     /// What was dropped and added on the way to `newer`, as in a diff.
     pub fn changes_to(&self, newer: &Self) -> Vec<String> {
-        let dropped = self.0.iter().filter(|line| !newer.0.contains(line)).map(|line| format!("- {line}"));
-        let added = newer.0.iter().filter(|line| !self.0.contains(line)).map(|line| format!("+ {line}"));
+        let dropped = self.0.iter().filter(|line| newer.0.binary_search(line).is_err()).map(|line| format!("- {line}"));
+        let added = newer.0.iter().filter(|line| self.0.binary_search(line).is_err()).map(|line| format!("+ {line}"));
         dropped.chain(added).collect()
     }
 }

@@ -11,7 +11,7 @@ use crate::{
         },
         store::{environment::Environment, generation::Generation, project, trust, uses},
     },
-    model::{error::Result, errors::usage::UsageError},
+    model::{error::Result, errors::usage::UsageError, manifest},
     ops::session::Session,
     util::{digest, variables::Variables},
 };
@@ -87,7 +87,12 @@ fn of_project(session: &Session, project: &Path) -> Result<Option<Generation>> {
         ));
         return Ok(None);
     }
-    let current = Generation::current(&environment)?.filter(Generation::is_complete);
+    let allowed = project::read_text(&project.join(manifest::FILE_NAME))?;
+    // `run` may have built it on a branch that was never allowed.
+    let is_allowed = |generation: &Generation| {
+        !generation.record.is_unapproved || generation.manifest_text().is_ok_and(|text| text == allowed)
+    };
+    let current = Generation::current(&environment)?.filter(Generation::is_complete).filter(is_allowed);
     if !current.as_ref().is_some_and(|generation| generation.record.stamp.holds()) {
         session.reporter().inform(&format!("cuenv: a sync is due in {name}; run `cuenv sync`"));
     }

@@ -35,13 +35,12 @@ pub struct CondaIndex<'a> {
 impl CondaIndex<'_> {
     /// Under their canonical URLs, in the order of the channels.
     pub fn records(&self, names: &[&str], reach: Reach) -> Result<Vec<RepoDataRecord>> {
-        let effective = self
-            .channels
-            .iter()
-            .map(|channel| self.sources.effective_conda_url(channel))
-            .collect::<Result<Vec<_>>>()?;
-        let names: Vec<_> = names.iter().filter_map(|name| PackageName::from_str(name).ok()).collect();
         let network = self.context.network()?;
+        let without_credentials = |channel: &Url| {
+            Ok(network.channel_logins.hide(&self.sources.effective_conda_url(channel)?, &self.sources.credentials))
+        };
+        let effective = self.channels.iter().map(without_credentials).collect::<Result<Vec<_>>>()?;
+        let names: Vec<_> = names.iter().filter_map(|name| PackageName::from_str(name).ok()).collect();
         let query = || {
             let gateway = network.gateway()?;
             self.context.block_on(async { Ok(self.query(&gateway, &effective, &names, reach).await) })

@@ -76,7 +76,7 @@ impl File {
 impl Repository {
     fn location(&self) -> Option<Location> {
         let inside = self.subdirectory.as_ref().map(|folder| format!("#subdirectory={folder}")).unwrap_or_default();
-        format!("git+{}@{}{inside}", redact::url(&self.url), self.commit_id).parse().ok().map(Location::Git)
+        format!("git+{}@{}{inside}", redact::without_login(&self.url), self.commit_id).parse().ok().map(Location::Git)
     }
 }
 

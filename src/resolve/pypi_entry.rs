@@ -31,7 +31,12 @@ pub fn complete(problem: &PypiProblem, mut package: PypiPackage) -> Result<PypiP
                 if is_direct { None } else { package.index.take().or_else(|| index_of(problem, &package.name, &url)) };
             package.location = Location::Archive(canonical_url(problem, &package, &url)?);
         }
-        _ => {}
+        Location::Git(url) => {
+            let repository = Url::parse(url.as_str().trim_start_matches("git+")).unwrap_or(url.clone());
+            let public = format!("git+{}", problem.sources.credentials.remove_from(&repository));
+            package.location = Location::Git(public.parse().unwrap_or(url));
+        }
+        Location::Path(_) => {}
     }
 
     // An unchanged file keeps its entry, whichever mirror answered this time.
@@ -72,7 +77,7 @@ fn canonical_url(problem: &PypiProblem, package: &PypiPackage, url: &Url) -> Res
             format!("{}{folder}", uv::default_torch_index(problem.toolbox, &problem.python)?)
         }
         Some(IndexKind::Pypi) if sources.has_pypi_mirror() => format!("{}{}", default_addresses::pypi(), package.name),
-        _ => return Ok(sources.credentials.remove_from(url)),
+        _ => return Ok(sources.credentials.remove_from_file(url)),
     };
     let address = format!("{folder}/{}", package.file_name().replace('+', "%2B"));
     Ok(Url::parse(&address).map_err(|error| SolveError::UnreadableAnswer(error.to_string()))?)

@@ -43,7 +43,7 @@ impl RecentSolve {
             return None;
         }
         let question = json!([env!("CARGO_PKG_VERSION"), inputs.requests, platforms, template, format!("{sources:?}")]);
-        Some(Self(context.folders.in_cache(CachePart::Solves).join(digest::sha256_hex(question.to_string()))))
+        Some(Self(context.folders.claim(CachePart::Solves).join(digest::sha256_hex(question.to_string()))))
     }
 
     pub fn read(&self) -> Option<Resolution> {

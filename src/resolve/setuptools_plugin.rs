@@ -25,7 +25,7 @@ pub fn folder(folders: &Folders) -> Result<PathBuf> {
         ),
     ];
     let name = format!("plugin-{}", digest::short(format!("{contents:?}"), 16));
-    let folder = folders.in_cache(CachePart::UvCache).join(name);
+    let folder = folders.claim(CachePart::UvCache).join(name);
     for (file, text) in contents {
         let path = folder.join(file);
         if !files::exists(&path)? {

@@ -17,7 +17,12 @@ use crate::{
         net::extra_indexes,
         settings::{addresses::Sources, certificates, default_addresses, folders::CachePart},
     },
-    util::{digest, file_lock, files, paths, process, variables::Variables},
+    util::{
+        digest,
+        error::{self, SystemError},
+        file_lock, files, paths, process,
+        variables::Variables,
+    },
 };
 
 /// Compiling a CUDA extension can take hours.
@@ -47,7 +52,8 @@ pub fn command(
     variables.set("UV_PYTHON_DOWNLOADS", "never");
     variables.set("GIT_TERMINAL_PROMPT", "0");
     variables.set("UV_CACHE_DIR", context.folders.in_cache(CachePart::UvCache));
-    if !file_lock::are_supported(&context.folders.cache) {
+    // uv's cache holds the addresses that it was given, less only their logins.
+    if sources.credentials.are_in_addresses() || !file_lock::are_supported(&context.folders.cache) {
         variables.set("UV_NO_CACHE", "1");
     }
     if context.is_offline {
@@ -132,7 +138,13 @@ pub fn address_of(place: &str, base: &Path, variables: &Variables) -> String {
 pub fn run(command: &mut Command, label: &str) -> Result<ToolResult<UvOutput>> {
     let captured = process::capture_and_log_stderr(command, TIME_LIMIT, label)?;
     let output = UvOutput::new(&captured.stderr);
-    Ok(if captured.succeeded() { Ok(output) } else { Err(output) })
+    if captured.succeeded() {
+        return Ok(Ok(output));
+    }
+    match output.whole().lines().find(|line| error::tells_of_full_disk(line)) {
+        Some(line) => Err(SystemError::DiskFullInBuild(line.trim().into()).into()),
+        None => Ok(Err(output)),
+    }
 }
 
 fn torch_index_file(context: &Context) -> PathBuf {

@@ -77,6 +77,7 @@ impl Context {
         // The PyTorch wheel index has a setting of its own, and channels are judged as they are opened.
         for page in inputs.pip.pages().filter(|page| !pip_input::is_torch_index(page)) {
             sources.require_host(&self.variables.expand(page), format!("the index {}", redact::urls_in(page)))?;
+            sources.pages.push(page.clone());
         }
         for asked in inputs.pip.requirements.iter().chain(&inputs.pip.constraints) {
             let shown = format!("`{}`{}", redact::urls_in(asked.as_str()), source_line::cite(&asked.line));

@@ -35,6 +35,17 @@ pub enum SystemError {
     )]
     DiskFull(String),
 
+    #[error("the disk filled up during a build or a download: {0}")]
+    #[diagnostic(
+        code("disk-full"),
+        help("free some space, or set CUENV_HOME and TMPDIR to a larger disk; finished downloads are kept")
+    )]
+    DiskFullInBuild(String),
+
+    #[error("cannot make a temporary file in {}: {reason}", folder.display())]
+    #[diagnostic(code("io"), help("create that folder, or set TMPDIR (TEMP on Windows) to one that you can write to"))]
+    NoTemporaryFolder { folder: PathBuf, reason: ErrorKind },
+
     #[error("cannot write to standard output: {0}")]
     #[diagnostic(code("io"), help("check where the output is redirected to; the command's own work was not undone"))]
     Stdout(io::Error),
@@ -134,9 +145,12 @@ fn io_kinds(error: &(dyn StdError + 'static)) -> impl Iterator<Item = ErrorKind>
 
 pub fn is_disk_full(error: &(dyn StdError + 'static)) -> bool {
     let is_full = |kind| matches!(kind, ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge);
-    // Some libraries flatten the I/O error into text.
-    let text = describe(error);
-    io_kinds(error).any(is_full) || text.contains("No space left on device") || text.contains("quota exceeded")
+    io_kinds(error).any(is_full) || tells_of_full_disk(&describe(error))
+}
+
+/// Some libraries flatten an I/O error into text, and other programs can only print theirs.
+pub fn tells_of_full_disk(text: &str) -> bool {
+    ["No space left on device", "quota exceeded", "not enough space on the disk"].iter().any(|sign| text.contains(sign))
 }
 
 /// An error and its causes on one line, without the repeats that wrappers add.

@@ -2,7 +2,7 @@
 
 use std::{
     fs::TryLockError,
-    io::ErrorKind,
+    io::{ErrorKind, Write},
     path::{Path, PathBuf},
     sync::mpsc,
     time::{Duration, SystemTime},
@@ -11,7 +11,7 @@ use std::{
 use crate::util::{error::Result, files, interrupt, os, paths};
 
 const POLL: Duration = Duration::from_millis(50);
-/// Without the system's locks, a holder on another host shows that it lives by touching its claim.
+/// The system's locks may be absent, or hold on each host alone, so a holder shows that it lives by writing to its claim.
 const HEARTBEAT: Duration = Duration::from_secs(10);
 const SILENCE_LIMIT: Duration = Duration::from_secs(120);
 const SUSPENSION_LIMIT: Duration = Duration::from_secs(24 * 3600);
@@ -20,7 +20,7 @@ pub struct FileLock {
     /// Names the holder. It is a file apart, since Windows lets no one read a locked one.
     claim: PathBuf,
     _file: fs_err::File,
-    _heartbeat: Option<mpsc::Sender<()>>,
+    _heartbeat: mpsc::Sender<()>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,7 +29,7 @@ pub enum Access {
     Shared,
 }
 
-/// The holders' files: `PID@HOST`, after `+` for an exclusive one.
+/// The holders' files: `PID@PLACE`, after `+` for an exclusive one.
 fn claims(path: &Path) -> PathBuf {
     path.with_added_extension("holders")
 }
@@ -40,18 +40,21 @@ fn holder_of(claim: &Path) -> Option<(u32, String)> {
     Some((pid.split('.').next()?.parse().ok()?, host.into()))
 }
 
-fn is_live(claim: &Path) -> bool {
-    let is_within = |limit| {
-        claim.metadata().and_then(|about| about.modified()).is_ok_and(|time| time.elapsed().unwrap_or_default() < limit)
-    };
-    // One on this host may be suspended, and silent for long; but in the end its id is used again.
-    holder_of(claim).is_some_and(|(pid, host)| {
-        if host == os::host_name() {
-            os::is_alive(pid) && is_within(SUSPENSION_LIMIT)
-        } else {
-            is_within(SILENCE_LIMIT)
-        }
-    })
+/// `own` is this process's claim, whose time is the file server's, as the rival's is.
+fn is_live(rival: &Path, own: &Path, is_locked: bool) -> bool {
+    let Some((pid, place)) = holder_of(rival) else { return false };
+    let time_of = |claim: &Path| std::fs::File::open(claim).and_then(|file| file.metadata()?.modified()).ok();
+    let Some(touched) = time_of(rival) else { return false };
+    let silence = time_of(own).unwrap_or_else(SystemTime::now).duration_since(touched).unwrap_or_default();
+    if is_locked && os::is_on_this_host(&place) {
+        // It would have the system's lock.
+        false
+    } else if place == os::place() {
+        // It may be suspended, and silent for long; but in the end its id is used again.
+        os::is_alive(pid) && silence < SUSPENSION_LIMIT
+    } else {
+        silence < SILENCE_LIMIT
+    }
 }
 
 impl FileLock {
@@ -91,26 +94,23 @@ impl FileLock {
         };
         let mark = if access == Access::Exclusive { "+" } else { "" };
         let name = format!("{mark}{}.", std::process::id());
-        let host = format!("@{}", os::host_name());
+        let place = format!("@{}", os::place());
         let made = fs_err::create_dir_all(claims(path))
-            .and_then(|()| tempfile::Builder::new().prefix(&name).suffix(&host).tempfile_in(claims(path)));
+            .and_then(|()| tempfile::Builder::new().prefix(&name).suffix(&place).tempfile_in(claims(path)));
         let claim = match made {
             Err(error) if is_locked && is_full(&error) => claims(path).join(name),
             // The last holder has just removed the folder.
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::AlreadyExists) => return Ok(None),
             other => other?.into_temp_path().keep().map_err(std::io::Error::from)?,
         };
-        let mut lock = Self { claim, _file: file, _heartbeat: None };
+        let lock = Self { _heartbeat: keep_fresh(claim.clone()), claim, _file: file };
         let others = files::entries(&claims(path))?.into_iter().filter(|other| *other != lock.claim);
         for rival in others.filter(|other| access == Access::Exclusive || paths::file_name(other).starts_with('+')) {
-            // Where the file system has no locks, claims decide: of two that see each other, both give way.
-            if !is_locked && is_live(&rival) {
+            // Of two that see each other's claims, both give way.
+            if is_live(&rival, &lock.claim, is_locked) {
                 return Ok(None);
             }
             let _ = std::fs::remove_file(rival);
-        }
-        if !is_locked {
-            lock._heartbeat = Some(keep_fresh(lock.claim.clone()));
         }
         Ok(Some(lock))
     }
@@ -118,7 +118,7 @@ impl FileLock {
     fn holders(path: &Path) -> Result<String> {
         let all = files::entries(&claims(path))?.into_iter().filter_map(|claim| holder_of(&claim));
         let named: Vec<_> = all
-            .filter(|(pid, host)| *host != os::host_name() || os::is_alive(*pid))
+            .filter(|(pid, host)| *host != os::place() || os::is_alive(*pid))
             .map(|(pid, host)| format!("process {pid} on {host}"))
             .collect();
         Ok(if named.is_empty() { "another process".into() } else { named.join(" and ") })
@@ -134,8 +134,7 @@ fn keep_fresh(claim: PathBuf) -> mpsc::Sender<()> {
     let (sender, released) = mpsc::channel();
     std::thread::spawn(move || {
         while released.recv_timeout(HEARTBEAT) == Err(mpsc::RecvTimeoutError::Timeout) {
-            let _ =
-                std::fs::File::options().write(true).open(&claim).and_then(|file| file.set_modified(SystemTime::now()));
+            let _ = std::fs::File::options().write(true).open(&claim).and_then(|mut file| file.write_all(b"."));
         }
     });
     sender

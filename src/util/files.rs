@@ -15,13 +15,22 @@ pub fn write_atomic(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     copy_atomic(contents.as_ref(), path)
 }
 
-pub fn copy_atomic(mut contents: impl io::Read, path: &Path) -> Result<()> {
+/// The same, for a file that only its owner may read.
+pub fn write_private(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    stage_and_rename(contents.as_ref(), path, true)
+}
+
+pub fn copy_atomic(contents: impl io::Read, path: &Path) -> Result<()> {
+    stage_and_rename(contents, path, false)
+}
+
+fn stage_and_rename(mut contents: impl io::Read, path: &Path, is_private: bool) -> Result<()> {
     fs_err::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
     let staged = staging_path(path);
     let mut write = || -> io::Result<()> {
-        let mut file = fs_err::File::create(&staged)?;
+        let mut file = if is_private { os::create_private(&staged)? } else { fs_err::File::create(&staged)? };
         io::copy(&mut contents, &mut file)?;
-        if let Ok(existing) = path.metadata() {
+        if !is_private && let Ok(existing) = path.metadata() {
             file.set_permissions(existing.permissions())?;
         }
         file.sync_data()?;

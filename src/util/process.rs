@@ -9,7 +9,7 @@ use std::{
 
 use crate::util::{
     error::{Result, SystemError},
-    interrupt, os, text,
+    interrupt, os, temporary, text,
 };
 
 /// More than any probe or build log needs, and less than would exhaust memory.
@@ -59,11 +59,11 @@ pub fn is_logging() -> bool {
 
 fn supervise(command: &mut Command, limit: Duration, mut stdout: Output, mut stderr: Output) -> Result<Captured> {
     command.stdin(Stdio::null()).stdout(stdout.writer.try_clone()?).stderr(stderr.writer.try_clone()?);
-    let mut child = os::spawn_group(command)
+    let mut group = os::Group::spawn(command)
         .map_err(|reason| SystemError::CannotStart { program: command.get_program().display().to_string(), reason })?;
     let started = Instant::now();
     let status = loop {
-        let status = child.try_wait()?;
+        let status = group.child.try_wait()?;
         stdout.log_new_lines(status.is_some())?;
         stderr.log_new_lines(status.is_some())?;
         if status.is_some() {
@@ -71,7 +71,7 @@ fn supervise(command: &mut Command, limit: Duration, mut stdout: Output, mut std
         }
         if started.elapsed() > limit || stdout.is_flooded()? || stderr.is_flooded()? || interrupt::check().is_err() {
             // Not waited for: a process stuck inside the GPU driver may never die.
-            os::kill_group(&child);
+            group.kill();
             break None;
         }
         std::thread::sleep((started.elapsed() / 50).clamp(Duration::from_micros(100), Duration::from_millis(10)));
@@ -92,8 +92,8 @@ struct Output<'a> {
 }
 
 impl<'a> Output<'a> {
-    fn new(log_label: Option<&'a str>) -> io::Result<Self> {
-        let file = tempfile::NamedTempFile::new()?;
+    fn new(log_label: Option<&'a str>) -> Result<Self> {
+        let file = temporary::file()?;
         let reader = file.reopen()?;
         Ok(Self { log_label, writer: file.into_file(), reader, unfinished_line: Vec::new() })
     }

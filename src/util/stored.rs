@@ -10,8 +10,11 @@ use crate::util::{
 };
 
 pub fn write(path: &Path, value: &impl Serialize) -> Result<()> {
-    let bytes = serde_json::to_vec_pretty(value).map_err(|error| SystemError::from_library(&error))?;
-    files::write_atomic(path, bytes)
+    files::write_atomic(path, render(value)?)
+}
+
+pub fn render(value: &impl Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec_pretty(value).map_err(|error| SystemError::from_library(&error))
 }
 
 pub fn read<T: DeserializeOwned>(path: &Path, known_format: u32) -> Result<T> {

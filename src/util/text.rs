@@ -80,6 +80,25 @@ pub fn first_error(printed: &str) -> String {
     }
 }
 
+/// How deep the round brackets in `text` go. One in quotes closes nothing.
+pub fn bracket_depth(text: &str) -> usize {
+    let mut quote = None;
+    let mut depth: usize = 0;
+    let mut deepest = 0;
+    for letter in text.chars() {
+        match letter {
+            '\'' | '"' if quote.is_none() => quote = Some(letter),
+            _ if quote == Some(letter) => quote = None,
+            // Always, so that a stray quote hides none.
+            '(' => depth += 1,
+            ')' if quote.is_none() => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
+}
+
 /// One word of a POSIX shell command, quoted only where it has to be.
 pub fn shell_word(word: impl AsRef<std::ffi::OsStr>) -> String {
     let word = word.as_ref().to_string_lossy();

@@ -6,6 +6,7 @@ use std::{
 };
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
 
 use crate::util::error::{InputError, Result};
 
@@ -47,11 +48,15 @@ fn take_all(reader: impl Read, path: &Path, limit: u64) -> Result<Vec<u8>, Input
 
 /// UTF-8, UTF-16 with its byte order mark, or Windows-1252, with any line ending, as plain `\n` text.
 pub fn decode(bytes: &[u8]) -> String {
+    with_plain_line_ends(&encoding_of(bytes).decode(bytes).0)
+}
+
+/// For bytes with no byte order mark.
+pub fn encoding_of(bytes: &[u8]) -> &'static Encoding {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(bytes, true);
     // The detector takes its default from a country, and Windows-1252 is the one for France.
-    let (text, ..) = detector.guess(Some(b"fr"), Utf8Detection::Allow).decode(bytes);
-    with_plain_line_ends(&text)
+    detector.guess(Some(b"fr"), Utf8Detection::Allow)
 }
 
 pub fn with_plain_line_ends(text: &str) -> String {

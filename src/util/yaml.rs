@@ -11,6 +11,7 @@ use crate::{
     util::{
         conflict_markers,
         error::{InputError, SystemError},
+        text,
     },
 };
 
@@ -82,6 +83,27 @@ impl Node {
             .sum();
         1 + self.text().map_or(0, |text| text.len() / 64) + children
     }
+}
+
+/// For a file that is too large for `parse` and goes to serde, whose YAML reader takes quadratic time over nesting.
+///
+/// Text counts too, since it may hold requirements, whose readers recurse into brackets.
+pub fn require_shallow(file: &str) -> Result<(), String> {
+    let mut depth = 0;
+    for event in Parser::new_from_str(file) {
+        let mut in_text = 0;
+        match event.map_err(|error| error.to_string())?.0 {
+            Event::SequenceStart(..) | Event::MappingStart(..) => depth += 1,
+            Event::SequenceEnd | Event::MappingEnd => depth -= 1,
+            Event::Scalar(scalar, ..) => in_text = text::bracket_depth(&scalar),
+            Event::Alias(_) => return Err("it has a YAML alias".into()),
+            _ => {}
+        }
+        if depth.max(in_text) > DEPTH_LIMIT {
+            return Err(format!("it is nested past the limit of {DEPTH_LIMIT} levels"));
+        }
+    }
+    Ok(())
 }
 
 pub fn from_str<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, impl std::error::Error + use<T>> {

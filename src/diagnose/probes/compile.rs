@@ -13,13 +13,13 @@ use crate::{
         gpu_code::{GpuCode, MeasuredCode},
     },
     prefix::compilers::toolchain::Toolchain,
-    util::{binary::inspect, error::SystemError, os, process, text, variables::Variables},
+    util::{binary::inspect, error::SystemError, os, process, temporary, text, variables::Variables},
 };
 
 /// The program is built in the prefix if that can be written to, since /tmp may forbid running it.
 pub fn small_program(toolchain: &Toolchain, subject: &Subject, gpu: Option<Arch>) -> Result<Compiled> {
     let variables = &subject.variables;
-    let folder = tempfile::tempdir_in(subject.prefix.join("etc")).or_else(|_| tempfile::tempdir())?;
+    let folder = tempfile::tempdir_in(subject.prefix.join("etc")).or_else(|_| temporary::folder())?;
     let limit = child::time_limit(variables, 300)?;
     fs_err::write(folder.path().join("probe.cu"), include_str!("program.cu"))?;
     if let Some(error) = error_of(nvcc_command(toolchain, variables).current_dir(folder.path()), limit, "nvcc")? {

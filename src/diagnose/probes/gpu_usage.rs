@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     io::{BufRead, BufReader},
-    process::{Child, Stdio},
+    process::Stdio,
     sync::mpsc,
     time::Duration,
 };
@@ -50,7 +50,7 @@ pub fn serve(print: &dyn Fn(&str)) {
 }
 
 pub struct Watch {
-    child: Child,
+    group: os::Group,
     before: Vec<Sample>,
     samples: mpsc::Receiver<Vec<Sample>>,
 }
@@ -59,19 +59,19 @@ impl Watch {
     pub fn start(variables: &Variables) -> Result<Self> {
         let mut command = variables.command(os::own_program()?);
         command.arg("__usage").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-        let mut child = os::spawn_group(&mut command)?;
+        let mut group = os::Group::spawn(&mut command)?;
         let (sender, samples) = mpsc::channel();
-        let output = child.stdout.take();
+        let output = group.child.stdout.take();
         let lines = output.into_iter().flat_map(|output| BufReader::new(output).lines().map_while(Result::ok));
         std::thread::spawn(move || {
             lines.filter_map(|line| serde_json::from_str(&line).ok()).try_for_each(|sample| sender.send(sample))
         });
-        Ok(Self { child, before: samples.recv_timeout(START_LIMIT).unwrap_or_default(), samples })
+        Ok(Self { group, before: samples.recv_timeout(START_LIMIT).unwrap_or_default(), samples })
     }
 
     /// One entry for each GPU; none where NVML is absent.
-    pub fn finish(self) -> Vec<GpuUsage> {
-        os::kill_group(&self.child);
+    pub fn finish(mut self) -> Vec<GpuUsage> {
+        self.group.kill();
         let mut by_gpu: BTreeMap<u32, Vec<Sample>> = BTreeMap::new();
         for sample in self.samples.try_iter().flatten() {
             by_gpu.entry(sample.index).or_default().push(sample);

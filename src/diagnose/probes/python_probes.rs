@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use crate::{
     diagnose::{facts::probe_run::ProbeRun, probes::child},
     model::error::Result,
-    util::variables::Variables,
+    util::{temporary, variables::Variables},
 };
 
 macro_rules! scripts {
@@ -38,7 +38,7 @@ pub struct PythonProbes<'a> {
 
 impl<'a> PythonProbes<'a> {
     pub fn new(program: &'a Path, variables: &'a Variables) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("cuenv-").tempdir()?;
+        let folder = temporary::folder()?;
         for (name, source) in SCRIPTS {
             fs_err::write(folder.path().join(name), source)?;
         }

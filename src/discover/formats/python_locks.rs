@@ -90,8 +90,8 @@ fn marker_of(edge: &Value, taken: Option<&String>) -> MarkerTree {
         let is_on = taken.is_some_and(|extra| found[2].ends_with(&format!("-{extra}")));
         if is_on == (&found[1] == "==") { ALWAYS } else { NEVER }
     };
-    let written = text_at(edge, "marker").filter(|marker| marker.is_ascii()).unwrap_or(ALWAYS);
-    regex!(r"extra (==|!=) '([^']*)'").replace_all(written, decide).parse().unwrap_or(MarkerTree::TRUE)
+    let written = text_at(edge, "marker").unwrap_or(ALWAYS);
+    markers::parse(&regex!(r"extra (==|!=) '([^']*)'").replace_all(written, decide)).unwrap_or(MarkerTree::TRUE)
 }
 
 fn without_extras(marker: &str) -> String {

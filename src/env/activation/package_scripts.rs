@@ -11,7 +11,7 @@ use crate::{
     model::{error::Result, progress::Reporter},
     prefix::compilers::msvc::Msvc,
     util::{
-        files, os, paths, process, text,
+        files, os, paths, process, temporary, text,
         variables::{self, Variables},
     },
 };
@@ -75,7 +75,7 @@ pub(super) fn run(
     if scripts.is_empty() && msvc.is_none() {
         return Ok(());
     }
-    let folder = cfg!(windows).then(tempfile::tempdir).transpose()?;
+    let folder = cfg!(windows).then(temporary::folder).transpose()?;
     let mut command = match &folder {
         Some(folder) => in_cmd(&scripts, msvc, variables, folder.path())?,
         None => in_sh(&scripts, variables),

@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     env::store::{environment::Environment, generation::Generation, lifecycle, project, spare, trust},
-    model::error::Result,
+    model::error::{Error, Result},
     sources::{context::Context, settings::folders::Folders},
     util::{
+        error::{InputError, SystemError},
         file_lock::{Access, FileLock},
-        files, paths, stored,
+        files, paths, stored, users_file,
     },
 };
 
@@ -39,7 +40,17 @@ pub fn lock_environment(context: &Context, environment: &Environment) -> Result<
     let path = environment.folder.with_file_name(format!(".{}.lock", paths::file_name(&environment.folder)));
     let lock = context.lock_file(&path, Access::Exclusive, &format!("changing {}", environment.name))?;
     if let Some(project) = &environment.project {
-        finish(environment, project)?;
+        match finish(environment, project) {
+            Err(error @ (Error::System(SystemError::DiskFull(_)) | Error::Input(InputError::NewerFormat { .. }))) => {
+                return Err(error);
+            }
+            // The project's files then stand, and the next sync follows them.
+            Err(error) => {
+                context.reporter.warn(&format!("an interrupted change could not be finished: {error}"));
+                files::remove(&path_of(environment))?;
+            }
+            Ok(()) => {}
+        }
         for name in project::FILE_NAMES {
             files::sweep_staged(&project.join(name));
         }
@@ -54,12 +65,13 @@ pub fn commit(folders: &Folders, generation: &Generation) -> Result<()> {
         None => lifecycle::switch_to(environment, generation.number)?,
         Some(project) => {
             let was_trusted = trust::is_granted(folders, project)?;
-            begin(generation, project)?;
-            lifecycle::switch_to(environment, generation.number)?;
-            finish(environment, project)?;
+            switch_with_files(generation, project)?;
             // An edit that cuenv made for the user is no reason to ask them again.
-            if was_trusted {
-                trust::grant(folders, project)?;
+            if was_trusted
+                && !generation.record.is_unapproved
+                && let Err(error) = trust::grant(folders, project)
+            {
+                tracing::info!("the project has to be allowed again: {error}");
             }
         }
     }
@@ -70,17 +82,31 @@ pub fn commit(folders: &Folders, generation: &Generation) -> Result<()> {
     Ok(())
 }
 
-fn begin(generation: &Generation, project: &Path) -> Result<()> {
-    // A trial first: past the switch, a folder that is full or read-only could not be undone.
-    for name in project::FILE_NAMES {
-        let contents = fs_err::read_to_string(generation.file(name))?;
-        if !project::has_text(&project.join(name), &contents)? {
-            let trial = files::staging_path(&project.join(name));
-            let written = fs_err::write(&trial, contents);
-            let _ = std::fs::remove_file(trial);
-            written?;
+fn switch_with_files(generation: &Generation, project: &Path) -> Result<()> {
+    let environment = &generation.environment;
+    let pointer = environment.pointer()?;
+    let mut originals = Vec::new();
+    for path in project::FILE_NAMES.map(|name| project.join(name)) {
+        originals.push((files::if_present(fs_err::read(&path))?, path));
+    }
+    begin(generation, project)?;
+    lifecycle::switch_to(environment, generation.number)?;
+    let Err(error) = finish(environment, project) else { return Ok(()) };
+
+    // If this fails too, the journal stays, and the next command finishes the change.
+    for (original, path) in originals {
+        match original {
+            Some(bytes) if project::read_bytes(&path)? != bytes => users_file::write(&path, &bytes)?,
+            Some(_) => {}
+            None => files::remove(&path)?,
         }
     }
+    lifecycle::point_at(environment, pointer)?;
+    files::remove(&path_of(environment))?;
+    Err(error)
+}
+
+fn begin(generation: &Generation, project: &Path) -> Result<()> {
     let journal = Journal { format: FORMAT, generation: generation.number, before: project::digests(project)? };
     Ok(stored::write(&path_of(&generation.environment), &journal)?)
 }

@@ -4,7 +4,11 @@ use std::path::PathBuf;
 
 use super::environment::{MARKER, UNFINISHED, numbers_in};
 use crate::{
-    env::store::{environment::Environment, generation::Generation, launcher, spare, uses},
+    env::store::{
+        environment::{Environment, Pointer},
+        generation::Generation,
+        launcher, spare, uses,
+    },
     model::{error::Result, errors::usage::UsageError},
     sources::settings::folders::Folders,
     util::{error::InputError, files, os, text},
@@ -26,7 +30,7 @@ pub fn begin(environment: &Environment) -> Result<u32> {
         environment.mark()?;
     }
     for number in environment.unfinished()? {
-        abandon(environment, number)?;
+        clear_up(environment, number)?;
     }
     let used = numbers_in(folder)?.into_iter().chain(numbers_in(&environment.history_folder())?);
     let number = used.max().unwrap_or(0) + 1;
@@ -47,17 +51,31 @@ pub fn abandon(environment: &Environment, number: u32) -> Result<()> {
     environment.discard(&environment.prefix(number))
 }
 
+/// Deletes a generation that a killed command left. Its number is not used again, so that a child of that command which
+/// still runs cannot write into a later one.
+pub fn clear_up(environment: &Environment, number: u32) -> Result<()> {
+    abandon(environment, number)?;
+    // On a full disk, `gc` must still work.
+    let _ = std::fs::create_dir_all(environment.history_folder().join(number.to_string()));
+    Ok(())
+}
+
 /// The one commit point.
 pub fn switch_to(environment: &Environment, number: u32) -> Result<()> {
     launcher::write(environment)?;
-    let mut numbers = vec![number];
+    let mut previous = None;
     if let Some(old) = environment.pointer()? {
         // A command that was killed just after its switch left this behind.
         files::remove(&environment.prefix(old.current).join(UNFINISHED))?;
-        numbers.extend(if old.current == number { old.previous } else { Some(old.current) });
+        previous = if old.current == number { old.previous } else { Some(old.current) };
     }
-    files::write_atomic(&environment.pointer_file(), text::join(numbers, " ") + "\n")?;
+    point_at(environment, Some(Pointer { current: number, previous }))?;
     Ok(files::remove(&environment.prefix(number).join(UNFINISHED))?)
+}
+
+pub(super) fn point_at(environment: &Environment, pointer: Option<Pointer>) -> Result<()> {
+    let Some(Pointer { current, previous }) = pointer else { return Ok(files::remove(&environment.pointer_file())?) };
+    Ok(files::write_atomic(&environment.pointer_file(), text::join([current].into_iter().chain(previous), " ") + "\n")?)
 }
 
 /// Deletes the prefixes of all generations but the current one, the previous one and any in use.

@@ -26,7 +26,7 @@ fn a_generation_counts_only_once_it_is_switched_to() {
     let killed = sample::staged(&environment, "two");
     assert_eq!(environment.unfinished().unwrap(), [killed.number]);
     let next = sample::staged(&environment, "three");
-    assert_eq!((next.number, next.manifest_text().unwrap().as_str()), (killed.number, "three"));
+    assert_eq!((next.number, next.manifest_text().unwrap().as_str()), (killed.number + 1, "three"));
     assert_eq!(pointer(&home), (first.number, None));
 }
 

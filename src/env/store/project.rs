@@ -12,7 +12,7 @@ use crate::{
         lock_format,
         manifest::{self, Manifest},
     },
-    util::{digest, files, paths, text_file},
+    util::{digest, files, text_file, users_file},
 };
 
 pub const FILE_NAMES: [&str; 2] = [manifest::FILE_NAME, lock::FILE_NAME];
@@ -54,24 +54,17 @@ pub fn read_lock(project: &Path) -> Result<Option<Lock>> {
 }
 
 /// A file that does not exist counts as empty.
-fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     if files::exists(path)? { Ok(text_file::read_bytes(path, LOCK_LIMIT)?) } else { Ok(Vec::new()) }
 }
 
-pub fn has_text(path: &Path, contents: &str) -> Result<bool> {
-    Ok(text_file::decode(&read_bytes(path)?) == contents)
-}
-
-/// Writes one of the files if its text differs, with the line ends that it has now.
+/// Writes one of the files, if its text differs.
 pub fn write(path: &Path, contents: &str) -> Result<()> {
-    const BYTE_ORDER_MARK: &str = "\u{feff}";
     let existing = read_bytes(path)?;
-    if text_file::decode(&existing) == contents {
-        return Ok(());
+    if text_file::decode(&existing) != contents {
+        users_file::write(path, &users_file::with_text(path, &existing, contents)?)?;
     }
-    let mark = if existing.starts_with(BYTE_ORDER_MARK.as_bytes()) { BYTE_ORDER_MARK } else { "" };
-    let line_end = if existing.contains(&b'\r') { "\r\n" } else { "\n" };
-    Ok(files::write_atomic(&paths::real(path), format!("{mark}{}", contents.replace('\n', line_end)))?)
+    Ok(())
 }
 
 pub fn file_digest(path: &Path) -> Result<String> {

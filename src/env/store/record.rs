@@ -49,6 +49,9 @@ pub struct Record {
     /// A few of its files, by which to notice a purge without looking at them all.
     #[serde(default, rename = "witnesses")]
     pub sample_files: Vec<String>,
+    /// Made from a `cuenv.yaml` that the user had not allowed, as `run` does.
+    #[serde(default)]
+    pub is_unapproved: bool,
     /// A project's files as they were when this was last found up to date.
     pub stamp: Stamp,
 }

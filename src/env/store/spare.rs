@@ -41,7 +41,7 @@ pub(super) fn keep(folders: &Folders, generation: &Generation) -> Result<()> {
         manifest: fs_err::read_to_string(generation.file(manifest::FILE_NAME))?,
         lock: fs_err::read_to_string(generation.file(lock::FILE_NAME))?,
     };
-    Ok(stored::write(&path_of(folders, &generation.environment), &spare)?)
+    Ok(files::write_private(&path_of(folders, &generation.environment), stored::render(&spare)?)?)
 }
 
 pub fn exists(folders: &Folders, environment: &Environment) -> bool {

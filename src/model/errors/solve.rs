@@ -68,7 +68,9 @@ pub enum Trouble {
     #[error("a build needs nvcc")]
     #[diagnostic(
         code("build-failed"),
-        help("it needs a CUDA compiler that matches torch: set `toolchain: true`, or pass --toolchain")
+        help(
+            "it needs a CUDA compiler that matches torch: set `toolchain: true`, or give --toolchain to `cuenv create` or `cuenv add`"
+        )
     )]
     NeedsCompiler,
 

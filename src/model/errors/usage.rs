@@ -5,10 +5,13 @@ use std::{fmt, path::PathBuf};
 use miette::Diagnostic;
 use rattler_conda_types::Subdir;
 
-use crate::model::{
-    route::Route,
-    source_line::{self, SourceLine},
-    template_name::TemplateName,
+use crate::{
+    model::{
+        route::Route,
+        source_line::{self, SourceLine},
+        template_name::TemplateName,
+    },
+    util::text,
 };
 
 #[derive(Debug, thiserror::Error, Diagnostic)]
@@ -176,6 +179,6 @@ impl UsageError {
     }
 
     pub fn not_pip_requirement(text: &str, reason: impl fmt::Display) -> Self {
-        Self::NotPipRequirement { text: text.into(), reason: reason.to_string() }
+        Self::NotPipRequirement { text: text::shortened(text, 400), reason: reason.to_string() }
     }
 }

@@ -11,7 +11,8 @@ use url::Url;
 
 use crate::{
     model::{
-        error::Result,
+        channel,
+        error::{Error, Result},
         errors::{source::SourceError, usage::UsageError},
         lock::Locked,
         progress::Transfer,
@@ -23,7 +24,7 @@ use crate::{
         net::{download::Download, index_page, spool::SpoolReader},
         settings::{
             addresses::Sources,
-            default_addresses,
+            credentials, default_addresses,
             folders::{CachePart, Folders},
         },
     },
@@ -139,12 +140,15 @@ impl Artifact {
             sources.require_host(self.url.as_str(), &self.file_name)?;
             Ok(sources.credentials.add_to(&self.url))
         };
+        let is_signed = self.url.query() == Some(credentials::SIGNED);
         // PyPI keeps its files on another host, which is allowed where PyPI's own page leads to it.
         let may_follow_the_lock = sources.allows_host(self.url.as_str())
+            && !is_signed
             && !sources.has_pypi_mirror()
             && !self.url.as_str().starts_with(default_addresses::pypi().as_str());
         // Mirrors lay their files out as they like, so the file is looked up.
         let (listed, shown) = match index {
+            None if is_signed => return self.find_on_pages(context, sources, project).await,
             None => return as_locked(),
             Some(IndexKind::Prebuilt) => {
                 return Ok(context.catalog.makers.on_mirror(&self.url, sources.prebuilt_mirror()?));
@@ -167,5 +171,25 @@ impl Artifact {
             hint: "use another mirror, or lock again with `cuenv update`",
         })?;
         Ok(sources.credentials.add_to(&file.url))
+    }
+
+    async fn find_on_pages(&self, context: &Context, sources: &Sources, project: &str) -> Result<Url> {
+        for page in sources.pages.iter().filter_map(|page| Url::parse(&context.variables.expand(page)).ok()) {
+            let shown = redact::url(&page).to_string();
+            let mut listed =
+                index_page::list_in_index(context, &channel::as_folder(page.clone()), project, &shown).await;
+            if listed.as_ref().is_err_and(Error::is_source_missing) {
+                listed = index_page::list_files(context, &page, &shown).await;
+            }
+            if let Some(file) = listed.into_iter().flatten().find(|file| file.name == self.file_name) {
+                sources.require_host(file.url.as_str(), &self.file_name)?;
+                return Ok(sources.credentials.add_to(&file.url));
+            }
+        }
+        Err(SourceError::Missing {
+            problem: format!("{} needs a signed link, and no index gives one now", self.file_name),
+            hint: "check that its index can be reached, or lock again with `cuenv update`",
+        }
+        .into())
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use reqwest::{Method, header};
 use serde::{Deserialize, Serialize};
-use url::Url;
+use url::{Position, Url};
 
 use crate::{
     model::{error::Result, pypi_package::PypiPackage},
@@ -22,7 +22,7 @@ use crate::{
         settings::folders::CachePart,
         tasks,
     },
-    util::{digest, file_lock::Access, files, os, redact, stored},
+    util::{digest, file_lock::Access, files, os, stored},
 };
 
 /// What an earlier download of the same address gave.
@@ -35,12 +35,12 @@ struct Seen {
 
 /// Fills in the package's hash and size. `url` is where this machine gets it.
 pub fn complete(context: &Context, url: &Url, package: &mut PypiPackage) -> Result<()> {
-    let key = digest::short(redact::url(url).as_str(), 32);
+    let key = digest::short(&url[Position::BeforeHost..], 32);
     let archive = context.folders.in_cache(CachePart::Downloads).join(&key);
     let doing = format!("downloading {}", package.file_name());
     let _lock = context.lock_file(&archive.with_added_extension("lock"), Access::Exclusive, &doing)?;
 
-    let memory = context.folders.in_cache(CachePart::IndexPages).join(format!("{key}.hash"));
+    let memory = context.folders.claim(CachePart::IndexPages).join(format!("{key}.hash"));
     let seen = files::read_if_present(&memory)?.and_then(|text| serde_json::from_str::<Seen>(&text).ok());
     let headers = telling_headers(context, url)?;
     if let Some(seen) = seen.filter(|seen| context.is_offline || (!headers.is_empty() && seen.headers == headers)) {

@@ -67,7 +67,7 @@ pub fn of_project(index: &Url, project: &str) -> Result<Url> {
     Ok(index.join(&format!("{project}/")).map_err(invalid)?)
 }
 
-/// The files on one page. Pages are kept, so that `--offline` can answer too. `what` names the index in errors.
+/// The files on one page. Those with no secret are kept, so that `--offline` can answer too. `what` names the index in errors.
 pub async fn list_files(context: &Context, page: &Url, what: &str) -> Result<Vec<IndexFile>> {
     if page.scheme() == "file" {
         let path = page.to_file_path().unwrap_or_default().join("index.html");
@@ -77,7 +77,7 @@ pub async fn list_files(context: &Context, page: &Url, what: &str) -> Result<Vec
         };
         return Ok(parse(page, &files::read_if_present(&path)?.ok_or_else(missing)?));
     }
-    let kept = context.folders.in_cache(CachePart::IndexPages).join(digest::short(redact::url(page).as_str(), 32));
+    let kept = context.folders.claim(CachePart::IndexPages).join(digest::short(redact::url(page).as_str(), 32));
     if context.is_offline {
         return Ok(parse(page, &files::read_if_present(&kept)?.ok_or_else(|| SourceError::Offline(what.into()))?));
     }
@@ -94,8 +94,19 @@ pub async fn list_files(context: &Context, page: &Url, what: &str) -> Result<Vec
     // Links are relative to where redirects ended; the page's own URL still has the credentials.
     let base = if redact::url(response.url()) == redact::url(page) { page.clone() } else { response.url().clone() };
     let body = response.text().await.map_err(|error| http_error::classify(what, &error))?;
-    let _ = files::replace(&kept, &body, false);
-    Ok(parse(&base, &body))
+    let listed = parse(&base, &body);
+    if !spells_out_a_secret(&body, page, &listed) {
+        let _ = files::replace(&kept, &body, false);
+    }
+    Ok(listed)
+}
+
+fn spells_out_a_secret(body: &str, page: &Url, listed: &[IndexFile]) -> bool {
+    let is_signed = |file: &IndexFile| file.url.query() != redact::without_login(&file.url).query();
+    listed.iter().any(is_signed)
+        || regex!(r#"://[^/\s"']+@"#).is_match(body)
+        || redact::token_in(page).is_some_and(|token| body.contains(token))
+        || redact::without_known(body) != body
 }
 
 /// A project's files in an index. Some mirrors have no page for each project, only one listing of all their files.

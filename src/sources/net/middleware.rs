@@ -1,11 +1,24 @@
 //! What happens around every request: it is logged, and tried again if the trouble may pass.
 
-use std::time::Duration;
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
-use reqwest::{Request, Response, StatusCode};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use reqwest::{
+    Request, Response, ResponseBuilderExt, StatusCode,
+    header::{self, HeaderValue},
+};
 use reqwest_middleware::{Middleware, Next};
+use url::Url;
 
-use crate::{sources::net::http_error, util::redact};
+use crate::{
+    model::channel,
+    sources::{net::http_error, settings::credentials::Credentials},
+    util::redact,
+};
 
 const RETRIES: u32 = 3;
 
@@ -96,5 +109,52 @@ impl Middleware for LogRequests {
             Err(_) => tracing::debug!("{asked}: no answer"),
         }
         response
+    }
+}
+
+/// Puts channels' credentials into requests. rattler is given URLs without them, since its cache holds its URLs.
+#[derive(Clone, Default)]
+pub struct ChannelLogins(Arc<Mutex<BTreeMap<Url, Url>>>);
+
+impl ChannelLogins {
+    /// Returns the URL to give rattler for this one.
+    pub fn hide(&self, private: &Url, credentials: &Credentials) -> Url {
+        let public = redact::url(&credentials.remove_from(private));
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(public.clone(), private.clone());
+        public
+    }
+
+    fn private_url(&self, url: &Url) -> Option<Url> {
+        let known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        // In reverse, so that a channel inside another comes first.
+        known.iter().rev().find_map(|(public, private)| channel::rebase(url, public.as_str(), private.as_str()))
+    }
+}
+
+#[async_trait::async_trait]
+impl Middleware for ChannelLogins {
+    async fn handle(
+        &self,
+        mut request: Request,
+        extensions: &mut http::Extensions,
+        next: Next<'_>,
+    ) -> reqwest_middleware::Result<Response> {
+        let public = request.url().clone();
+        let Some(private) = self.private_url(&public).filter(|private| *private != public) else {
+            return next.run(request, extensions).await;
+        };
+        if !private.username().is_empty() || private.password().is_some() {
+            let login = format!("{}:{}", private.username(), private.password().unwrap_or_default());
+            let encoded = STANDARD.encode(percent_encoding::percent_decode_str(&login).collect::<Vec<_>>());
+            let value = HeaderValue::try_from(format!("Basic {encoded}")).expect("base64 is valid in a header");
+            request.headers_mut().insert(header::AUTHORIZATION, value);
+        }
+        *request.url_mut() = redact::without_login(&private);
+        // rattler stores the URL that answered, too.
+        let (parts, body) = http::Response::from(next.run(request, extensions).await?).into_parts();
+        let mut response =
+            http::Response::builder().status(parts.status).url(public).body(body).expect("the status is valid");
+        *response.headers_mut() = parts.headers;
+        Ok(response.into())
     }
 }

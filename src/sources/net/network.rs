@@ -17,7 +17,7 @@ use url::Url;
 use crate::{
     model::{error::Result, errors::source::SourceError},
     sources::{
-        net::middleware::{ForbiddenMeansAbsent, LogRequests, Retry},
+        net::middleware::{ChannelLogins, ForbiddenMeansAbsent, LogRequests, Retry},
         settings::{
             addresses::Sources,
             certificates,
@@ -28,7 +28,7 @@ use crate::{
     },
     util::{
         error::{InputError, describe},
-        file_lock, os, redact,
+        file_lock, os, redact, temporary,
         variables::Variables,
     },
 };
@@ -50,6 +50,7 @@ pub struct Network {
     private_repodata: OnceLock<TempDir>,
     stall_limit: Duration,
     gateway: Mutex<Option<Gateway>>,
+    pub channel_logins: ChannelLogins,
     client: OnceLock<ClientWithMiddleware>,
     /// For the hosts in pip's `trusted-host`, whose certificates are not checked.
     trusting_client: OnceLock<ClientWithMiddleware>,
@@ -64,10 +65,11 @@ impl Network {
         Ok(Self {
             sources: sources.clone(),
             is_offline,
-            repodata: folders.in_cache(CachePart::ChannelIndexes),
-            private_repodata: if has_locks { OnceLock::new() } else { tempfile::tempdir()?.into() },
+            repodata: folders.claim(CachePart::ChannelIndexes),
+            private_repodata: if has_locks { OnceLock::new() } else { temporary::folder()?.into() },
             stall_limit: variables.seconds("CUENV_STALL_TIMEOUT", STALL_SECONDS)?,
             gateway: Mutex::default(),
+            channel_logins: ChannelLogins::default(),
             client: OnceLock::new(),
             trusting_client: OnceLock::new(),
             answering_indexes: OnceLock::new(),
@@ -82,7 +84,9 @@ impl Network {
             return Ok(gateway.clone());
         }
         let cache_action = if self.is_offline { CacheAction::ForceCacheOnly } else { CacheAction::CacheOrFetch };
-        let client = ClientBuilder::from_client(self.finish(self.builder()?)?).with(ForbiddenMeansAbsent).build();
+        let client =
+            ClientBuilder::new(self.builder()?.build().map_err(invalid_setting)?).with(self.channel_logins.clone());
+        let client = self.with_middleware(client).with(ForbiddenMeansAbsent).build();
         let builder = Gateway::builder()
             .with_client(client)
             .with_cache_dir(self.private_repodata.get().map_or(self.repodata.as_path(), |folder| folder.path()))
@@ -149,7 +153,10 @@ impl Network {
     }
 
     fn finish(&self, builder: reqwest::ClientBuilder) -> Result<ClientWithMiddleware> {
-        let mut builder = ClientBuilder::new(builder.build().map_err(invalid_setting)?);
+        Ok(self.with_middleware(ClientBuilder::new(builder.build().map_err(invalid_setting)?)).build())
+    }
+
+    fn with_middleware(&self, mut builder: ClientBuilder) -> ClientBuilder {
         if self.is_offline {
             builder = builder.with(OfflineMiddleware);
         }
@@ -157,7 +164,7 @@ impl Network {
         if let Ok(authentication) = AuthenticationMiddleware::from_env_and_defaults() {
             builder = builder.with(authentication);
         }
-        Ok(builder.build())
+        builder
     }
 }
 

@@ -44,6 +44,8 @@ pub struct Sources {
     /// `CUENV_EXTRA_HOSTS`, if it is set.
     extra_hosts: Option<Vec<String>>,
     pub credentials: Credentials,
+    /// The indexes and the places of `--find-links` that the project and pip's settings name.
+    pub pages: Vec<String>,
 }
 
 impl WheelIndex {
@@ -81,6 +83,7 @@ impl Sources {
         }
         Ok(Self {
             conda: CondaSettings::load(variables)?,
+            pages: pip.extra_index_urls.clone(),
             pip,
             torch_index,
             prebuilt_index,

@@ -10,6 +10,8 @@ use crate::{
     util::{os, paths, variables::Variables},
 };
 
+const CLAIM: &str = ".made-by-cuenv";
+
 #[derive(Debug, Clone)]
 pub struct Folders {
     pub home: PathBuf,
@@ -17,6 +19,8 @@ pub struct Folders {
     /// A cache that this user may only read, as a group shares one.
     pub shared_cache: Option<PathBuf>,
     pub config: PathBuf,
+    /// The user named the cache's folder, and may keep other things there.
+    is_cache_chosen: bool,
 }
 
 impl Folders {
@@ -36,11 +40,27 @@ impl Folders {
             None if given("CUENV_HOME").is_some() => home.join("cache"),
             cache => or_default(cache, ProjectDirs::cache_dir)?,
         };
-        Ok(Self { home, cache, shared_cache, config: or_default(given("CUENV_CONFIG_DIR"), ProjectDirs::config_dir)? })
+        let config = or_default(given("CUENV_CONFIG_DIR"), ProjectDirs::config_dir)?;
+        let is_cache_chosen = given("CUENV_CACHE_DIR").or(given("CUENV_HOME")).is_some();
+        Ok(Self { home, cache, shared_cache, config, is_cache_chosen })
     }
 
     pub fn in_cache(&self, part: CachePart) -> PathBuf {
         self.cache.join(part.folder_name())
+    }
+
+    /// A part whose name another program may use too. It is marked as cuenv's only if this creates it.
+    pub fn claim(&self, part: CachePart) -> PathBuf {
+        let folder = self.in_cache(part);
+        // Whatever stops this also stops the first write there, which reports it.
+        let _ = std::fs::create_dir_all(&self.cache)
+            .and_then(|()| std::fs::create_dir(&folder))
+            .and_then(|()| std::fs::write(folder.join(CLAIM), ""));
+        folder
+    }
+
+    pub fn is_claimed(&self, part: CachePart) -> bool {
+        !self.is_cache_chosen || self.in_cache(part).join(CLAIM).exists()
     }
 
     /// A scratch folder on the cache's disk, removed on drop.
@@ -73,15 +93,15 @@ impl CachePart {
     pub fn folder_name(self) -> &'static str {
         match self {
             Self::Packages => "packages",
-            Self::Downloads => "downloads",
+            Self::Downloads => "cuenv-downloads",
             Self::BuiltWheels => "built",
             Self::ChannelIndexes => "repodata",
             Self::IndexPages => "pages",
             Self::Solves => "solves",
             Self::Tools => "tools",
             Self::UvCache => "uv",
-            Self::BuildLogs => "logs",
-            Self::Scratch => "tmp",
+            Self::BuildLogs => "cuenv-logs",
+            Self::Scratch => "cuenv-tmp",
         }
     }
 }

@@ -25,3 +25,12 @@ pub fn descends_from(pid: u32, ancestor: u32) -> bool {
 pub fn program(name: &str) -> String {
     format!("{name}{}", std::env::consts::EXE_SUFFIX)
 }
+
+/// Where this process's id means something: its host, and after a `~` its container, if it is in one.
+pub fn place() -> String {
+    container_of(None).map_or_else(host_name, |container| format!("{}~{container}", host_name()))
+}
+
+pub fn is_on_this_host(place: &str) -> bool {
+    place.split('~').next() == Some(&host_name())
+}

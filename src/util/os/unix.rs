@@ -10,7 +10,7 @@ use std::{
         process::{CommandExt, ExitStatusExt},
     },
     path::{Path, PathBuf},
-    process::{Child, Command, ExitStatus},
+    process::{Child, Command, ExitStatus, Stdio},
 };
 
 use super::types::{Process, Stored, Windows};
@@ -88,6 +88,36 @@ pub fn set_mode(path: &Path, executable: bool, writable: bool) -> io::Result<()>
     fs_err::set_permissions(path, std::fs::Permissions::from_mode(mode))
 }
 
+/// Whether only its owner, or its group, may read it.
+pub fn is_private(path: &Path) -> bool {
+    path.metadata().is_ok_and(|about| about.mode() & 0o004 == 0)
+}
+
+/// Creates a file that only its owner can read, from its first moment.
+pub fn create_private(path: &Path) -> io::Result<fs_err::File> {
+    fs_err::os::unix::fs::OpenOptionsExt::mode(
+        fs_err::OpenOptions::new().write(true).create(true).truncate(true),
+        0o600,
+    )
+    .open(path)
+}
+
+/// Gives `path` the owner and the group of `model`.
+pub fn copy_owner(model: &Path, path: &Path) -> io::Result<()> {
+    let about = fs_err::metadata(model)?;
+    fs_err::os::unix::fs::chown(path, Some(about.uid()), Some(about.gid()))
+}
+
+pub fn is_root() -> bool {
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::geteuid() == 0 }
+}
+
+/// It changes when a file is replaced. 0 where it would cost a call of its own.
+pub fn file_number(about: &std::fs::Metadata) -> u64 {
+    about.ino()
+}
+
 pub fn stored(path: &Path) -> Option<Stored> {
     let about = path.symlink_metadata().ok()?;
     Some(Stored { device: about.dev(), number: about.ino(), links: about.nlink(), bytes: about.blocks() * 512 })
@@ -102,18 +132,59 @@ pub fn exec(command: &mut Command) -> io::Error {
     command.exec()
 }
 
-/// Starts a child in a session of its own. So `kill_group` reaches its children too, and a prompt, such as ssh's for a
-/// passphrase, finds no terminal and fails, where it would wait unseen.
-pub fn spawn_group(command: &mut Command) -> io::Result<Child> {
+/// Waits for its input to close, as it does however cuenv ends, then kills the session `$1`. ninja and others give each
+/// of their children a process group, so the group alone would not do.
+const WATCHDOG: &str = r#"read -r _; session=$1; kill -9 -"$session"
+for file in /proc/[0-9]*/stat; do
+    read -r line < "$file" && set -- ${line##*) } && [ "$4" = "$session" ] && kill -9 "${line%% *}"
+done"#;
+
+/// A child and all that it starts. They do not outlive this process, even if that is killed.
+pub struct Group {
+    pub child: Child,
+    /// Absent where there is no shell.
+    watchdog: Option<Child>,
+}
+
+impl Group {
+    pub fn spawn(command: &mut Command) -> io::Result<Self> {
+        let child = spawn_session(command)?;
+        let mut watchdog = Command::new("/bin/sh");
+        watchdog.args(["-c", WATCHDOG, "cuenv", &child.id().to_string()]).env_clear().current_dir("/");
+        watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        // In a group of its own, so that a signal to this one's does not reach it.
+        Ok(Self { child, watchdog: watchdog.process_group(0).spawn().ok() })
+    }
+
+    pub fn kill(&mut self) {
+        // SAFETY: `kill` takes no pointers.
+        unsafe { libc::kill(-(self.child.id() as i32), libc::SIGKILL) };
+        if let Some(mut watchdog) = self.watchdog.take() {
+            let _ = watchdog.wait();
+        }
+    }
+}
+
+impl Drop for Group {
+    /// What a child left running when it ended, such as an agent, was meant to stay.
+    fn drop(&mut self) {
+        if !matches!(self.child.try_wait(), Ok(Some(_))) {
+            self.kill();
+        }
+        if let Some(watchdog) = &mut self.watchdog {
+            let _ = watchdog.kill();
+            let _ = watchdog.wait();
+        }
+    }
+}
+
+/// In a session of its own, a prompt, such as ssh's for a passphrase, finds no terminal and fails, where it would wait
+/// unseen.
+fn spawn_session(command: &mut Command) -> io::Result<Child> {
     // SAFETY: `setsid` may be called between fork and exec.
     let new_session = || if unsafe { libc::setsid() } < 0 { Err(io::Error::last_os_error()) } else { Ok(()) };
     // SAFETY: the closure allocates nothing and takes no lock.
     unsafe { command.pre_exec(new_session) }.spawn()
-}
-
-pub fn kill_group(child: &Child) {
-    // SAFETY: `kill` takes no pointers.
-    unsafe { libc::kill(-(child.id() as i32), libc::SIGKILL) };
 }
 
 /// Calls `handler` on Ctrl-C or termination, once; `to_forward`, always, and on any signal that a command should get.
@@ -221,6 +292,13 @@ pub fn return_free_memory() {
     unsafe {
         libc::malloc_trim(0)
     };
+}
+
+/// The PID namespace of a process, unless it is the machine's first one. Process ids mean nothing outside theirs.
+pub fn container_of(pid: Option<u32>) -> Option<String> {
+    const FIRST: &str = "4026531836";
+    let link = std::fs::read_link(format!("/proc/{}/ns/pid", pid.map_or("self".into(), |pid| pid.to_string()))).ok()?;
+    Some(link.to_str()?.trim_matches(|letter: char| !letter.is_ascii_digit()).to_string()).filter(|id| id != FIRST)
 }
 
 pub fn host_name() -> String {

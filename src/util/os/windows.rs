@@ -179,6 +179,27 @@ pub fn set_mode(_: &Path, _executable: bool, _writable: bool) -> io::Result<()> 
     Ok(())
 }
 
+/// Access is by lists here, which a new file takes from its folder.
+pub fn is_private(_: &Path) -> bool {
+    false
+}
+
+pub fn create_private(path: &Path) -> io::Result<fs_err::File> {
+    fs_err::File::create(path)
+}
+
+pub fn copy_owner(_model: &Path, _: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn is_root() -> bool {
+    false
+}
+
+pub fn file_number(_: &std::fs::Metadata) -> u64 {
+    0
+}
+
 pub fn stored(path: &Path) -> Option<Stored> {
     let flags = disk::FILE_FLAG_BACKUP_SEMANTICS | disk::FILE_FLAG_OPEN_REPARSE_POINT;
     let file = File::options().access_mode(disk::FILE_READ_ATTRIBUTES).custom_flags(flags).open(path).ok()?;
@@ -202,37 +223,66 @@ pub fn exec(command: &mut Command) -> io::Error {
     extern "C" fn ignore(_: i32) {}
     catch_signals(true, ignore);
     let finished = command.spawn().and_then(|mut child| {
-        let _job = bind_to_this_process(&child);
+        // An editor that kills the launcher means the Python. What that one started lives on, as on Linux.
+        let _job = bind_to_this_process(&child, jobs::JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK);
         child.wait()
     });
     finished.map_or_else(|error| error, |status| std::process::exit(status.code().unwrap_or(1)))
 }
 
-/// An editor that kills the launcher means the Python. What that one started lives on, as on Linux.
-fn bind_to_this_process(child: &Child) -> Option<OwnedHandle> {
-    let mut limits = jobs::JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
-    limits.BasicLimitInformation.LimitFlags =
-        jobs::JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | jobs::JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK;
-    // SAFETY: the handles are open, and the structure has the size that is passed.
+/// The child dies when the handle closes, as it does however this process ends.
+fn bind_to_this_process(child: &Child, further_limits: u32) -> Option<OwnedHandle> {
+    // SAFETY: the handles are open.
     unsafe {
         let job = owned(jobs::CreateJobObjectW(ptr::null(), ptr::null()))?;
-        let class = jobs::JobObjectExtendedLimitInformation;
-        jobs::SetInformationJobObject(
-            job.as_raw_handle(),
-            class,
-            (&raw const limits).cast(),
-            size_of_val(&limits) as u32,
-        );
+        set_limits(&job, jobs::JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | further_limits);
         jobs::AssignProcessToJobObject(job.as_raw_handle(), child.as_raw_handle());
         Some(job)
     }
 }
 
-pub fn spawn_group(command: &mut Command) -> io::Result<Child> {
-    command.spawn()
+fn set_limits(job: &OwnedHandle, flags: u32) {
+    let mut limits = jobs::JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+    limits.BasicLimitInformation.LimitFlags = flags;
+    let class = jobs::JobObjectExtendedLimitInformation;
+    // SAFETY: the handle is open, and the structure has the size that is passed.
+    unsafe {
+        jobs::SetInformationJobObject(
+            job.as_raw_handle(),
+            class,
+            (&raw const limits).cast(),
+            size_of_val(&limits) as u32,
+        )
+    };
 }
 
-pub fn kill_group(child: &Child) {
+pub struct Group {
+    pub child: Child,
+    job: Option<OwnedHandle>,
+}
+
+impl Group {
+    pub fn spawn(command: &mut Command) -> io::Result<Self> {
+        let child = command.spawn()?;
+        Ok(Self { job: bind_to_this_process(&child, 0), child })
+    }
+
+    pub fn kill(&mut self) {
+        kill_descendants(&self.child);
+        self.job = None;
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if let (Ok(Some(_)), Some(job)) = (self.child.try_wait(), &self.job) {
+            set_limits(job, 0);
+        }
+    }
+}
+
+/// A child may have started others before it joined its job.
+fn kill_descendants(child: &Child) {
     // SAFETY: the call only fills in the times.
     let started = |process: HANDLE| unsafe {
         let [mut created, mut ended, mut kernel, mut user] = [Foundation::FILETIME::default(); 4];
@@ -349,6 +399,10 @@ pub fn available_memory() -> Option<u64> {
 }
 
 pub fn return_free_memory() {}
+
+pub fn container_of(_: Option<u32>) -> Option<String> {
+    None
+}
 
 pub fn host_name() -> String {
     // SAFETY: the buffer has the size that is passed.
