@@ -44,6 +44,14 @@ The wrong build:
     symptom: An environment that worked weeks ago lacks modules, or its Python.
     cause: Clusters delete scratch files that have not been read for some time.
     fix: "`cuenv repair` rebuilds it from its lock."
+  - code: environment-moved
+    symptom: After `CUENV_HOME` was moved or copied, scripts fail with `bad interpreter`, or run the old copy's Python.
+    cause: Scripts and libraries name the folder that they were installed in.
+    fix: "`cuenv repair` rebuilds it where it is now."
+  - code: shared-file-edited
+    symptom: An edit to a package in one environment shows in another.
+    cause: Environments share files through hard links, and root can write to them though they are read-only.
+    fix: "`cuenv repair` restores the file. To edit a package in one environment, use `cuenv patch PKG`."
 Libraries:
   - code: cudnn-shadowed
     symptom: "`cuDNN version incompatibility`"

@@ -52,7 +52,7 @@ pub fn status_of(error: &Error) -> u8 {
         Error::Usage(_) | Error::Input(_) => BAD_USAGE,
         Error::Misfit(_) | Error::BenchFailed { .. } => CHECK_FAILED,
         Error::CommandNotRunnable { .. } => NOT_RUNNABLE,
-        Error::CommandNotFound { .. } => NOT_FOUND,
+        Error::CommandNotFound { .. } | Error::NotInEnvironment { .. } => NOT_FOUND,
         Error::Interrupted => INTERRUPTED,
         _ => FAILURE,
     }

@@ -118,7 +118,7 @@ pub struct ChangeFlags {
     /// Add packages that were installed by hand to the dependencies
     #[arg(long, conflicts_with = "discard")]
     adopt: bool,
-    /// Drop packages that were installed by hand
+    /// Drop all that was installed, added or edited by hand
     #[arg(long)]
     discard: bool,
 }

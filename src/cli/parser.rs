@@ -34,7 +34,7 @@ macro_rules! commands_by_job {
 commands_by_job! {
     "Make an environment": Create create, Templates templates, Plan plan;
     "Use it": Run run, Shell shell, Activate activate, Deactivate deactivate, Kernel kernel;
-    "Change its packages": Add add, Drop drop, Update update, History history, Rollback rollback;
+    "Change its packages": Add add, Drop drop, Update update, Patch patch, History history, Rollback rollback;
     "Work in a project": Init init, Lock lock, Sync sync, Allow allow, Deny deny;
     "Check and diagnose": Check check, Doctor doctor, Which which, Bench bench, Explain explain;
     "Take it elsewhere": Export export, Pack pack, Unpack unpack;

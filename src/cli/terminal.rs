@@ -98,11 +98,15 @@ impl Terminal {
 
     /// Without a terminal, the answer is no.
     pub fn confirm(&self, question: &str) -> bool {
-        if self.options.yes || self.options.json || !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        if !self.can_ask() {
             return self.options.yes;
         }
         self.remark(&format!("{question} [y/N]"));
         console::Term::stderr().read_char().is_ok_and(|answer| answer.eq_ignore_ascii_case(&'y'))
+    }
+
+    pub fn can_ask(&self) -> bool {
+        !self.options.yes && !self.options.json && io::stdin().is_terminal() && io::stderr().is_terminal()
     }
 }
 

@@ -61,7 +61,7 @@ pub fn with_status(checks: &[Check], status: Status) -> Vec<CheckId> {
 
 fn proof(facts: &Facts, id: CheckId, findings: &[&Finding], earlier: &[Check]) -> Proof {
     if facts.subject.is_purged() {
-        return Err("the environment has lost its files".into());
+        return Err("the environment has lost its files, or its place".into());
     }
     if id.needs_gpu() && facts.gpus().is_empty() {
         return Err(match findings.iter().find(|finding| finding.check == CheckId::Driver) {

@@ -1,28 +1,35 @@
 //! Reads the files that a manifest names.
 
-use std::path::Path;
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use encoding_rs::{UTF_8, WINDOWS_1252};
 
 use crate::{
-    discover::requirements_file,
+    discover::{
+        build_inputs::{self, PROJECT_FILES},
+        requirements_file,
+    },
     model::{
         error::Result,
         inputs::Inputs,
         manifest::Manifest,
+        pip_input::PipInput,
         pip_requirement::PipRequirement,
         requests::{FileDigests, Requests},
     },
-    util::{digest, error::InputError, files, text_file},
+    regex,
+    util::{digest, error::InputError, files, paths, text_file},
 };
 
-/// The files in which a Python project declares its dependencies.
-const PROJECT_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
+const PATCH_LIMIT: u64 = 16 << 20;
 
 pub fn read(manifest: Manifest) -> Result<Inputs> {
     let pip = requirements_file::gather(&manifest.pip, &manifest.base)?;
     let mut digests = FileDigests::default();
-    let mut watched = Vec::new();
+    let mut watched = pip.files.clone();
     if let Some(path) = manifest.template_file() {
         digests.template = Some(digest_of(&text_file::read_bytes(&path, text_file::INPUT_LIMIT)?));
         watched.push(path);
@@ -32,12 +39,59 @@ pub fn read(manifest: Manifest) -> Result<Inputs> {
             let path = manifest.base.join(&written);
             if files::exists(&path)? {
                 digests.local_projects.push((written, project_file_digest(&path)?));
-                watched.push(path);
             }
         }
     }
-    watched.extend(pip.files.iter().cloned());
-    Ok(Inputs { requests: Requests::of(&manifest, &pip, &digests), manifest, pip, files: watched })
+    let build_inputs = read_build_inputs(&pip, &manifest.base, &mut watched)?;
+    let mut patches = BTreeMap::new();
+    for (package, file) in &manifest.patches {
+        let path = manifest.base.join(file);
+        patches.insert(package.clone(), text_file::read_up_to(&path, PATCH_LIMIT)?);
+        watched.push(path);
+    }
+    Ok(Inputs {
+        requests: Requests::of(&manifest, &pip, &digests),
+        manifest,
+        pip,
+        build_inputs,
+        patches,
+        files: watched,
+    })
+}
+
+/// The folders of the local projects that are asked for, by path or by `file:` URL.
+pub fn local_trees(pip: &PipInput, base: &Path) -> Vec<PathBuf> {
+    let place = |asked: &PipRequirement| match asked.local_path() {
+        Some((path, _)) => Some(PathBuf::from(path)),
+        None => Some(requirements_file::path_in(
+            regex!(r"(?:^|[@ ])(file:[^\s#;]+)").captures(asked.as_str())?.get(1)?.as_str(),
+        )),
+    };
+    let places = pip.requirements.iter().filter_map(place).map(|path| paths::normalize(&base.join(path)));
+    places.filter(|path| path.is_dir()).collect()
+}
+
+fn read_build_inputs(
+    pip: &PipInput,
+    base: &Path,
+    watched: &mut Vec<PathBuf>,
+) -> Result<Option<BTreeMap<String, String>>> {
+    let trees = local_trees(pip, base);
+    let mut digests = BTreeMap::new();
+    for tree in &trees {
+        // A tree outside the project may be named by its full path, and the project be anywhere.
+        let name = if tree.starts_with(base) { paths::relative_text(tree, base) } else { paths::file_name(tree) };
+        for path in PROJECT_FILES.map(|name| tree.join(name)).into_iter().chain(build_inputs::of(tree)) {
+            if files::exists(&path)? {
+                let inside = paths::with_slashes(&paths::relative_to(&path, tree));
+                digests.insert(format!("{name}/{inside}"), project_file_digest(&path)?);
+            }
+            watched.push(path);
+        }
+        // A file that is added there may be read too.
+        watched.push(tree.join("requirements"));
+    }
+    Ok((!trees.is_empty()).then_some(digests))
 }
 
 fn project_file_digest(path: &Path) -> Result<String> {

@@ -30,7 +30,9 @@ pub struct RecordedFile {
 /// From `direct_url.json`: where something came from that was not looked up on an index.
 pub struct DirectUrl {
     pub url: Url,
-    pub commit: Option<String>,
+    /// The kind of repository, such as `git`, and the commit.
+    pub commit: Option<(String, String)>,
+    pub subdirectory: Option<String>,
     pub is_editable: bool,
 }
 
@@ -94,9 +96,11 @@ impl Distribution {
         let text = self.read("direct_url.json")?.unwrap_or_default();
         let Ok(origin) = serde_json::from_str::<serde_json::Value>(&text) else { return Ok(None) };
         let url = origin["url"].as_str().and_then(|url| url.parse().ok());
+        let text_of = |value: &serde_json::Value| value.as_str().map(String::from);
         Ok(url.map(|url| DirectUrl {
             url,
-            commit: origin["vcs_info"]["commit_id"].as_str().map(String::from),
+            commit: text_of(&origin["vcs_info"]["vcs"]).zip(text_of(&origin["vcs_info"]["commit_id"])),
+            subdirectory: text_of(&origin["subdirectory"]),
             is_editable: origin["dir_info"]["editable"] == true,
         }))
     }

@@ -18,6 +18,7 @@ use crate::{
         error::{Error, Result},
         errors::usage::UsageError,
         manifest::{self, ListedGpu, Manifest},
+        package_names,
         pip_line::PipLine,
         route::Route,
         source_line::{Located, SourceLine},
@@ -44,6 +45,7 @@ pub const KEYS: &[&str] = &[
     "gpus",
     "as-of",
     "toolchain",
+    "patches",
     "prefix",
 ];
 pub const PLATFORMS: [Subdir; 3] = [Subdir::Linux64, Subdir::Win64, Subdir::LinuxAarch64];
@@ -148,6 +150,7 @@ impl Parser<'_> {
                 }
             }
             "variables" => manifest.variables = self.variables(value)?,
+            "patches" => manifest.patches = self.patches(value)?,
             // `format` was read already, and `prefix` is where `conda env export` found the environment.
             _ => {}
         }
@@ -196,6 +199,24 @@ impl Parser<'_> {
             variables.insert(name.into(), text.into());
         }
         Ok(variables)
+    }
+
+    fn patches(&self, node: &Node) -> Result<BTreeMap<String, String>> {
+        let Value::Map(pairs) = &node.value else {
+            return Err(self.mistake(
+                node,
+                "expected packages and files",
+                "write `patches: {timm: patches/timm.diff}`",
+            ));
+        };
+        let mut patches = BTreeMap::new();
+        for (package, file) in pairs {
+            let name = package_names::normalize(self.text(package)?);
+            if patches.insert(name.clone(), self.text(file)?.into()).is_some() {
+                return Err(self.mistake(package, format!("`{name}` has two patches"), "put both in one file"));
+            }
+        }
+        Ok(patches)
     }
 
     fn platform(&self, node: &Node) -> Result<Subdir> {

@@ -40,6 +40,8 @@ struct File {
     as_of: Option<String>,
     /// Also install nvcc, headers and a host compiler that match.
     toolchain: Option<bool>,
+    /// For each package, a unified diff to apply to it. `cuenv patch` writes them.
+    patches: Option<BTreeMap<String, String>>,
     /// Written by `conda env export`; it has no effect.
     prefix: Option<String>,
 }

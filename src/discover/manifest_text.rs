@@ -224,6 +224,42 @@ impl ManifestText {
         Ok(removed)
     }
 
+    /// Names a package's patch, or with no `file` takes it out.
+    pub fn set_patch(&mut self, package: &str, file: Option<&str>) -> Result<()> {
+        let root = self.root()?;
+        let entry = file.map(|file| format!("{}: {}", scalar(package), scalar(file)));
+        let Some((key, map)) = root.pair("patches") else {
+            self.0.extend(entry.map(|entry| format!("patches:\n  {entry}\n")).unwrap_or_default().chars());
+            return Ok(());
+        };
+        let is_it = |(name, _): &&(Node, Node)| package_names::normalize(name.text().unwrap_or_default()) == package;
+        match (map.pairs().iter().find(is_it), entry) {
+            (Some((name, old)), Some(entry)) => self.splice(name.start.offset..self.end(old), &entry),
+            (Some(_), None) if map.pairs().len() == 1 => {
+                self.splice(self.line_start(key.start.offset)..self.next_line(self.end(map)), "")
+            }
+            (Some((name, old)), None) if self.is_flow(map) => {
+                let end = self.end(old);
+                let following = self.0[end..].iter().take_while(|c| matches!(c, ' ' | ',')).count();
+                self.splice(name.start.offset..end + following, "");
+            }
+            (Some((name, old)), None) => {
+                self.splice(self.line_start(name.start.offset)..self.next_line(self.end(old)), "")
+            }
+            (None, Some(entry)) if self.is_flow(map) => {
+                let inside = map.start.offset + 1;
+                self.splice(inside..inside, &if map.pairs().is_empty() { entry } else { format!("{entry}, ") });
+            }
+            (None, Some(entry)) => {
+                let indent = map.pairs().first().map_or(key.start.column + 1, |(first, _)| first.start.column - 1);
+                let at = self.next_line(key.start.offset);
+                self.splice(at..at, &format!("{:indent$}{entry}\n", ""));
+            }
+            (None, None) => {}
+        }
+        Ok(())
+    }
+
     /// `value` is written as it is.
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         match self.root()?.pair(key) {
@@ -259,6 +295,27 @@ mod tests {
             "# müller's\ndependencies:\n- \"numpy>=1.20,<2\"  # old\n- scipy\n# from PyPI\n\
              - pip:\n  - tqdm # bars\n  - rich\n\n# last\nname: x\n"
         );
+    }
+
+    #[test]
+    fn patches_are_set_and_taken_out_in_any_layout() {
+        let mut random = fastrand::Rng::with_seed(11);
+        let patches =
+            |text: &str| manifest_file::parse("f", text, "/".as_ref(), &Catalog::built_in()).expect(text).patches;
+        for layout in
+            ["", "patches:\n", "patches: {}\n", "patches: {A: x, b: y} # why\n", "patches:\n    b: 'y'\n"].repeat(10)
+        {
+            let mut document = ManifestText::new(&format!("{layout}name: x\n"));
+            let mut expected = patches(&document.text());
+            for _ in 0..8 {
+                let package = random.choice(["a", "b", "c"]).unwrap();
+                let file = random.bool().then_some("my #1.diff");
+                document.set_patch(package, file).unwrap();
+                expected.remove(package);
+                expected.extend(file.map(|file| (package.into(), file.into())));
+                assert_eq!(patches(&document.text()), expected);
+            }
+        }
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Reads `cuenv.yaml`, other tools' files and installed packages. No network is used, and none of their code is run.
 
+pub mod build_inputs;
 pub mod foreign_file;
 pub mod formats;
 pub mod input_files;

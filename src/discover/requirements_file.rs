@@ -106,14 +106,16 @@ impl Gatherer<'_> {
             let problem = format!("`-r {written}` names a file on the network, which can change after locking");
             return refuse(problem, "download it into the project and name that copy");
         }
-        let path = paths::real(&self.folder().join(path_in(written)));
+        let as_written = self.folder().join(path_in(written));
+        let path = paths::real(&as_written);
         if self.open_files.contains(&path) {
             return refuse(format!("{} includes itself", path.display()), "remove the `-r` line that makes the cycle");
         }
         if self.input.files.len() >= INCLUDE_LIMIT {
             return refuse(format!("more than {INCLUDE_LIMIT} requirements files are included"), "merge some of them");
         }
-        self.input.files.push(path.clone());
+        // A link may come to lead elsewhere.
+        self.input.files.push(as_written);
         if role == Role::Constraints {
             self.input.constraint_files.push(path.clone());
         }

@@ -39,6 +39,10 @@ impl CondaRequirement {
         if rest.starts_with('-') || rest.contains(['\n', '\0']) || rest.len() > 500 {
             return Err(invalid(&"it is not a package name"));
         }
+        // rattler panics on one that does not fit 64 bits.
+        if rest.contains("build_number") && regex!("[0-9]{20}").is_match(rest) {
+            return Err(invalid(&"its build number is too large"));
+        }
         let spec = MatchSpec::from_str(rest, ParseStrictness::Lenient).map_err(|error| invalid(&error))?;
         if spec.url.is_some() {
             return Err(invalid(&"a package's URL is not allowed here; write CHANNEL::NAME=VERSION=BUILD"));

@@ -98,6 +98,13 @@ pub enum Error {
     #[diagnostic(code("command-not-found"), help("{hint}"))]
     CommandNotFound { program: String, hint: &'static str },
 
+    #[error("`{program}` is not in the environment, and the system's would work on other packages")]
+    #[diagnostic(
+        code("command-not-found"),
+        help("use `python` or `python -m pip`, or run `cuenv repair`; for the system's, give its full path")
+    )]
+    NotInEnvironment { program: String },
+
     #[error("cannot start `{program}`: {reason}")]
     #[diagnostic(code("cannot-start"), help("{hint}"))]
     CommandNotRunnable { program: String, reason: io::Error, hint: &'static str },

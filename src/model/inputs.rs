@@ -1,6 +1,9 @@
 //! A manifest, with every file that it names read.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use rattler_conda_types::Subdir;
 
@@ -14,6 +17,10 @@ pub struct Inputs {
     pub manifest: Manifest,
     pub pip: PipInput,
     pub requests: Requests,
+    /// The digest of each file that a local project's build reads for its requirements, where there is such a project.
+    pub build_inputs: Option<BTreeMap<String, String>>,
+    /// The text of each package's patch.
+    pub patches: BTreeMap<String, String>,
     /// The paths of all those files.
     pub files: Vec<PathBuf>,
 }

@@ -31,6 +31,8 @@ pub const FILE_NAME: &str = "cuenv.lock";
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Lock {
     pub requests: Requests,
+    /// As in `Inputs`. The first release did not record them.
+    pub build_inputs: Option<BTreeMap<String, String>>,
     /// The template as it was when locking, so that a later catalogue changes nothing.
     pub template: Option<Template>,
     pub platforms: BTreeMap<Subdir, Locked>,
@@ -79,6 +81,12 @@ impl Lock {
         let changes = self.requests.changes_to(&inputs.requests);
         if !changes.is_empty() {
             return changes;
+        }
+        if let (Some(then), Some(now)) = (&self.build_inputs, &inputs.build_inputs)
+            && then != now
+        {
+            let changed = then.keys().chain(now.keys()).filter(|file| then.get(*file) != now.get(*file));
+            return text::unique(changed.map(|file| format!("~ {file}")));
         }
         let wanted = platforms_to_lock(&inputs.manifest, Some(self), default_platform);
         wanted

@@ -47,6 +47,8 @@ struct Block {
     digest: String,
     requests: Requests,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    build_inputs: Option<BTreeMap<String, String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     template: Option<Template>,
     platforms: BTreeMap<String, PlatformBlock>,
 }
@@ -115,6 +117,7 @@ fn encode(lock: &Lock) -> Result<String, Failure> {
         format: FORMAT,
         digest: digest::sha256_hex(lock.requests.lines().join("\n")),
         requests: lock.requests.clone(),
+        build_inputs: lock.build_inputs.clone(),
         template: lock.template.clone(),
         platforms,
     };
@@ -200,7 +203,7 @@ fn decode(text: &str) -> Result<Lock, Failure> {
             },
         );
     }
-    Ok(Lock { requests: block.requests, template: block.template, platforms })
+    Ok(Lock { requests: block.requests, build_inputs: block.build_inputs, template: block.template, platforms })
 }
 
 fn decode_pypi(entry: PypiEntry, listed: &BTreeMap<&str, &PypiPackageData>) -> Result<PypiPackage, Failure> {

@@ -38,6 +38,8 @@ pub struct Manifest {
     pub gpus: Vec<ListedGpu>,
     pub toolchain: bool,
     pub as_of: Option<Date>,
+    /// Each package's name, normalised, and the path of its patch.
+    pub patches: BTreeMap<String, String>,
 }
 
 /// An entry of `gpus:`.
@@ -113,6 +115,10 @@ impl Manifest {
         if !self.variables.is_empty() {
             lines.push("variables:".into());
             lines.extend(self.variables.iter().map(|(name, value)| format!("  {name}: {}", scalar(value))));
+        }
+        if !self.patches.is_empty() {
+            lines.push("patches:".into());
+            lines.extend(self.patches.iter().map(|(package, file)| format!("  {}: {}", scalar(package), scalar(file))));
         }
         lines.join("\n") + "\n"
     }

@@ -11,7 +11,7 @@ use crate::{
     ops::{
         change::{
             held::Held,
-            request::{ChangeOptions, LockSource, Motive, Outcome, Request},
+            request::{ChangeOptions, LockSource, Outcome, Request},
             steps,
         },
         session::Session,
@@ -55,16 +55,8 @@ pub fn add(session: &Session, edit: &Edit) -> Result<Outcome> {
         named.push(name);
     }
     let update = if additions.upgrades { Update::Packages(named.clone()) } else { Update::Nothing };
-    steps::apply(
-        &held,
-        Request {
-            manifest,
-            lock: LockSource::Resolve { previous, update },
-            motive: Motive::Change,
-            options: edit.options,
-            named,
-        },
-    )
+    let request = Request::new(&manifest.text(), LockSource::Resolve { previous, update }, edit.options);
+    steps::apply(&held, Request { named, ..request })
 }
 
 fn additions(session: &Session, edit: &Edit) -> Result<Additions> {

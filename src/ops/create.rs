@@ -68,7 +68,8 @@ pub fn create(session: &Session, request: &CreateRequest) -> Result<(Outcome, Re
     // Again, now that no other command can be creating it.
     require_free_name(&held.environment)?;
     let change = Request::new(&inputs.manifest.render(), LockSource::Resolved(resolution), request.options);
-    Ok((steps::apply(&held, change)?, repairs))
+    let original = request.file.map(|file| session.context.directory.join(file));
+    Ok((steps::apply(&held, Request { original, ..change })?, repairs))
 }
 
 pub fn dry_run(session: &Session, request: &CreateRequest) -> Result<DryRun> {

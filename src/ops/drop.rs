@@ -11,7 +11,7 @@ use crate::{
         change::{held::Held, request::Outcome, steps},
         session::Session,
     },
-    util::{paths, text},
+    util::text,
 };
 
 pub fn drop(session: &Session, edit: &Edit) -> Result<Outcome> {
@@ -32,22 +32,11 @@ pub fn drop(session: &Session, edit: &Edit) -> Result<Outcome> {
 
 /// As the manifest would have them: `-e .` and `-r FILE` arrive as two words, and a local tree may go by its name.
 fn entries(words: &[String], held: &Held) -> Result<Vec<String>> {
-    let environment = &held.environment;
-    let lock = held.lockfile()?.unwrap_or_default();
-    let tree_named = |word: &str| {
-        let mut packages = lock.platforms.values().flat_map(|locked| &locked.pypi);
-        let tree = packages.find(|package| package.is_local() && package.name == package_names::normalize(word))?;
-        Some(paths::rebase(
-            tree.location.as_str(),
-            environment.base(),
-            environment.project.as_deref().unwrap_or("".as_ref()),
-        ))
-    };
     let mut entries: Vec<String> = Vec::new();
     for word in words {
         match entries.last_mut() {
             Some(option) if option.starts_with('-') && !option.contains(' ') => *option += &format!(" {word}"),
-            _ => entries.push(tree_named(word).unwrap_or_else(|| word.clone())),
+            _ => entries.push(held.paths_to(&package_names::normalize(word))?.pop().unwrap_or_else(|| word.clone())),
         }
     }
     Ok(entries)

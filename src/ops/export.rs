@@ -50,6 +50,11 @@ pub fn export(
     let platform = platform.map_or_else(|| session.default_platform(), Ok)?;
     let locked = lock.platform(platform)?;
     let pip = locked.pypi.iter().map(|package| requirement(package, &environment)).collect::<Result<Vec<_>, _>>()?;
+    if !manifest.patches.is_empty() {
+        session
+            .reporter()
+            .warn(&format!("no export can hold the patches of {}", text::join(manifest.patches.keys(), ", ")));
+    }
     let contents = match format {
         ExportFormat::Environment => environment_file(&environment, &manifest, locked, pip),
         ExportFormat::Explicit => {

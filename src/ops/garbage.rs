@@ -1,4 +1,4 @@
-//! Finds what no environment needs any more. Only what cuenv made is ever listed, judged by its name or its record.
+//! Finds what no environment needs any more. Only what cuenv made is ever listed: it bears a mark, or its folder does.
 
 use std::{
     collections::HashSet,
@@ -11,17 +11,14 @@ use serde::Serialize;
 
 use crate::{
     env::{
-        install::{damage, unmanaged::Unmanaged},
-        store::{environment::Environment, generation::Generation, lifecycle, registry, spare, uses},
+        by_hand::retention::{self, Kept},
+        store::{environment::Environment, generation::Generation, lifecycle, registry, spare},
     },
-    model::{
-        error::{Error, Result},
-        errors::{environment::EnvironmentError, usage::UsageError},
-        lock,
-    },
+    model::{error::Result, lock},
+    prefix::tools,
     regex,
     sources::{
-        cache::artifact,
+        cache::{artifact, cache_entry},
         settings::folders::{CachePart, Folders},
     },
     util::{disk_use::DiskUse, files, paths},
@@ -54,12 +51,6 @@ enum Removal {
     Environment(Environment),
 }
 
-#[derive(Serialize)]
-pub struct Kept {
-    pub path: PathBuf,
-    pub reason: String,
-}
-
 pub struct Garbage<'a> {
     folders: &'a Folders,
     platform: Subdir,
@@ -83,7 +74,7 @@ impl<'a> Garbage<'a> {
     fn add(&mut self, kind: GarbageKind, path: PathBuf, removal: Removal) {
         match DiskUse::of(&path) {
             Ok(used) => self.items.push(GarbageItem { kind, bytes: self.to_delete.add(used), path, removal }),
-            Err(error) => self.kept.push(Kept { path, reason: error.to_string() }),
+            Err(error) => self.kept.push(Kept::new(path, error)),
         }
     }
 
@@ -97,7 +88,8 @@ impl<'a> Garbage<'a> {
     pub fn look_in(&mut self, environment: &Environment) -> Result<()> {
         let Some(pointer) = environment.pointer()? else {
             // A purge may have taken just the pointer.
-            let has_contents = Generation::history(environment)?.iter().any(Generation::has_prefix);
+            let has_contents = Generation::history(environment)?.iter().any(Generation::has_prefix)
+                || !lifecycle::unrecorded(environment)?.is_empty();
             if !has_contents && !spare::exists(self.folders, environment) && !environment.has_pointer_file()? {
                 self.add(GarbageKind::Leftover, environment.folder.clone(), Removal::Environment(environment.clone()));
             }
@@ -113,26 +105,23 @@ impl<'a> Garbage<'a> {
 
         let current = Generation::open(environment, pointer.current)?;
         let mut kept_build_keys = Vec::new();
-        for generation in Generation::history(environment)?.into_iter().filter(Generation::has_own_files) {
+        for generation in Generation::history(environment)?.into_iter().filter(Generation::is_on_disk) {
             let is_wanted = if self.is_thorough {
                 generation.number == pointer.current
             } else {
                 pointer.includes(generation.number)
             };
             if !is_wanted {
-                let Some(reason) = self.reason_to_keep(&generation, &current)? else {
+                let Some(kept) = retention::reason_to_keep(&generation, &current)? else {
                     self.add(GarbageKind::Generation, generation.prefix(), Removal::Generation(generation.into()));
                     continue;
                 };
-                self.kept.push(Kept { path: generation.prefix(), reason });
+                self.kept.push(kept);
             }
             kept_build_keys.push(generation.record.build_key);
         }
         for path in lifecycle::unrecorded(environment)? {
-            self.kept.push(Kept {
-                path,
-                reason: "its record is lost, so what is in it is not known; delete it by hand".into(),
-            });
+            self.kept.push(Kept::new(path, "its record is lost, so what is in it is not known; delete it by hand"));
         }
         for folder in entries_named(&environment.extensions_folder(), regex!("^[0-9a-f]{16}$"))? {
             if !kept_build_keys.contains(&paths::file_name(&folder)) {
@@ -140,30 +129,6 @@ impl<'a> Garbage<'a> {
             }
         }
         Ok(())
-    }
-
-    fn reason_to_keep(&self, generation: &Generation, current: &Generation) -> Result<Option<String>> {
-        let users = uses::users(generation)?;
-        if !users.is_empty() {
-            return Ok(Some(format!("in use by {}", users.join(", "))));
-        }
-        // A command that was killed had begun to delete it.
-        if !generation.has_prefix() {
-            return Ok(None);
-        }
-        let carried = Unmanaged::in_generation(current, self.platform)?.names();
-        let by_hand = match Unmanaged::in_generation(generation, self.platform) {
-            // An old lock may be purged or damaged.
-            Err(
-                Error::Environment(EnvironmentError::FilesLost { .. }) | Error::Usage(UsageError::InvalidLock { .. }),
-            ) => Vec::new(),
-            found => found?.names(),
-        };
-        let added = match by_hand.into_iter().find(|name| !carried.contains(name)) {
-            Some(package) => Some(package),
-            None => damage::first_foreign_file(generation)?.map(|file| file.display().to_string()),
-        };
-        Ok(added.map(|added| format!("it holds {added}, which cuenv did not put there")))
     }
 
     /// After `look_in`, since a generation that goes frees its packages.
@@ -176,22 +141,40 @@ impl<'a> Garbage<'a> {
         for trash in registry::trash_folders(folders) {
             self.add_named(Leftover, &trash, regex!(r"^\.tmp"))?;
         }
-        self.add_named(Rebuildable, &folders.in_cache(CachePart::Solves), regex!("^[0-9a-f]{64}$"))?;
-        self.add_named(Rebuildable, &folders.in_cache(CachePart::Tools), regex!("^build-[0-9a-f]{16}$"))?;
+        self.add_claimed(CachePart::Solves, regex!("^[0-9a-f]{64}$"))?;
+        let tools = if self.is_thorough {
+            regex!("^build-[0-9a-f]{16}$|^(uv|python)-[0-9.]+$")
+        } else {
+            regex!("^build-[0-9a-f]{16}$")
+        };
+        for tool in
+            entries_named(&folders.in_cache(CachePart::Tools), tools)?.into_iter().filter(|tool| tools::is_tool(tool))
+        {
+            self.add(Rebuildable, tool, Removal::Tree);
+        }
         if self.is_thorough {
-            self.add_named(Rebuildable, &folders.in_cache(CachePart::Tools), regex!("^(uv|python)-[0-9.]+$"))?;
-            self.add_named(
-                Rebuildable,
-                &folders.in_cache(CachePart::ChannelIndexes),
-                regex!("^[0-9a-f]{8}|^shards-v"),
+            self.add_claimed(
+                CachePart::ChannelIndexes,
+                regex!(r"^[0-9a-f]{8}\.(json|info\.json|lock|shards-cache-v[0-9])$|^shards-v[0-9]$"),
             )?;
-            self.add_named(Rebuildable, &folders.in_cache(CachePart::IndexPages), regex!("^[0-9a-f]{32}$"))?;
-            let uv = folders.in_cache(CachePart::UvCache);
-            if uv.join("CACHEDIR.TAG").exists() {
-                self.add(Rebuildable, uv, Removal::Tree);
-            }
+            self.add_claimed(CachePart::IndexPages, regex!(r"^[0-9a-f]{32}(\.hash)?$"))?;
+            self.add_claimed(
+                CachePart::UvCache,
+                regex!(r"^[a-z-]+-v[0-9]+$|^plugin-[0-9a-f]{16}$|^[0-9a-f]{16}\.pem$"),
+            )?;
         }
         self.look_at_packages()
+    }
+
+    fn add_claimed(&mut self, part: CachePart, name: &Regex) -> Result<()> {
+        let folder = self.folders.in_cache(part);
+        if self.folders.is_claimed(part) {
+            return self.add_named(GarbageKind::Rebuildable, &folder, name);
+        }
+        if self.is_thorough && folder.exists() {
+            self.kept.push(Kept::new(folder, "it may be another program's; if it is not, delete it by hand"));
+        }
+        Ok(())
     }
 
     fn look_at_packages(&mut self) -> Result<()> {
@@ -199,8 +182,7 @@ impl<'a> Garbage<'a> {
         let needed = match self.needed_packages() {
             Ok(needed) => needed,
             Err(error) => {
-                self.kept
-                    .push(Kept { path: packages, reason: format!("what an environment needs is not known: {error}") });
+                self.kept.push(Kept::new(packages, format!("what an environment needs is not known: {error}")));
                 return Ok(());
             }
         };
@@ -211,7 +193,7 @@ impl<'a> Garbage<'a> {
                 regex!("-[0-9a-f]{24}-[0-9a-f]{16}$"),
             )?);
         }
-        for entry in entries {
+        for entry in entries.into_iter().filter(|entry| cache_entry::is_entry(entry)) {
             // Another home may use this cache too, and deleting what it links would free nothing.
             if !needed.contains(&entry) && !DiskUse::of(&entry).is_ok_and(|used| used.is_linked_beyond(&self.to_delete))
             {
@@ -247,7 +229,7 @@ impl<'a> Garbage<'a> {
         for item in &self.items[first..] {
             match &item.removal {
                 Removal::Generation(generation) => generation.delete_prefix()?,
-                Removal::Unfinished(environment, number) => lifecycle::abandon(environment, *number)?,
+                Removal::Unfinished(environment, number) => lifecycle::clear_up(environment, *number)?,
                 Removal::Environment(environment) => {
                     lifecycle::remove(environment, self.folders)?;
                 }

@@ -16,7 +16,7 @@ use crate::{
     resolve::{implied, template_choice},
 };
 
-const INSTALL_ANYWAY: &str = "or pass --allow-misfit, if it is for another machine";
+const INSTALL_ANYWAY: &str = "or pass --allow-misfit to `cuenv create` or `cuenv sync`, if it is for another machine";
 
 pub fn find_template(session: &Session, typed: &str) -> Result<Template> {
     template_choice::find(

@@ -19,7 +19,7 @@ use crate::{
         revive::{loosen_pip::LocalCode, reading, settling},
         session::Session,
     },
-    util::{files, interrupt, os, paths, users_file},
+    util::{files, interrupt, paths, users_file},
 };
 
 pub struct InitRequest<'a> {
@@ -55,11 +55,7 @@ pub fn init(session: &Session, request: &InitRequest) -> Result<Initialized> {
     };
     interrupt::check()?;
     manifest.name.get_or_insert_with(|| paths::file_name(folder));
-    if request.from.is_some_and(|file| os::is_private(&folder.join(file))) {
-        files::write_private(&path, manifest.render())?;
-    } else {
-        files::write_atomic(&path, manifest.render())?;
-    }
+    files::write_copy_of(request.from.map(|file| folder.join(file)).as_deref(), &path, manifest.render())?;
     users_file::give_to_owner_of_folder(&path);
     Ok(Initialized { path, template: manifest.template_ref().cloned(), repairs, problem })
 }

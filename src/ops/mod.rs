@@ -23,6 +23,7 @@ pub mod list;
 pub mod lock;
 pub mod pack;
 pub mod pack_file;
+pub mod patch;
 pub mod plan;
 pub mod project_lock;
 pub mod remove;

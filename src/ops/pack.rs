@@ -1,13 +1,17 @@
 //! `pack`. A pack's manifest and lock need no other file, no compiler and no credentials.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use rattler_conda_types::Subdir;
 
 use crate::{
     discover::input_files,
     env::{
-        install::{source_builds, unmanaged::Unmanaged},
+        by_hand::retention,
+        install::source_builds,
         store::{environment::Environment, generation::Generation, project::ProjectFiles},
     },
     model::{
@@ -32,7 +36,7 @@ use crate::{
     prefix::tools::Tool,
     resolve::toolbox,
     sources::{cache::fetch, checksum::Checksum, context::Context},
-    util::{file_lock::Access, paths, redact, text},
+    util::{file_lock::Access, os, paths, redact, text},
 };
 
 pub struct Packed {
@@ -79,9 +83,19 @@ pub fn pack(
     let texts = packer.portable_files()?;
     let tools = if locked.pypi.is_empty() { None } else { uv_lock(context, platform, locked)? };
     context.reporter.step(&format!("Packing {} for {platform}", text::count(locked.package_count(), "package")));
-    let contents =
-        PackContents { name: environment.name.clone(), platform, manifest: texts.manifest, lock: texts.lock, tools };
+    let contents = PackContents {
+        name: environment.name.clone(),
+        platform,
+        manifest: texts.manifest,
+        lock: texts.lock,
+        tools,
+        patches: inputs.patches.clone(),
+    };
     let archives = pack_file::write(context, &context.sources_for(&inputs)?, &contents, wheels.path(), &path)?;
+    let original = environment.manifest_file()?;
+    if os::is_private(&original) && !inputs.manifest.variables.is_empty() {
+        os::let_owner_write(&path, fs_err::metadata(original)?.permissions())?;
+    }
     Ok(Packed {
         name: environment.name,
         platform,
@@ -94,11 +108,12 @@ pub fn pack(
 
 fn warn_of_packages_left_out(session: &Session, environment: &Environment) -> Result<()> {
     let Some(current) = Generation::current(environment)? else { return Ok(()) };
-    let by_hand = Unmanaged::in_generation(&current, session.platform()?)?.names();
+    let by_hand = retention::held_only_by(&current, None)?;
     if !by_hand.is_empty() {
-        session
-            .reporter()
-            .warn(&format!("left out, since no lock has them: {}; `cuenv sync --adopt` adds them", by_hand.join(", ")));
+        session.reporter().warn(&format!(
+            "left out, since no lock has them: {}; `cuenv sync --adopt` adds packages, and `cuenv patch PKG` edits",
+            text::some_of(by_hand)
+        ));
     }
     Ok(())
 }
@@ -155,10 +170,17 @@ impl Packer<'_> {
             channels: original.channels.iter().map(|channel| redact::urls_in(channel)).collect(),
             conda: conda.collect::<Result<_, _>>()?,
             pip: pip.into_iter().map(PipLine::without_credentials).collect(),
+            // The pack holds their text.
+            patches: BTreeMap::new(),
             ..original.clone()
         };
         let Inputs { manifest, requests, .. } = input_files::read(manifest)?;
-        let lock = Lock { requests, template: self.lock.template.clone(), platforms: [(self.platform, locked)].into() };
+        let lock = Lock {
+            requests,
+            build_inputs: None,
+            template: self.lock.template.clone(),
+            platforms: [(self.platform, locked)].into(),
+        };
         Ok(ProjectFiles { manifest: manifest.render(), lock: lock_format::render(&lock)? })
     }
 

@@ -5,14 +5,30 @@ use crate::{
     model::{error::Result, errors::solve::SolveError, inputs::Inputs, lock::Lock, manifest::Manifest},
     ops::{gpu_fit, session::Session},
     resolve::resolution::{Resolution, Update},
+    sources::checksum::Checksum,
+    util::{paths, text},
 };
 
 /// Why `lock` does not answer `inputs` on this machine; nothing if it does.
 pub fn staleness(session: &Session, inputs: &Inputs, lock: Option<&Lock>) -> Result<Vec<String>> {
     Ok(match lock {
-        Some(lock) => lock.staleness(inputs, session.default_platform()?),
+        Some(lock) => [lock.staleness(inputs, session.default_platform()?), changed_archives(inputs, lock)?].concat(),
         None => vec!["there is no cuenv.lock".into()],
     })
+}
+
+/// The local wheels and source archives that were rebuilt under the same name. One that is gone may be in the cache.
+fn changed_archives(inputs: &Inputs, lock: &Lock) -> Result<Vec<String>> {
+    let packages = lock.platforms.values().flat_map(|locked| &locked.pypi).filter(|package| package.is_local());
+    let archives = packages.filter_map(|package| Some((package.location.as_str(), package.sha256.as_ref()?)));
+    let mut changed = Vec::new();
+    for (file, hash) in text::unique(archives) {
+        let path = paths::normalize(&inputs.base().join(file));
+        if path.is_file() && Checksum::sha256_of(&path)?.hex() != hash {
+            changed.push(format!("~ {file}"));
+        }
+    }
+    Ok(changed)
 }
 
 /// The lock, if it is not stale.

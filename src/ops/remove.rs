@@ -1,9 +1,12 @@
 //! `remove`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::{
-    env::store::{environment::Environment, generation::Generation, journal, lifecycle, spare, uses},
+    env::{
+        by_hand::retention,
+        store::{environment::Environment, generation::Generation, journal, lifecycle, spare, uses},
+    },
     model::{
         error::{Error, Result},
         errors::{environment::EnvironmentError, usage::UsageError},
@@ -12,16 +15,33 @@ use crate::{
         kernel,
         session::{Confirm, Session},
     },
-    util::error::InputError,
+    util::{error::InputError, text},
 };
 
 pub struct Removed {
     pub name: String,
     /// What cuenv did not make, and so left.
     pub kept: Vec<PathBuf>,
+    /// The packages and files of the user's that went with it.
+    pub dropped: Vec<String>,
 }
 
-pub fn remove(session: &Session, name: &str, confirm: Confirm) -> Result<Removed> {
+/// What of the user's lies in the folders that `remove` deletes, in any generation.
+pub fn would_drop(environment: &Environment) -> Vec<String> {
+    let mut dropped = Vec::new();
+    for generation in Generation::on_disk(environment).unwrap_or_default().iter().rev() {
+        let mut names = retention::held_only_by(generation, None).unwrap_or_default();
+        let is_left = |name: &String| {
+            let top = Path::new(name).iter().next().unwrap_or_default();
+            generation.prefix().join(top).exists() && !generation.own_folders().any(|own| top == own)
+        };
+        names.retain(|name| !is_left(name));
+        dropped.extend(names);
+    }
+    text::unique(dropped)
+}
+
+pub fn find(session: &Session, name: &str) -> Result<Environment> {
     let folders = session.folders();
     let exists =
         |environment: &Environment| Ok::<_, Error>(environment.is_marked()? || spare::exists(folders, environment));
@@ -36,7 +56,11 @@ pub fn remove(session: &Session, name: &str, confirm: Confirm) -> Result<Removed
     if let Err(error @ Error::Input(InputError::NewerFormat { .. })) = Environment::open(&environment.folder) {
         return Err(error);
     }
+    Ok(environment)
+}
 
+/// `confirm` is asked about one that is in use, and `may_drop` about what of the user's would go.
+pub fn remove(session: &Session, environment: Environment, confirm: Confirm, may_drop: Confirm) -> Result<Removed> {
     let _lock = journal::lock_environment(&session.context, &environment)?;
     let mut users = Vec::new();
     for generation in
@@ -50,8 +74,14 @@ pub fn remove(session: &Session, name: &str, confirm: Confirm) -> Result<Removed
             return Err(in_use.into());
         }
     }
+    let dropped = would_drop(&environment);
+    if !dropped.is_empty()
+        && !may_drop(&format!("This drops {}, which cuenv cannot rebuild. Go on?", text::some_of(&dropped)))
+    {
+        return Err(EnvironmentError::RemovalDeclined(environment.name).into());
+    }
     if let Err(error) = kernel::remove(session, &environment) {
         session.reporter().warn(&format!("its Jupyter kernel, if it has one, is left: {error}"));
     }
-    Ok(Removed { kept: lifecycle::remove(&environment, folders)?, name: environment.name })
+    Ok(Removed { kept: lifecycle::remove(&environment, session.folders())?, dropped, name: environment.name })
 }

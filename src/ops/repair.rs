@@ -3,15 +3,13 @@
 use std::path::PathBuf;
 
 use crate::{
-    env::{
-        install::damage,
-        store::{
-            environment::Environment,
-            generation::Generation,
-            journal, lifecycle,
-            project::{self, ProjectFiles},
-            spare::{self, Spare},
-        },
+    env::store::{
+        environment::Environment,
+        generation::Generation,
+        inventory::Inventory,
+        journal, lifecycle,
+        project::{self, ProjectFiles},
+        spare::{self, Spare},
     },
     model::{error::Result, lock, lock_format},
     ops::{
@@ -58,13 +56,10 @@ pub fn repair(session: &Session, name: Option<&str>, options: ChangeOptions) -> 
 }
 
 fn modified_files(session: &Session, current: &Generation) -> Result<Vec<PathBuf>> {
-    let modified = damage::modified_files(current)?;
+    let modified = Inventory::of(current)?.damaged();
     // The cache's copy and this one make two.
     if modified.iter().any(|file| os::stored(&current.prefix().join(file)).is_some_and(|stored| stored.links > 2)) {
-        session.reporter().warn(
-            "a modified file is also linked elsewhere: repair the other environments too, \
-                and `cuenv gc --all` drops the rest",
-        );
+        session.reporter().warn("a modified file is also linked elsewhere: repair the other environments too");
     }
     Ok(modified)
 }
@@ -97,7 +92,7 @@ fn restore_records(session: &Session, environment: &Environment) -> Result<Optio
     match (current, spare) {
         // Only its manifest or its lock is gone.
         (Some(current), Some(spare)) if current.number == spare.generation => {
-            current.save(&spare.into_files())?;
+            current.save(&spare.into_files(), Some(&spare::path_of(session.folders(), environment)))?;
             Ok(None)
         }
         // It must be built anew: from the spare copy, or from a project's own files.

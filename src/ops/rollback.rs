@@ -4,15 +4,20 @@ use std::path::Path;
 
 use crate::{
     env::{
-        install::unmanaged::Unmanaged,
+        by_hand::retention,
         store::{generation::Generation, project},
     },
     model::{error::Result, errors::usage::UsageError},
     ops::{
-        change::{held::Held, planning, request::Outcome, steps},
+        change::{
+            held::Held,
+            planning,
+            request::{Conclusion, Outcome},
+            steps,
+        },
         session::Session,
     },
-    util::{files, paths},
+    util::{files, paths, text, users_file},
 };
 
 /// To the generation of that number, else to the one that the current one replaced.
@@ -35,10 +40,15 @@ pub fn rollback(session: &Session, name: Option<&str>, to: Option<u32>) -> Resul
     if let Some(project) = &environment.project {
         keep_edits(session, project, &current)?;
     }
-    if earlier.has_prefix() {
-        warn_of_packages_left(session, &current, &earlier)?;
+    let outcome = steps::carry_out(&held, planning::plan_rollback(&held, &current, earlier)?)?;
+    let restored = Generation::require_current(environment)?;
+    if outcome.conclusion == Conclusion::Returned && restored.number != current.number {
+        warn_of_what_stays(session, &current, &restored);
     }
-    steps::carry_out(&held, planning::plan_rollback(&held, &current, earlier)?)
+    if environment.project.is_some() && !restored.record.stamp.holds() {
+        warn_of_changed_inputs(session, &restored);
+    }
+    Ok(outcome)
 }
 
 /// A project's files are about to be replaced; edits that no generation holds are kept beside them.
@@ -51,6 +61,7 @@ fn keep_edits(session: &Session, project: &Path, current: &Generation) -> Result
         let mut copies = (1..).map(|number| path.with_added_extension(format!("edited-{number}")));
         let copy = copies.find(|copy| !copy.exists()).unwrap_or_default();
         fs_err::copy(&path, &copy)?;
+        users_file::give_to_owner_of_folder(&copy);
         session
             .reporter()
             .warn(&format!("{name} had changes that were never synced; they are kept in {}", paths::file_name(&copy)));
@@ -58,16 +69,26 @@ fn keep_edits(session: &Session, project: &Path, current: &Generation) -> Result
     Ok(())
 }
 
-fn warn_of_packages_left(session: &Session, current: &Generation, earlier: &Generation) -> Result<()> {
-    let there = Unmanaged::in_generation(earlier, session.platform()?)?.names();
-    let mut left = Unmanaged::in_generation(current, session.platform()?)?.names();
-    left.retain(|name| !there.contains(name));
-    if !left.is_empty() {
-        session.reporter().warn(&format!(
-            "installed by hand since, and staying in generation {}: {}",
-            current.number,
-            left.join(", ")
-        ));
+fn warn_of_what_stays(session: &Session, left: &Generation, restored: &Generation) {
+    let names = retention::held_only_by(left, Some(restored)).unwrap_or_default();
+    if !names.is_empty() {
+        let names = text::some_of(names);
+        session
+            .reporter()
+            .warn(&format!("added or edited by hand since, and staying in generation {}: {names}", left.number));
     }
-    Ok(())
+}
+
+/// A rollback restores the project's two files, and none of those that they name.
+fn warn_of_changed_inputs(session: &Session, restored: &Generation) {
+    let project = restored.environment.base();
+    let is_restored = |path: &&Path| project::FILE_NAMES.iter().any(|name| **path == project.join(name));
+    let changed = restored.record.stamp.changed().filter(|path| !is_restored(path));
+    let mut names = text::some_of(changed.map(|path| paths::relative_text(path, project)));
+    if names.is_empty() {
+        names = "a file that cuenv.yaml names".into();
+    }
+    session.reporter().warn(&format!(
+        "the next `cuenv sync` or `cuenv run` will undo this rollback, unless you also restore {names}"
+    ));
 }

@@ -3,7 +3,8 @@
 use std::{
     ffi::{OsStr, OsString},
     io::{self, ErrorKind},
-    path::Path,
+    path::{Path, PathBuf},
+    process::Command,
     time::{Duration, Instant},
 };
 
@@ -21,7 +22,8 @@ use crate::{
         session::Session,
         sync::{self, IfStale},
     },
-    util::{interrupt, os, variables::Variables},
+    prefix::layout,
+    util::{interrupt, os, paths, variables::Variables},
 };
 
 const POLL: Duration = Duration::from_millis(5);
@@ -30,6 +32,8 @@ const POLL: Duration = Duration::from_millis(5);
 pub struct Runnable {
     pub name: String,
     pub variables: Variables,
+    prefix: PathBuf,
+    has_python: bool,
 }
 
 /// How to run a command that cuenv waits for.
@@ -52,13 +56,16 @@ pub struct Ran {
 
 impl Runnable {
     pub fn of(session: &Session, generation: &Generation, chosen: Chosen) -> Result<Self> {
-        if !generation.is_complete() {
-            return Err(generation.environment.files_lost());
-        }
+        generation.require_complete()?;
         // On Windows this process lasts as long as its command does.
         uses::begin(generation, cfg!(windows).then(std::process::id));
         let variables = activate::variables(&session.context, generation, chosen, Purpose::Command)?;
-        Ok(Self { name: generation.environment.name.clone(), variables })
+        Ok(Self {
+            name: generation.environment.name.clone(),
+            variables,
+            prefix: generation.prefix(),
+            has_python: generation.python().is_some(),
+        })
     }
 
     /// After any sync that is due.
@@ -78,20 +85,63 @@ impl Runnable {
 
     /// Becomes the command, and so returns only if that cannot start.
     pub fn exec(&self, program: &OsStr, arguments: &[OsString]) -> Error {
-        cannot_start(program, os::exec(self.variables.command(program).args(arguments)))
+        match self.command(program) {
+            Ok(mut command) => self.cannot_start(program, os::exec(command.args(arguments))),
+            Err(error) => error,
+        }
+    }
+
+    /// The environment's own program of that name.
+    fn own(&self, program: &OsStr) -> Option<PathBuf> {
+        let name = program.to_str().filter(|name| !paths::is_path(name) && !name.is_empty())?;
+        let mut places = layout::program_folders(&self.prefix).into_iter().map(|folder| folder.join(os::program(name)));
+        places.find(|path| path.symlink_metadata().is_ok_and(|about| !about.is_dir()))
+    }
+
+    /// The system's search would pass over a program of the environment's that is broken, and take the next on `PATH`.
+    fn command(&self, program: &OsStr) -> Result<Command> {
+        match self.own(program) {
+            Some(own) if !self.is_shadowed(program, &own) => Ok(self.variables.command(own)),
+            None if self.has_python && is_python_or_pip(program) => {
+                Err(Error::NotInEnvironment { program: program.display().to_string() })
+            }
+            _ => Ok(self.variables.command(program)),
+        }
+    }
+
+    /// `variables:` or an activation script may put another folder first.
+    fn is_shadowed(&self, program: &OsStr, own: &Path) -> bool {
+        let earlier =
+            self.variables.paths("PATH").into_iter().take_while(|folder| Some(folder.as_path()) != own.parent());
+        earlier.map(|folder| folder.join(program)).any(|path| os::is_executable(&path))
+    }
+
+    fn cannot_start(&self, program: &OsStr, reason: io::Error) -> Error {
+        let is_own = self.own(program).is_some();
+        let program = program.display().to_string();
+        let hint = match reason.kind() {
+            ErrorKind::NotFound if !is_own => {
+                return Error::CommandNotFound { program, hint: "install it with `cuenv add`" };
+            }
+            ErrorKind::NotFound => "the environment has it, but not the interpreter that it names; run `cuenv repair`",
+            _ => "check that it is executable; run a script as `python FILE`",
+        };
+        Error::CommandNotRunnable { program, reason, hint }
     }
 
     /// Passes signals on to the command, once `interrupt::install_for_forwarding` has been called.
     pub fn supervise(&self, program: &OsStr, arguments: &[OsString], supervision: Supervision) -> Result<Ran> {
         let watch = if supervision.watches_gpus { Some(Watch::start(&self.variables)?) } else { None };
-        let mut command = self.variables.command(program);
-        if supervision.sends_stdout_to_stderr {
-            command.stdout(io::stderr());
-        }
+        let start = |mut command: Command| {
+            if supervision.sends_stdout_to_stderr {
+                command.stdout(io::stderr());
+            }
+            command.args(arguments).spawn().map_err(|error| self.cannot_start(program, error))
+        };
         let started = Instant::now();
         let mut was_stopped = false;
-        let status = match command.args(arguments).spawn() {
-            Err(error) => Err(cannot_start(program, error)),
+        let status = match self.command(program).and_then(start) {
+            Err(error) => Err(error),
             Ok(mut child) => loop {
                 let signal = interrupt::take();
                 was_stopped |= signal.is_some_and(os::asks_to_stop);
@@ -114,10 +164,9 @@ impl Runnable {
     }
 }
 
-fn cannot_start(program: &OsStr, reason: io::Error) -> Error {
-    let program = program.display().to_string();
-    if reason.kind() == ErrorKind::NotFound {
-        return Error::CommandNotFound { program, hint: "install it with `cuenv add`" };
-    }
-    Error::CommandNotRunnable { program, reason, hint: "check that it is executable; run a script as `python FILE`" }
+/// Such as `python3.8` or `pip3`.
+fn is_python_or_pip(program: &OsStr) -> bool {
+    let name =
+        program.to_str().unwrap_or_default().trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
+    name == "python" || name == "pip"
 }

@@ -1,23 +1,22 @@
 //! `sync`, and the syncing that other commands do first.
 
-use std::path::Path;
-
 use crate::{
     env::{
-        install::unmanaged::Drift,
-        store::{editables, environment::Environment, generation::Generation, journal, project, trust},
+        by_hand::unmanaged::Drift,
+        store::{editables, environment::Environment, generation::Generation, inventory::Inventory, journal, trust},
     },
     model::{error::Result, errors::environment::EnvironmentError},
     ops::{
         change::{
+            by_hand, freshness,
             held::Held,
             request::{ByHand, ChangeOptions, Conclusion, LockSource, Outcome, Request},
             steps,
         },
-        project_lock,
         report::{Overall, Report},
         session::Session,
     },
+    util::text,
 };
 
 /// With `is_frozen`, fails rather than change the lock.
@@ -28,15 +27,15 @@ pub fn sync(session: &Session, name: Option<&str>, is_frozen: bool, options: Cha
         (None, Err(no_project)) => session.implied_environment()?.ok_or(no_project)?,
         (Some(_), _) => session.environment(name)?,
     };
-    let drift = Generation::current(&environment)?.as_ref().map(Drift::of).transpose()?.unwrap_or_default();
-    if !drift.replaced.is_empty() && options.by_hand == ByHand::Carry {
-        let replaced = drift.replaced.join(", ");
-        session
-            .reporter()
-            .warn(&format!("pip has replaced the locked {replaced}; --discard restores that, and --adopt records it"));
-    }
-    let has_more_to_do = !drift.uninstalled.is_empty() || options.by_hand != ByHand::Carry || options.require_gpu;
-    if !has_more_to_do && let Some(current) = known_up_to_date(session, &environment)? {
+    let has_lost_files = match Generation::current(&environment)? {
+        Some(current) => look_for_drift(session, &current, options.by_hand)?,
+        None => false,
+    };
+    let has_more_to_do = has_lost_files || options.by_hand != ByHand::Carry || options.require_gpu;
+    if !has_more_to_do
+        && let Some(current) = known_up_to_date(session, &environment)?
+        && current.record.stamp.is_complete()
+    {
         grant_trust(session, &environment)?;
         return Ok(Outcome::up_to_date(&current));
     }
@@ -45,7 +44,36 @@ pub fn sync(session: &Session, name: Option<&str>, is_frozen: bool, options: Cha
     let manifest = held.manifest_text()?;
     let lock = if is_frozen { LockSource::Frozen(held.lockfile()?) } else { LockSource::keeping(held.lockfile()?) };
     grant_trust(session, &held.environment)?;
-    steps::apply(&held, Request::new(&manifest, lock, options))
+    steps::apply(&held, Request { must_build: has_lost_files, ..Request::new(&manifest, lock, options) })
+}
+
+/// Tells of locked code that is not as the lock has it, and returns whether some is gone.
+fn look_for_drift(session: &Session, current: &Generation, choice: ByHand) -> Result<bool> {
+    let reporter = session.reporter();
+    let selector = current.environment.selector();
+    let differences = Inventory::differences_in_code(current)?;
+    let drift = Drift::of(current, &differences)?;
+    by_hand::warn_of_shared_edits(reporter, current, &differences.shared);
+    if !drift.replaced.is_empty() {
+        if choice == ByHand::Carry {
+            let replaced = drift.replaced.join(", ");
+            reporter.warn(&format!(
+                "pip has replaced the locked {replaced}; --discard restores that, and --adopt records it"
+            ));
+        }
+        // The files of what was replaced are changed or gone, of course.
+        return Ok(!drift.uninstalled.is_empty());
+    }
+    if differences.changed.len() > differences.shared.len() && choice != ByHand::Discard {
+        reporter.warn(&format!(
+            "edited by hand, which no clone gets: {}; `cuenv patch{selector} PKG` records that",
+            text::some_of(differences.changed.iter().map(|file| file.display()))
+        ));
+    }
+    if !differences.missing.is_empty() && drift.uninstalled.is_empty() {
+        reporter.step(&format!("Restoring {}", text::some_of(differences.missing.iter().map(|file| file.display()))));
+    }
+    Ok(!drift.uninstalled.is_empty() || !differences.missing.is_empty())
 }
 
 /// Whoever syncs a project has chosen to run its code.
@@ -78,16 +106,18 @@ pub enum IfStale<'a> {
 
 /// The generation to run in.
 pub fn ready(session: &Session, environment: Environment, if_stale: IfStale) -> Result<Generation> {
-    let Some(project) = &environment.project else { return Generation::require_current(&environment) };
+    if environment.project.is_none() {
+        return Generation::require_current(&environment);
+    }
     if let Some(current) = known_up_to_date(session, &environment)? {
         return Ok(current);
     }
     let IfStale::Sync { show } = if_stale else {
-        return require_matching(session, &environment, project, "--no-sync was given");
+        return require_matching(session, &environment, "--no-sync was given");
     };
     // Many tasks of one job would all sync at once, often on nodes with no network.
     if session.context.variables.text("SLURM_JOB_ID").is_some() {
-        return require_matching(session, &environment, project, "cuenv does not sync inside a Slurm job");
+        return require_matching(session, &environment, "cuenv does not sync inside a Slurm job");
     }
 
     let held = Held::open(session, environment)?;
@@ -101,21 +131,9 @@ pub fn ready(session: &Session, environment: Environment, if_stale: IfStale) -> 
     Generation::require_current(&held.environment)
 }
 
-fn require_matching(
-    session: &Session,
-    environment: &Environment,
-    project: &Path,
-    why_not_synced: &'static str,
-) -> Result<Generation> {
-    let inputs = project::read_inputs(project, session.catalog())?;
-    let lock = project::read_lock(project)?;
-    let is_fresh = project_lock::staleness(session, &inputs, lock.as_ref())?.is_empty();
+fn require_matching(session: &Session, environment: &Environment, why_not_synced: &'static str) -> Result<Generation> {
     match Generation::current(environment)? {
-        Some(current)
-            if is_fresh && current.record.variables == inputs.manifest.variables && current.lock().ok() == lock =>
-        {
-            Ok(current)
-        }
+        Some(current) if freshness::matches_project(session, &current)? => Ok(current),
         _ => Err(EnvironmentError::Stale { name: environment.name.clone(), why_not_synced }.into()),
     }
 }

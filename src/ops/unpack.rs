@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::{
     discover::{input_files, manifest_file},
-    env::store::environment::Environment,
+    env::store::environment::{Environment, WHEELS},
     model::{
         error::Result,
         errors::usage::UsageError,
@@ -23,6 +23,7 @@ use crate::{
             steps,
         },
         pack_file::PackFile,
+        patch,
         session::Session,
     },
     prefix::tools::Tool,
@@ -57,7 +58,7 @@ pub fn unpack(session: &Session, file: &Path, name: Option<&str>, options: Chang
     steps::apply(&held, Request::new(&manifest.render(), LockSource::Frozen(Some(lock)), options))
 }
 
-/// The pack's manifest and lock as a named environment's. The wheels that they name by path are copied into the home.
+/// The pack's manifest and lock as a named environment's. Its patches, and the wheels that they name by path, are copied into the home.
 fn for_this_machine(session: &Session, pack: &PackFile) -> Result<(Manifest, Lock)> {
     let home = &session.folders().home;
     let mut manifest = manifest_file::parse_generated(&pack.contents.manifest, "/".as_ref(), session.catalog())?;
@@ -71,7 +72,7 @@ fn for_this_machine(session: &Session, pack: &PackFile) -> Result<(Manifest, Loc
             .into());
         };
         let Location::Path(packed) = &package.location else { continue };
-        let path = home.join("wheels").join(&artifact.checksum.hex()[..16]).join(&artifact.file_name);
+        let path = home.join(WHEELS).join(&artifact.checksum.hex()[..16]).join(&artifact.file_name);
         files::copy_atomic(pack.verified(&artifact)?, &path)?;
         let copied = paths::with_slashes(&path);
         for line in
@@ -80,6 +81,11 @@ fn for_this_machine(session: &Session, pack: &PackFile) -> Result<(Manifest, Loc
             *line = PipLine::Requirement(PipRequirement::parse(&copied)?);
         }
         package.location = Location::Path(copied);
+    }
+    for (package, diff) in &pack.contents.patches {
+        let path = patch::in_home(home, package, diff);
+        files::write_atomic(&path, diff)?;
+        manifest.patches.insert(package.clone(), paths::with_slashes(&path));
     }
     let Inputs { manifest, requests, .. } = input_files::read(manifest)?;
     Ok((manifest, Lock { requests, ..lock }))

@@ -69,6 +69,7 @@ impl Contents {
             }
             places.push(place);
             require_room_for(prefix, file, record)?;
+            require_quotable(prefix, file, record)?;
         }
         Ok(Self { entry, index, paths, places, links })
     }
@@ -87,6 +88,23 @@ fn require_room_for(prefix: &Path, file: &PathsEntry, record: &RepoDataRecord) -
         }
         _ => Ok(()),
     }
+}
+
+/// The prefix goes into Python's own source as it is, between quotes.
+fn require_quotable(prefix: &Path, file: &PathsEntry, record: &RepoDataRecord) -> Result<(), InstallError> {
+    if cfg!(unix)
+        && file.prefix_placeholder.is_some()
+        && paths::has_extension(&file.relative_path, "py")
+        && let Some(found) = prefix.to_string_lossy().chars().find(|letter| "'\"\\\n\r".contains(*letter))
+    {
+        let character = if found.is_control() { found.escape_debug().to_string() } else { found.into() };
+        return Err(InstallError::PrefixUnusable {
+            prefix: prefix.into(),
+            character,
+            package: record.identifier.to_string(),
+        });
+    }
+    Ok(())
 }
 
 /// A link to a folder outside is a way out. One to a file is not, as long as files are replaced and never written into.

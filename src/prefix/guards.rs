@@ -39,6 +39,20 @@ pub fn constraints_url(prefix: &Path) -> String {
     url::Url::from_file_path(constraints_file(prefix)).map(String::from).unwrap_or_default()
 }
 
+/// The prefix that `write` was told of, which differs once the folder has moved.
+pub fn prefix_named_in(folder: &Path) -> Option<PathBuf> {
+    let settings = std::fs::read_to_string(folder.join(os::PIP_SETTINGS)).ok()?;
+    let url: url::Url = settings.lines().find_map(|line| line.strip_prefix("constraint = "))?.parse().ok()?;
+    Some(
+        url.to_file_path()
+            .ok()
+            .filter(|file| file.ends_with(constraints_file("".as_ref())))?
+            .ancestors()
+            .nth(3)?
+            .into(),
+    )
+}
+
 /// `site_packages` is relative to the prefix. pip is held to the installed framework, and to `bounds`.
 pub fn write(destination: Destination, site_packages: &Path, bounds: &[PipRequirement]) -> Result<()> {
     let site = destination.folder.join(site_packages);

@@ -92,6 +92,11 @@ pub fn build_environment(
     Ok(folder)
 }
 
+/// Whether cuenv made this folder, or began to.
+pub fn is_tool(folder: &Path) -> bool {
+    folder.with_added_extension("lock").is_file() && folder.join("conda-meta").is_dir()
+}
+
 fn is_ready(folder: &Path) -> bool {
     std::fs::read_to_string(folder.join(READY))
         .is_ok_and(|sample| sample.lines().all(|file| folder.join(file).exists()))
@@ -118,5 +123,7 @@ fn fill(
     files::remove(folder)?;
     let sample_files =
         link::link_packages(context, locked, base, |_| None, host.platform, Destination::in_place(folder))?;
-    Ok(files::write_atomic(&folder.join(READY), sample_files.join("\n"))?)
+    // Its own full path too, so that a tool that has moved with the cache is set up again.
+    let ready = folder.join(READY);
+    Ok(files::write_atomic(&ready, format!("{}\n{}", ready.display(), sample_files.join("\n")))?)
 }

@@ -83,6 +83,8 @@ pub fn install(
     let mut installed = contents.map(install).collect::<Result<Vec<_>>>()?;
     for (name, code) in entry_points(&wheel.read("entry_points.txt")?.unwrap_or_default()) {
         if cfg!(windows) {
+            // No file's name can hold one of these there.
+            let name = name.replace([':', '*', '?', '"', '<', '>', '|'], "_");
             // conda's launcher runs the script of its own name, with the Python one folder up.
             installed.push(write(scripts.join(format!("{name}.exe")), get_windows_launcher(&Subdir::Win64), true)?);
             installed.push(write(scripts.join(format!("{name}-script.py")), code.as_bytes(), true)?);
@@ -126,7 +128,7 @@ pub fn write(path: PathBuf, contents: &[u8], executable: bool) -> Result<Recorde
 
 /// The name and the code of each script that the wheel declares.
 fn entry_points(declarations: &str) -> Vec<(String, String)> {
-    let declaration = regex!(r"^(\w[^/\\:=\s]*)\s*=\s*([\w.]+)\s*:\s*((\w+)[\w.]*)");
+    let declaration = regex!(r"^([^/\\=#;]*[^/\\=#;\s.])\s*=\s*([\w.]+)\s*:\s*((\w+)[\w.]*)");
     let mut is_in_scripts = false;
     let mut scripts = Vec::new();
     for line in declarations.lines().map(str::trim) {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rattler_conda_types::Subdir;
 
 use crate::{
-    discover::installed,
+    discover::{build_inputs, input_files, installed},
     model::{
         error::{Error, Result},
         errors::{
@@ -190,6 +190,10 @@ fn command(problem: &PypiProblem, index: &Path) -> Result<Command> {
             PipOption::Pre => command.arg("--prerelease=allow"),
             other => command.args(other.words()),
         };
+    }
+    // uv keeps a local project's requirements until one of its project files changes.
+    if input_files::local_trees(&problem.input, problem.base).iter().any(|tree| !build_inputs::of(tree).is_empty()) {
+        command.arg("--refresh");
     }
     command.args(problem.dates.uv_arguments());
     for script in &problem.unisolated {

@@ -117,8 +117,13 @@ impl Resolver<'_> {
             locks.insert(platform, locked);
         }
 
-        let resolution =
-            Resolution { lock: Lock { requests: inputs.requests.clone(), template, platforms: locks }, passed_over };
+        let lock = Lock {
+            requests: inputs.requests.clone(),
+            build_inputs: inputs.build_inputs.clone(),
+            template,
+            platforms: locks,
+        };
+        let resolution = Resolution { lock, passed_over };
         if let Some(recent) = recent
             && !context.is_offline
         {

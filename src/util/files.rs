@@ -20,6 +20,18 @@ pub fn write_private(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     stage_and_rename(contents.as_ref(), path, true)
 }
 
+/// The same, for a copy that no one may read who cannot read `original`.
+pub fn write_copy_of(original: Option<&Path>, path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    let Some(original) = original.filter(|original| os::is_private(original)) else {
+        return write_atomic(path, contents);
+    };
+    write_private(path, contents)?;
+    if os::copy_group(original, path).is_ok() {
+        os::let_owner_write(path, fs_err::metadata(original)?.permissions())?;
+    }
+    Ok(())
+}
+
 pub fn copy_atomic(contents: impl io::Read, path: &Path) -> Result<()> {
     stage_and_rename(contents, path, false)
 }
@@ -29,10 +41,10 @@ fn stage_and_rename(mut contents: impl io::Read, path: &Path, is_private: bool) 
     let staged = staging_path(path);
     let mut write = || -> io::Result<()> {
         let mut file = if is_private { os::create_private(&staged)? } else { fs_err::File::create(&staged)? };
-        io::copy(&mut contents, &mut file)?;
         if !is_private && let Ok(existing) = path.metadata() {
             file.set_permissions(existing.permissions())?;
         }
+        io::copy(&mut contents, &mut file)?;
         file.sync_data()?;
         drop(file);
         os::rename(&staged, path)
@@ -69,6 +81,27 @@ pub fn replace(path: &Path, contents: impl AsRef<[u8]>, is_executable: bool) -> 
     make_room(path)?;
     fs_err::write(path, contents)?;
     Ok(os::set_mode(path, is_executable, true)?)
+}
+
+/// A writable copy that shares nothing with `source`. It keeps the time, by which Python judges its bytecode.
+pub fn copy_private(source: &Path, destination: &Path) -> Result<()> {
+    let about = fs_err::metadata(source)?;
+    reflink_copy::reflink(source, destination).or_else(|_| fs_err::copy(source, destination).map(drop))?;
+    os::let_owner_write(destination, about.permissions())?;
+    Ok(fs_err::OpenOptions::new().write(true).open(destination)?.set_modified(about.modified()?)?)
+}
+
+/// Makes a file writable, and parts it from any other name that it has.
+pub fn unshare(path: &Path) -> Result<()> {
+    let Some(about) = if_present(fs_err::symlink_metadata(path))?.filter(|about| about.is_file()) else {
+        return Ok(());
+    };
+    if os::stored(path).is_some_and(|stored| stored.links == 1) {
+        return Ok(os::let_owner_write(path, about.permissions())?);
+    }
+    let staged = staging_path(path);
+    let replaced = copy_private(path, &staged).and_then(|()| Ok(os::rename(&staged, path)?));
+    replaced.inspect_err(|_| drop(std::fs::remove_file(&staged)))
 }
 
 /// Creates the parent folder and unlinks any file at `path`.

@@ -49,6 +49,17 @@ pub fn join(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> 
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 
+/// The first few, and how many more there are.
+pub fn some_of(items: impl IntoIterator<Item = impl ToString>) -> String {
+    const SHOWN: usize = 8;
+    let mut items = items.into_iter();
+    let shown = join(items.by_ref().take(SHOWN), ", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
 /// The items in their order, each once.
 pub fn unique<T: Eq + std::hash::Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     items.into_iter().collect::<IndexSet<_>>().into_iter().collect()

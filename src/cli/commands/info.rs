@@ -24,15 +24,14 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
         let info = ops::info::info(&app.session, self.environment.name())?;
-        let contents =
-            json!({"packages": info.locked.packages(), "unmanaged": info.by_hand, "notes": info.locked.notes});
+        let contents = json!({"packages": info.locked.packages(), "unmanaged": info.by_hand, "unmanaged_files": info.files_by_hand, "notes": info.locked.notes});
         app.answer(terminal::merged(summaries::of_generation(&info.generation), contents), || {
             describe(&info, app.terminal.options.verbose)
         })
     }
 }
 
-fn describe(Info { generation, locked, by_hand }: &Info, lists_packages: bool) -> String {
+fn describe(Info { generation, locked, by_hand, files_by_hand }: &Info, lists_packages: bool) -> String {
     let report = Report::unchecked(generation, "");
     let record = &generation.record;
     let more = if lists_packages { "" } else { "; -v lists them" };
@@ -44,6 +43,7 @@ fn describe(Info { generation, locked, by_hand }: &Info, lists_packages: bool) -
         ("python", report.python().map(|launcher| format!("{}  (give this to editors)", launcher.display()))),
         ("packages", Some(format!("{} from conda, {} from PyPI{more}", locked.conda.len(), locked.pypi.len()))),
         ("by hand", Some(by_hand.join(", "))),
+        ("your files", Some(text::some_of(files_by_hand))),
         ("notes", Some(text::join(locked.notes.iter().map(|note| &note.message), "; "))),
     ]);
     let packages = if lists_packages { locked.packages() } else { Vec::new() };

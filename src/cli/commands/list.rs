@@ -45,8 +45,15 @@ fn row(Listed { generation, disk }: &Listed) -> Vec<String> {
         .project
         .as_ref()
         .map(|folder| format!("{}{}", folder.display(), if folder.exists() { "" } else { " (gone)" }));
+    let trouble = if generation.is_moved() {
+        " (moved)"
+    } else if generation.is_complete() {
+        ""
+    } else {
+        " (purged)"
+    };
     vec![
-        format!("{}{}", environment.name, if generation.is_complete() { "" } else { " (purged)" }),
+        format!("{}{trouble}", environment.name),
         columns::cell(record.framework.as_ref()),
         columns::cell(record.cuda_runtime()),
         columns::cell(record.python.as_ref()),

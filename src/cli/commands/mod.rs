@@ -22,6 +22,7 @@ pub mod kernel;
 pub mod list;
 pub mod lock;
 pub mod pack;
+pub mod patch;
 pub mod plan;
 pub mod remove;
 pub mod repair;

@@ -64,7 +64,7 @@ impl<'a> ChangeReport<'a> {
         fields
     }
 
-    fn text(&self) -> String {
+    pub fn text(&self) -> String {
         let Outcome { environment, report, conclusion, generation, .. } = self.outcome;
         let heading = report_text::heading(report);
         let lead = match conclusion {

@@ -21,7 +21,8 @@ pub fn of_generation(generation: &Generation) -> serde_json::Value {
         "framework": report.framework,
         "generation": generation.number,
         "created": record.created,
-        "purged": !generation.is_complete(),
+        "purged": !generation.is_complete() && !generation.is_moved(),
+        "moved": generation.is_moved(),
     })
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    env::store::{editables, generation::Generation},
+    env::store::{editables, generation::Generation, inventory::Inventory},
     model::{cuda::CudaVersion, error::Result, framework::Framework, route::Route, template_name::TemplateName},
     prefix::compilers::toolchain::Toolchain,
     sources::settings::folders::Folders,
@@ -39,6 +39,10 @@ pub struct Managed {
     pub cuda: Vec<CudaVersion>,
     pub cpu_on_purpose: bool,
     pub is_purged: bool,
+    /// Where it was built, if that is not where it is. It then counts as purged too, since nothing in it can be run.
+    pub moved_from: Option<PathBuf>,
+    /// The files that were edited through a hard link.
+    pub shared_edits: Vec<PathBuf>,
     pub toolchain: Option<Toolchain>,
     pub stale_editables: Vec<PathBuf>,
 }
@@ -69,6 +73,8 @@ impl Subject {
     pub fn of_generation(folders: &Folders, generation: &Generation, variables: Variables) -> Result<Self> {
         let managed = Managed {
             is_purged: !generation.is_complete(),
+            moved_from: generation.is_moved().then(|| generation.built_at()),
+            shared_edits: Inventory::differences_in_code(generation)?.shared,
             stale_editables: editables::stale(folders, &generation.record)?,
             ..Managed::as_recorded(generation)
         };
@@ -111,6 +117,8 @@ impl Managed {
             cuda: record.cuda.clone(),
             cpu_on_purpose: record.cpu_on_purpose,
             is_purged: false,
+            moved_from: None,
+            shared_edits: Vec::new(),
             toolchain: record.toolchain.clone(),
             stale_editables: Vec::new(),
         }

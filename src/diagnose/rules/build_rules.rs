@@ -50,6 +50,15 @@ pub fn rule(facts: &Facts, catalog: &Catalog) -> Vec<Finding> {
     findings
 }
 
+pub fn shared_edits(facts: &Facts, _: &Catalog) -> Vec<Finding> {
+    let Some(managed) = facts.subject.managed.as_ref().filter(|managed| !managed.shared_edits.is_empty()) else {
+        return Vec::new();
+    };
+    let files = text::some_of(managed.shared_edits.iter().map(|file| file.display()));
+    let message = format!("edited through a hard link, here or in another environment: {files}");
+    vec![Finding::warning(Build, Code::SharedFileEdited, message).fix(Action::Repair)]
+}
+
 /// Whether the framework that imports is not the environment's own, whole and alone.
 pub fn has_wrong_framework(facts: &Facts, catalog: &Catalog) -> bool {
     let says_so = |finding: &Finding| {

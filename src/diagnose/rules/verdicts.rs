@@ -21,6 +21,7 @@ pub type Rule = fn(&Facts, &Catalog) -> Vec<Finding>;
 /// Among findings that are otherwise equal, those of an earlier rule come first.
 const RULES: &[Rule] = &[
     build_rules::rule,
+    build_rules::shared_edits,
     windows_rules::rule,
     wsl_rules::rule,
     library_rules::rule,
@@ -37,6 +38,10 @@ const RULES: &[Rule] = &[
 /// Root causes first, each holding the symptoms that it explains.
 pub fn findings(facts: &Facts, catalog: &Catalog) -> Vec<Finding> {
     // Whatever else is found follows from it.
+    if let Some(from) = facts.subject.managed.as_ref().and_then(|managed| managed.moved_from.as_ref()) {
+        let message = format!("the environment was built at {}, and has been moved since", from.display());
+        return vec![Finding::error(CheckId::Build, Code::EnvironmentMoved, message).fix(Action::Repair)];
+    }
     if facts.subject.is_purged() {
         let message = "many of the environment's files are gone, as happens when a scratch folder is purged";
         return vec![Finding::error(CheckId::Build, Code::EnvironmentPurged, message).fix(Action::Repair)];
@@ -115,6 +120,10 @@ mod tests {
             facts.driver = ProbeRun::default();
         };
         assert_eq!(sample::codes(findings, purged), [Code::EnvironmentPurged]);
+        let moved = |facts: &mut Facts| {
+            facts.subject.managed = Some(Managed { moved_from: Some("/old".into()), ..Managed::default() });
+        };
+        assert_eq!(sample::codes(findings, moved), [Code::EnvironmentMoved]);
     }
 
     #[test]

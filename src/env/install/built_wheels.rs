@@ -26,14 +26,10 @@ use crate::{
     prefix::compilers::nvcc::Nvcc,
     sources::{
         cache::cache_entry,
-        checksum::Checksum,
         settings::folders::{CachePart, Folders},
     },
     util::{digest, os, paths, variables::Variables},
 };
-
-/// Data sets and checkpoints in a source tree are not read: their size stands for them.
-const LARGE_FILE: u64 = 8 << 20;
 
 /// A digest of all that a compiled extension depends on: torch's exact file, and so its CUDA and ABI,
 /// then Python, nvcc, the architectures and the manifest's build switches.
@@ -64,27 +60,17 @@ pub fn wheel_key(installation: &Installation, record: &Record, variables: &Varia
 }
 
 /// Where the wheel of this source is kept, once it is built for `wheel_key`.
-pub fn folder_of(folders: &Folders, package: &PypiPackage, source: &Path, wheel_key: &str) -> Result<PathBuf> {
+pub fn folder_of(folders: &Folders, package: &PypiPackage, source: &Path, wheel_key: &str) -> PathBuf {
     let identity = match (&package.sha256, &package.location) {
         (Some(hash), _) => hash.clone(),
         (None, Location::Git(url)) => url.to_string(),
-        (None, _) => describe_tree(source)?,
+        (None, _) => source_tree::digest_of(&source_tree::digests(source, source_tree::all_files(source))),
     };
-    Ok(folders.in_cache(CachePart::BuiltWheels).join(format!(
+    folders.in_cache(CachePart::BuiltWheels).join(format!(
         "{}-{}-{wheel_key}",
         package.name,
         digest::short(identity, 24)
-    )))
-}
-
-fn describe_tree(tree: &Path) -> Result<String> {
-    let mut lines = Vec::new();
-    for path in source_tree::sources(tree)? {
-        let size = fs_err::metadata(&path)?.len();
-        let contents = if size > LARGE_FILE { size.to_string() } else { Checksum::sha256_of(&path)?.hex().into() };
-        lines.push(format!("{} {contents}", path.strip_prefix(tree).unwrap_or(&path).display()));
-    }
-    Ok(lines.join("\n"))
+    ))
 }
 
 /// Makes a wheel in `folder` of one that was unpacked.

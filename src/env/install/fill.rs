@@ -6,8 +6,18 @@ use crate::{
     discover::installed::Distribution,
     env::{
         activation::state,
-        install::{built_wheels, direct_url, installation::Installation, source_builds},
-        store::{generation::Generation, record::Record},
+        install::{
+            built_wheels, direct_url,
+            installation::Installation,
+            local_sources::LocalSources,
+            patches::{self, Stage},
+            source_builds, templates,
+        },
+        store::{
+            generation::Generation,
+            inventory::{self, Inventory},
+            record::Record,
+        },
     },
     model::{error::Result, lock::Note, pypi_package::PypiPackage},
     prefix::{
@@ -22,12 +32,22 @@ use crate::{
 /// Returns notes on what was skipped.
 pub fn generation(installation: &Installation, generation: &mut Generation) -> Result<Vec<Note>> {
     let prefix = generation.prefix();
+    let mut local_sources = LocalSources::read(installation.inputs, installation.locked);
     let notes = ready_made(installation, Destination::in_place(&prefix), &mut generation.record)?;
+    // Before the builds too, since a patch to torch's headers is often what lets an extension compile.
+    let mut patched = patches::apply_all(installation, generation, Stage::ReadyMade)?;
     if generation.record.site_packages.is_some() {
         generation.record.build_key = built_wheels::build_key(installation.locked, &generation.record);
         generation.record.compiled_editables = source_builds::install_all(installation, generation)?;
         generation.record.distributions = generation.distributions()?.iter().map(Distribution::folder_name).collect();
     }
+    local_sources.allow_for_builds(generation)?;
+    patched.extend(patches::apply_all(installation, generation, Stage::Built)?);
+    generation.record.local_sources = local_sources.digests();
+
+    let present = inventory::files_in(&prefix);
+    templates::make_writable(generation, &present)?;
+    Inventory::take(generation, present, &patched)?;
     generation.record.top_level = files::entries(&prefix)?.iter().map(|path| paths::file_name(path)).collect();
     Ok(notes)
 }

@@ -98,7 +98,7 @@ pub fn wheel_in(
     let builder = Builder::new(installation, generation)?;
     fetch::ensure(context, &builder.sources, Artifact::pypi(package, installation.inputs.base())?.as_slice())?;
     let source = builder.source_of(package)?;
-    let cached = builder.cached_wheel(package, &source)?;
+    let cached = builder.cached_wheel(package, &source);
     if cache_entry::is_intact(&cached, Scrutiny::SizesAndTimes) {
         return built_wheels::zip_wheel(&cached, folder);
     }
@@ -172,7 +172,7 @@ impl<'a> Builder<'a> {
         self.require(package, checkout::of(self.context(), &self.sources, &self.generation.environment, package)?)
     }
 
-    fn cached_wheel(&self, package: &PypiPackage, source: &OsStr) -> Result<PathBuf> {
+    fn cached_wheel(&self, package: &PypiPackage, source: &OsStr) -> PathBuf {
         let key = match self.build_settings(package)[..] {
             [] => self.wheel_key.clone(),
             ref settings => digest::short(format!("{} {settings:?}", self.wheel_key), 16),
@@ -181,7 +181,7 @@ impl<'a> Builder<'a> {
     }
 
     fn install(&self, package: &PypiPackage, source: &OsStr) -> Result<()> {
-        let cached = self.cached_wheel(package, source)?;
+        let cached = self.cached_wheel(package, source);
         if cache_entry::is_intact(&cached, Scrutiny::SizesAndTimes) {
             self.context()
                 .reporter
@@ -307,6 +307,13 @@ impl<'a> Builder<'a> {
         let mut command = uv::command(self.installation.toolbox, &self.sources, &self.variables, &input, None)?;
         command.args(words).arg("--python").arg(self.python());
         command.args(self.build_settings(package).iter().map(|setting| format!("--config-setting={setting}")));
+        if package.is_local() && !package.is_editable {
+            // A tree's own `build` folder keeps modules that were deleted since, and setuptools would pack them.
+            let folder = tempfile::tempdir_in(self.scratch.path())?.keep();
+            let base = folder.join("build").display().to_string().replace('%', "%%");
+            fs_err::write(folder.join("setup.cfg"), format!("[build]\nbuild_base = {base}\n"))?;
+            command.env("DIST_EXTRA_CONFIG", folder.join("setup.cfg"));
+        }
         if input.has_no_index() {
             let places =
                 input.find_links.iter().map(|place| uv::address_of(place, inputs.base(), &self.context().variables));

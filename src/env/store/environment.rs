@@ -8,6 +8,7 @@ use crate::{
     model::{
         error::{Error, Result},
         errors::{environment::EnvironmentError, usage::UsageError},
+        manifest,
     },
     regex,
     sources::settings::folders::Folders,
@@ -22,6 +23,9 @@ pub(super) const UNFINISHED: &str = ".cuenv-unfinished";
 pub(super) const TRASH: &str = ".trash";
 pub(super) const NAMED: &str = "envs";
 pub(super) const OF_PROJECTS: &str = "projects";
+/// In the home: the patches of named environments, and the wheels that packs brought.
+pub const PATCHES: &str = "patches";
+pub const WHEELS: &str = "wheels";
 const NAME_LIMIT: usize = 64;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -111,6 +115,13 @@ impl Environment {
     /// The words that select it on a command line: ` -n NAME`, or nothing for a project.
     pub fn selector(&self) -> String {
         if self.project.is_some() { String::new() } else { format!(" -n {}", self.name) }
+    }
+
+    /// The manifest as it stands: the project's, else the current generation's copy.
+    pub fn manifest_file(&self) -> Result<PathBuf> {
+        let current = self.pointer()?.map_or(0, |pointer| pointer.current);
+        let folder = self.project.clone().unwrap_or_else(|| self.history_folder().join(current.to_string()));
+        Ok(folder.join(manifest::FILE_NAME))
     }
 
     pub fn files_lost(&self) -> Error {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rattler_conda_types::Subdir;
 
-use super::environment::{UNFINISHED, numbers_in};
+use super::environment::{PATCHES, UNFINISHED, WHEELS, numbers_in};
 use crate::{
     catalog::lookup::Catalog,
     discover::{
@@ -20,9 +20,11 @@ use crate::{
         error::Result,
         errors::environment::EnvironmentError,
         lock::{self, Lock, Locked},
+        lock_format,
         manifest::{self, Manifest},
     },
-    util::{files, os, paths, stored, text_file},
+    prefix::guards,
+    util::{files, os, paths, redact, stored, text_file},
 };
 
 const RECORD: &str = "generation.json";
@@ -87,6 +89,37 @@ impl Generation {
         Ok(history)
     }
 
+    /// Those that still have a prefix. One with no record to tell what is cuenv's in it is left out, and so stays.
+    pub fn on_disk(environment: &Environment) -> Result<Vec<Self>> {
+        let unfinished = environment.unfinished()?;
+        let numbers = numbers_in(&environment.folder)?.into_iter().filter(|number| !unfinished.contains(number));
+        Ok(numbers.filter_map(|number| Self::open(environment, number).ok()).collect())
+    }
+
+    /// The prefix that its scripts and libraries name.
+    pub fn built_at(&self) -> PathBuf {
+        // The first release recorded it only in pip's settings.
+        let in_guard = || self.record.python.as_ref().and_then(|_| guards::prefix_named_in(&self.prefix()));
+        self.record.prefix.clone().or_else(in_guard).unwrap_or_else(|| self.prefix())
+    }
+
+    /// A link or a mount at the old place keeps it working.
+    pub fn is_moved(&self) -> bool {
+        let identity = |path: &Path| os::stored(&paths::real(path)).map(|stored| (stored.device, stored.number));
+        let built_at = self.built_at();
+        built_at != self.prefix() && self.has_prefix() && identity(&built_at) != identity(&self.prefix())
+    }
+
+    /// An error, unless it can run.
+    pub fn require_complete(&self) -> Result<()> {
+        let Environment { name, .. } = &self.environment;
+        if self.is_moved() {
+            let selector = self.environment.selector();
+            return Err(EnvironmentError::Moved { name: name.clone(), from: self.built_at(), selector }.into());
+        }
+        if self.is_complete() { Ok(()) } else { Err(self.environment.files_lost()) }
+    }
+
     pub fn prefix(&self) -> PathBuf {
         self.environment.prefix(self.number)
     }
@@ -108,21 +141,37 @@ impl Generation {
         files::may_exist(&self.prefix().join("conda-meta"))
     }
 
-    /// False once a cluster's purge of old files, or anything else, has deleted much of it.
+    /// False once a cluster's purge of old files, or anything else, has deleted much of it; and once it is moved.
     pub fn is_complete(&self) -> bool {
         let sample = &self.record.sample_files;
         // A file in a folder that cannot be read is not gone, and a rebuild would not help.
         let gone = sample.iter().filter(|file| !files::may_exist(&self.prefix().join(file))).count();
-        self.has_prefix() && 4 * gone <= sample.len() && self.python().is_none_or(|python| files::may_exist(&python))
+        self.has_prefix()
+            && !self.is_moved()
+            && 4 * gone <= sample.len()
+            && self.python().is_none_or(|python| files::may_exist(&python))
     }
 
-    /// Its copy of `cuenv.yaml` or `cuenv.lock`.
+    /// One of the files about it, such as its copy of `cuenv.yaml`.
     pub fn file(&self, name: &str) -> PathBuf {
         file_of(&self.environment, self.number, name)
     }
 
     pub fn manifest_text(&self) -> Result<String> {
-        Ok(text_file::read(&existing_file(&self.environment, self.number, manifest::FILE_NAME)?)?)
+        Ok(self.in_this_home(text_file::read(&existing_file(&self.environment, self.number, manifest::FILE_NAME)?)?))
+    }
+
+    /// A named environment's patches, and the wheels from its pack, lie in the home and move with it.
+    fn in_this_home(&self, text: String) -> String {
+        let home_of = |prefix: PathBuf| prefix.ancestors().nth(3).map(paths::with_slashes).unwrap_or_default();
+        if self.environment.project.is_some() || !self.is_moved() {
+            return text;
+        }
+        let old = home_of(self.built_at());
+        let new = home_of(self.prefix());
+        [PATCHES, WHEELS]
+            .iter()
+            .fold(text, |text, part| text.replace(&format!("{old}/{part}/"), &format!("{new}/{part}/")))
     }
 
     pub fn manifest(&self, catalog: &Catalog) -> Result<Manifest> {
@@ -130,43 +179,63 @@ impl Generation {
     }
 
     pub fn lock(&self) -> Result<Lock> {
-        project::read_lock_file(&existing_file(&self.environment, self.number, lock::FILE_NAME)?)
+        let path = existing_file(&self.environment, self.number, lock::FILE_NAME)?;
+        lock_format::parse(&path.display().to_string(), &self.in_this_home(project::read_text(&path)?))
     }
 
     pub fn locked(&self, platform: Subdir) -> Result<Locked> {
         Ok(self.lock()?.platform(platform)?.clone())
     }
 
-    pub fn save(&self, texts: &ProjectFiles) -> Result<()> {
-        files::write_atomic(&self.file(manifest::FILE_NAME), &texts.manifest)?;
+    /// `original` is the file that the manifest is from. Its text, and its variables, are as private here as there.
+    pub fn save(&self, texts: &ProjectFiles, original: Option<&Path>) -> Result<()> {
+        let copy = self.file(manifest::FILE_NAME);
+        if redact::has_secret(&texts.manifest) {
+            files::write_private(&copy, &texts.manifest)?;
+        } else {
+            files::write_copy_of(original, &copy, &texts.manifest)?;
+        }
         files::write_atomic(&self.file(lock::FILE_NAME), &texts.lock)?;
-        self.save_record()
+        let has_secret = self.record.variables.values().any(|value| redact::has_secret(value));
+        let original =
+            if has_secret { Some(copy.as_path()) } else { original.filter(|_| !self.record.variables.is_empty()) };
+        Ok(files::write_copy_of(original, &self.file(RECORD), self.record_bytes()?)?)
     }
 
     pub fn save_record(&self) -> Result<()> {
-        Ok(stored::write(&self.file(RECORD), &Record { format: record::FORMAT, ..self.record.clone() })?)
+        Ok(files::write_atomic(&self.file(RECORD), self.record_bytes()?)?)
+    }
+
+    fn record_bytes(&self) -> Result<Vec<u8>> {
+        Ok(stored::render(&Record { format: record::FORMAT, ..self.record.clone() })?)
     }
 
     pub(super) fn uses_folder(&self) -> PathBuf {
         self.environment.folder.join("uses").join(self.number.to_string())
     }
 
-    fn own_paths(&self) -> impl Iterator<Item = PathBuf> {
-        let names = self.record.top_level.iter().map(String::as_str).chain(USUAL_FOLDERS).chain([UNFINISHED]);
-        names.map(|name| self.prefix().join(name))
+    /// Once `retention` has found nothing of the user's in it.
+    pub fn delete_prefix(&self) -> Result<()> {
+        self.delete_own_folders()?;
+        self.environment.discard(&self.prefix())
     }
 
-    /// Whether `delete_prefix` would find anything to delete.
-    pub fn has_own_files(&self) -> bool {
-        self.own_paths().any(|path| path.symlink_metadata().is_ok())
+    /// Whether it is there at all, if only in part.
+    pub fn is_on_disk(&self) -> bool {
+        self.prefix().symlink_metadata().is_ok()
+    }
+
+    /// Those that `delete_own_folders` takes.
+    pub fn own_folders(&self) -> impl Iterator<Item = &str> {
+        self.record.top_level.iter().map(String::as_str).chain(USUAL_FOLDERS).chain([UNFINISHED, ".lock"])
     }
 
     /// Leaves any folder or file that someone put at the top of the prefix.
-    pub fn delete_prefix(&self) -> Result<()> {
+    pub(super) fn delete_own_folders(&self) -> Result<()> {
         // First, so that a prefix that is half deleted does not pass for complete.
         files::remove(&self.prefix().join("conda-meta"))?;
-        for path in self.own_paths() {
-            self.environment.discard(&path)?;
+        for name in self.own_folders() {
+            self.environment.discard(&self.prefix().join(name))?;
         }
         files::remove_if_empty(&self.prefix());
         Ok(files::remove(&self.uses_folder())?)

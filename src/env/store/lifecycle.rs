@@ -7,7 +7,7 @@ use crate::{
     env::store::{
         environment::{Environment, Pointer},
         generation::Generation,
-        launcher, spare, uses,
+        launcher, spare,
     },
     model::{error::Result, errors::usage::UsageError},
     sources::settings::folders::Folders,
@@ -22,6 +22,10 @@ pub fn begin(environment: &Environment) -> Result<u32> {
     if folder.to_string_lossy().contains(os::LIST_SEPARATOR) {
         let problem = format!("{} holds a `{}`, so it cannot go on PATH", folder.display(), os::LIST_SEPARATOR);
         return Err(InputError::invalid_setting(problem, "set CUENV_HOME to another folder").into());
+    }
+    if let Some(path) = [folder.as_path(), environment.base()].into_iter().find(|path| path.to_str().is_none()) {
+        let problem = format!("{} is not valid UTF-8, which locks and Python need", path.display());
+        return Err(InputError::invalid_setting(problem, "rename that folder").into());
     }
     if !environment.is_marked()? {
         if files::entries(folder)?.iter().any(|path| files::staged_by(path).is_none()) {
@@ -78,20 +82,6 @@ pub(super) fn point_at(environment: &Environment, pointer: Option<Pointer>) -> R
     Ok(files::write_atomic(&environment.pointer_file(), text::join([current].into_iter().chain(previous), " ") + "\n")?)
 }
 
-/// Deletes the prefixes of all generations but the current one, the previous one and any in use.
-pub fn prune(environment: &Environment) -> Result<()> {
-    let Some(pointer) = environment.pointer()? else { return Ok(()) };
-    for number in numbers_in(&environment.folder)?.into_iter().filter(|number| !pointer.includes(*number)) {
-        // With no record to tell what is cuenv's in it, it stays.
-        if let Ok(generation) = Generation::open(environment, number)
-            && uses::users(&generation)?.is_empty()
-        {
-            generation.delete_prefix()?;
-        }
-    }
-    Ok(())
-}
-
 /// The prefixes whose records a purge has taken.
 pub fn unrecorded(environment: &Environment) -> Result<Vec<PathBuf>> {
     let mut prefixes = Vec::new();
@@ -115,7 +105,7 @@ pub fn remove(environment: &Environment, folders: &Folders) -> Result<Vec<PathBu
     for number in numbers_in(folder)? {
         let prefix = environment.prefix(number);
         match Generation::open(environment, number) {
-            Ok(generation) => generation.delete_prefix()?,
+            Ok(generation) => generation.delete_own_folders()?,
             Err(_) if prefix.join("conda-meta").exists() || prefix.join(UNFINISHED).exists() => {
                 abandon(environment, number)?
             }

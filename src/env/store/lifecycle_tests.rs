@@ -1,10 +1,13 @@
 //! The unit tests of `lifecycle`. They stand apart because `sample`, which they need, is built on it.
 
 use crate::{
-    env::store::{
-        generation::Generation,
-        lifecycle::{abandon, begin, prune, remove, switch_to},
-        sample::{self, Home},
+    env::{
+        by_hand::retention::prune,
+        store::{
+            generation::Generation,
+            lifecycle::{abandon, begin, remove, switch_to},
+            sample::{self, Home},
+        },
     },
     model::{error::Error, errors::usage::UsageError},
     util::files,

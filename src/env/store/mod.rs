@@ -4,7 +4,7 @@
 //! environment.json   marks the folder as cuenv's
 //! current            the current generation's number, then the previous one's
 //! 3/                 a generation: a conda prefix
-//! history/3/         its manifest, its lock and its record
+//! history/3/         its manifest, its lock, its record and the list of its files
 //! uses/3/            who has used it
 //! extensions/        what torch has compiled just in time
 //! bin/python         a launcher whose path never changes
@@ -12,12 +12,15 @@
 
 pub mod editables;
 pub mod environment;
+pub mod file_list;
 pub mod generation;
+pub mod inventory;
 pub mod journal;
 pub mod launcher;
 pub mod lifecycle;
 #[cfg(test)]
 mod lifecycle_tests;
+pub mod package_records;
 pub mod project;
 pub mod record;
 pub mod registry;

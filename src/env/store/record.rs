@@ -18,6 +18,11 @@ pub struct Record {
     pub format: u32,
     pub created: Timestamp,
     pub command: String,
+    /// Where it was built.
+    pub prefix: Option<PathBuf>,
+    /// A digest of each patch and each local source tree, as it was when it was used.
+    #[serde(default)]
+    pub local_sources: BTreeMap<String, String>,
     /// The generation that this one replaced.
     pub parent: Option<u32>,
     pub template: Option<TemplateName>,

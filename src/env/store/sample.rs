@@ -33,7 +33,7 @@ pub fn staged(environment: &Environment, text: &str) -> Generation {
         record: Record::default(),
     };
     fs_err::create_dir(generation.prefix().join("conda-meta")).unwrap();
-    generation.save(&ProjectFiles { manifest: text.into(), lock: text.into() }).unwrap();
+    generation.save(&ProjectFiles { manifest: text.into(), lock: text.into() }, None).unwrap();
     generation
 }
 

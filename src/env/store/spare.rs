@@ -30,7 +30,7 @@ impl Spare {
     }
 }
 
-fn path_of(folders: &Folders, environment: &Environment) -> PathBuf {
+pub fn path_of(folders: &Folders, environment: &Environment) -> PathBuf {
     folders.config.join("spare-locks").join(format!("{}.json", &digest::of_path(&environment.folder)[..32]))
 }
 

@@ -10,6 +10,10 @@ pub enum EnvironmentError {
     #[diagnostic(code("environment-damaged"), help("run `cuenv repair{selector}`, which rebuilds it from its lock"))]
     FilesLost { name: String, selector: String },
 
+    #[error("{name} was built at {}, which its programs still name, and has been moved since", from.display())]
+    #[diagnostic(code("environment-moved"), help("run `cuenv repair{selector}`, which rebuilds it here"))]
+    Moved { name: String, from: PathBuf, selector: String },
+
     #[error("{} cannot be read", .0.display())]
     #[diagnostic(code("damaged-state"), help("try again; if it stays so, remove the environment and create it again"))]
     PointerDamaged(PathBuf),
@@ -34,12 +38,25 @@ pub enum EnvironmentError {
     #[diagnostic(code("cannot-edit"), help("make the change by hand, then run `cuenv sync`"))]
     CannotEdit,
 
-    #[error("packages that were installed by hand cannot be carried over: {}", .0.join(", "))]
+    #[error("packages that were installed by hand cannot be carried over: {}", stuck.join(", "))]
     #[diagnostic(
         code("unmanaged-packages"),
-        help("run the command again with --adopt to add them to the dependencies, or --discard to drop them")
+        help(
+            "`cuenv sync{selector} --adopt` adds them to the dependencies, and `cuenv sync{selector} --discard` drops them"
+        )
     )]
-    UnmanagedPackages(Vec<String>),
+    UnmanagedPackages { stuck: Vec<String>, selector: String },
+
+    #[error("the index's {package} is not the one that was installed by hand: {} differs", file.display())]
+    #[diagnostic(
+        code("unmanaged-packages"),
+        help("name its real source, as in `cuenv add{selector} --pip PATH`; without --adopt it is carried as it is")
+    )]
+    OtherCode { package: String, file: PathBuf, selector: String },
+
+    #[error("{0} was not removed")]
+    #[diagnostic(code("declined"), help("copy out what you need, then run the command again"))]
+    RemovalDeclined(String),
 
     #[error("syncing would break a check that passes now")]
     #[diagnostic(code("check-failed"), help("fix it as above, or run `cuenv sync --keep-failed`"))]

@@ -1,5 +1,7 @@
 //! A locked package could not be unpacked, linked or built.
 
+use std::path::PathBuf;
+
 use miette::Diagnostic;
 use rattler_conda_types::Subdir;
 
@@ -32,6 +34,22 @@ pub enum InstallError {
     #[error("the environment's path has {length} bytes, and {package} has room for {room}")]
     #[diagnostic(code("prefix-too-long"), help("set CUENV_HOME to a shorter path"))]
     PrefixTooLong { package: String, length: usize, room: usize },
+
+    #[error("{} holds the character {character}, which would break the Python code of {package}", prefix.display())]
+    #[diagnostic(
+        code("prefix-unusable"),
+        help("set CUENV_HOME, and CUENV_CACHE_DIR if it is set, to a path without it")
+    )]
+    PrefixUnusable { prefix: PathBuf, character: String, package: String },
+
+    #[error("the patch {file} does not apply to {package}: {reason}")]
+    #[diagnostic(
+        code("patch-failed"),
+        help(
+            "pin {package} to the version that it was made for, correct the file, or run `cuenv patch{selector} {package} --remove`"
+        )
+    )]
+    PatchFailed { package: String, file: String, reason: String, selector: String },
 
     #[error("the lock is for glibc {needed} or later, and this system has {found}")]
     #[diagnostic(code("glibc-too-old"), help("set `glibc: \"{found}\"` in cuenv.yaml, then run `cuenv lock`"))]

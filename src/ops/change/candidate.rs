@@ -1,16 +1,20 @@
 //! A generation that can be run and checked, and that is not current until it is committed.
 
-use std::{ffi::OsStr, process::Command};
+use std::{ffi::OsStr, path::PathBuf, process::Command};
 
 use jiff::Timestamp;
 
 use crate::{
     diagnose::{checks::Status, diagnosis::Diagnosis, probes::gather::Scope},
-    discover::input_files,
     env::{
         activation::activate,
-        install::{carry, describe, fill},
-        store::{generation::Generation, journal, lifecycle, project, record::Record, stamp::Stamp},
+        by_hand::{
+            adoption,
+            carry::{self, Handover},
+            retention,
+        },
+        install::{describe, fill},
+        store::{generation::Generation, journal, lifecycle, record::Record, stamp::Stamp, trust},
     },
     model::{
         code::Code,
@@ -22,9 +26,10 @@ use crate::{
     },
     ops::{
         change::{
+            by_hand, freshness,
             held::Held,
             planning::{Plan, Wanted, Work},
-            request::{self, Conclusion, Motive, Outcome},
+            request::{self, ByHand, Conclusion, Motive, Outcome},
         },
         report::Report,
         session::Session,
@@ -43,6 +48,7 @@ pub struct Candidate<'a> {
     generation: Generation,
     /// On what installing skipped.
     notes: Vec<Note>,
+    handover: Handover,
     _cache: Option<FileLock>,
 }
 
@@ -63,25 +69,32 @@ impl<'a> Candidate<'a> {
                 (download_and_begin(held, wanted, *motive)?, Some(cache))
             }
         };
-        let mut candidate = Self { held, plan, generation, notes: Vec::new(), _cache };
+        let mut candidate = Self { held, plan, generation, notes: Vec::new(), handover: Handover::default(), _cache };
         candidate.fill()?;
         Ok(candidate)
     }
 
     fn fill(&mut self) -> Result<()> {
-        let Work::Build { wanted, carried, .. } = &self.plan.work else { return Ok(()) };
+        let Work::Build { wanted, by_hand, adopted, motive } = &self.plan.work else { return Ok(()) };
         let session = self.held.session;
         self.notes = fill::generation(&session.installation(&wanted.inputs, &wanted.lock)?, &mut self.generation)?;
-        if !carried.is_empty()
-            && let Some(old) = &self.held.current
-        {
-            let names = carried.names().join(", ");
-            session
-                .reporter()
-                .step(&format!("Keeping what was installed by hand: {names} (--adopt adds it to the dependencies)"));
-            carry::distributions(&carried.distributions, old, &self.generation)?;
+        let Some(old) = self.held.current.as_ref().filter(|_| self.plan.options.by_hand != ByHand::Discard) else {
+            return Ok(());
+        };
+        adoption::require_same_code(adopted, old, &self.generation)?;
+        if !by_hand.carried.is_empty() {
+            let names = by_hand.carried.names().join(", ");
+            let selector = old.environment.selector();
+            session.reporter().step(&format!(
+                "Keeping what was installed by hand: {names} (`cuenv sync{selector} --adopt` adds it to the dependencies)"
+            ));
         }
+        self.handover = carry::carry(old, &self.generation, by_hand, *motive != Motive::Repair)?;
         Ok(())
+    }
+
+    pub fn prefix(&self) -> PathBuf {
+        self.generation.prefix()
     }
 
     /// A command that runs in it, as it would under `cuenv run`.
@@ -163,39 +176,37 @@ impl<'a> Candidate<'a> {
         let session = self.held.session;
         self.held.require_unedited()?;
         if let Work::Keep(_, wanted) | Work::Build { wanted, .. } = &self.plan.work {
-            self.generation.save(&wanted.texts)?;
+            if let Some(project) = &self.held.environment.project {
+                self.generation.record.is_unapproved = !trust::is_granted(session.folders(), project)?;
+            }
+            self.generation.record.stamp = Stamp::default();
+            self.generation.save(&wanted.texts, Some(&self.plan.original))?;
         }
+        retention::take_back(&self.generation)?;
         journal::commit(session.folders(), &self.generation)?;
-        if self.held.environment.project.is_some() {
-            self.generation.record.stamp = self.stamp().unwrap_or_default();
-            self.generation.save_record()?;
+        // The change is made, so nothing from here on may fail it.
+        if let Err(error) = self.tidy() {
+            session.reporter().warn(&format!("the change is made, but tidying up after it failed: {error}"));
         }
-
         Ok(match self.plan.work {
             Work::Keep(..) => Conclusion::UpToDate,
             Work::Return(_) => Conclusion::Returned,
-            Work::Build { .. } => {
-                if let Err(error) = lifecycle::prune(&self.held.environment) {
-                    session.reporter().warn(&format!("an old generation could not be deleted: {error}"));
-                }
-                Conclusion::Built
-            }
+            Work::Build { .. } => Conclusion::Built,
         })
     }
 
-    /// Only if the project's files are now this generation's, and agree. With none, the next command looks in full.
-    fn stamp(&self) -> Option<Stamp> {
-        for name in project::FILE_NAMES {
-            if self.held.project_text(name).ok()?? != project::read_text(&self.generation.file(name)).ok()? {
-                return None;
-            }
+    fn tidy(&mut self) -> Result<()> {
+        let choice = self.plan.options.by_hand;
+        if matches!(self.plan.work, Work::Build { .. }) || choice == ByHand::Discard {
+            by_hand::settle(self.held, &self.handover, choice)?;
         }
-        if let Work::Keep(_, wanted) | Work::Build { wanted, .. } = &self.plan.work {
-            return Stamp::of(&wanted.inputs).ok();
+        if self.held.environment.project.is_some()
+            && let Some(stamp) = freshness::stamp(self.held.session, &self.generation)
+        {
+            self.generation.record.stamp = stamp;
+            self.generation.save_record()?;
         }
-        // The files that an earlier manifest includes may have changed since.
-        let inputs = input_files::read(self.generation.manifest(self.held.session.catalog()).ok()?).ok()?;
-        if inputs.requests == self.generation.lock().ok()?.requests { Stamp::of(&inputs).ok() } else { None }
+        Ok(())
     }
 
     fn delete_unless_current(&self, motive: Motive) -> Result<()> {
@@ -246,9 +257,9 @@ fn download_and_begin(held: &Held, wanted: &Wanted, motive: Motive) -> Result<Ge
     let record = describe::record(&installation)?;
     require_able_machine(session, installation.locked)?;
     installation.download(if motive == Motive::Repair { Scrutiny::Hashes } else { Scrutiny::SizesAndTimes })?;
-    Ok(Generation {
-        environment: held.environment.clone(),
-        number: lifecycle::begin(&held.environment)?,
-        record: Record { created: Timestamp::now(), command: redact::text(&session.command_line), parent, ..record },
-    })
+    let number = lifecycle::begin(&held.environment)?;
+    let prefix = Some(held.environment.prefix(number));
+    let record =
+        Record { created: Timestamp::now(), command: redact::text(&session.command_line), parent, prefix, ..record };
+    Ok(Generation { environment: held.environment.clone(), number, record })
 }

@@ -1,8 +1,9 @@
 //! An environment that is locked against other commands, for the length of one change.
 
 use crate::{
+    discover::manifest_file,
     env::store::{environment::Environment, generation::Generation, journal, project},
-    model::{error::Result, errors::environment::EnvironmentError, lock::Lock, manifest},
+    model::{error::Result, errors::environment::EnvironmentError, lock::Lock, manifest, pip_line::PipLine},
     ops::{
         change::request::{ChangeOptions, LockSource, Request},
         session::Session,
@@ -50,6 +51,19 @@ impl<'a> Held<'a> {
     /// A request to match the manifest as it stands, for the caller to edit.
     pub fn request(&self, options: ChangeOptions) -> Result<Request> {
         Ok(Request::new(&self.manifest_text()?, LockSource::keeping(self.lockfile()?), options))
+    }
+
+    /// The manifest's entries that give this package by its path, and so not by its name.
+    pub fn paths_to(&self, package: &str) -> Result<Vec<String>> {
+        let base = self.environment.base();
+        let lock = self.lockfile()?.unwrap_or_default();
+        let manifest = manifest_file::parse_generated(&self.manifest_text()?, base, self.session.catalog())?;
+        let locked: Vec<_> = lock.platforms.values().filter_map(|locked| locked.pypi_package(package)).collect();
+        let unnamed = manifest.pip.iter().filter_map(PipLine::requirement).filter(|asked| asked.name().is_none());
+        Ok(unnamed
+            .filter(|asked| locked.iter().any(|locked| locked.answers(asked, base)))
+            .map(ToString::to_string)
+            .collect())
     }
 
     /// The text of one of the project's files, if this is a project and it has that file.

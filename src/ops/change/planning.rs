@@ -1,19 +1,19 @@
 //! Decides what a change takes. It may resolve, but writes nothing to the environment or the project.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use crate::{
-    discover::{
-        input_files, manifest_file,
-        manifest_text::{List, ManifestText},
-    },
+    discover::{input_files, manifest_file, manifest_text::ManifestText},
     env::{
-        install::unmanaged::{Drift, Unmanaged},
-        store::{editables, generation::Generation, project::ProjectFiles},
+        by_hand::{
+            carry::Packages,
+            retention,
+            unmanaged::{Drift, Unmanaged},
+        },
+        store::{generation::Generation, inventory::Differences, project::ProjectFiles},
     },
     model::{
         error::Result,
-        framework,
         inputs::Inputs,
         lock::{self, Lock},
         lock_format,
@@ -22,6 +22,7 @@ use crate::{
     },
     ops::{
         change::{
+            by_hand, freshness,
             held::Held,
             request::{ByHand, ChangeOptions, LockSource, Motive, Request},
         },
@@ -34,6 +35,8 @@ use crate::{
 pub struct Plan {
     pub work: Work,
     pub options: ChangeOptions,
+    /// The file that the manifest is from.
+    pub original: PathBuf,
     pub passed_over: Vec<PassedOver>,
     pub changes: Vec<String>,
 }
@@ -45,7 +48,8 @@ pub enum Work {
     Return(Generation),
     Build {
         wanted: Box<Wanted>,
-        carried: Unmanaged,
+        by_hand: Box<Packages>,
+        adopted: Unmanaged,
         motive: Motive,
     },
 }
@@ -63,38 +67,40 @@ pub fn plan(held: &Held, mut request: Request) -> Result<Plan> {
     let options = request.options;
     let on_disk = held.current.as_ref().filter(|current| current.has_prefix());
     let by_hand = on_disk.map(|current| Unmanaged::in_generation(current, platform)).transpose()?.unwrap_or_default();
+    let mut adopted = Unmanaged::default();
     if options.by_hand == ByHand::Adopt {
-        adopt(&by_hand, &mut request.manifest, held.environment.base())?;
+        adopted = by_hand::adopt(held, &by_hand, &mut request.manifest)?;
     }
-    let (wanted, passed_over) = wanted(held, &request.manifest, request.lock)?;
+    let (wanted, passed_over) = wanted(held, &request.manifest, request.lock, request.motive)?;
     let packages = wanted.lock.platform(platform)?;
     let old_lock = held.current.as_ref().map(Generation::lock).transpose()?;
     let old_packages = old_lock.as_ref().map(|lock| lock.platform(platform)).transpose()?;
+    let original = request.original.map_or_else(|| held.environment.manifest_file(), Ok)?;
 
-    let drops_by_hand = options.by_hand != ByHand::Carry && !by_hand.is_empty();
-    let replaces_by_hand = by_hand.distributions.iter().any(|found| request.named.contains(&found.name));
-    let must_build = request.motive == Motive::Repair || drops_by_hand || replaces_by_hand;
+    let replaces_by_hand =
+        !adopted.is_empty() || by_hand.distributions.iter().any(|found| request.named.contains(&found.name));
+    let must_build = request.must_build || request.motive == Motive::Repair || replaces_by_hand;
     if !must_build
-        && let (Some(current), Some(old_lock)) = (on_disk, &old_lock)
-        && already_has(session, current, old_lock, &wanted)?
+        && let Some(current) = on_disk
+        && can_stay(session, current, &wanted, options.by_hand)?
     {
-        return Ok(Plan {
-            work: Work::Keep(current.clone(), Box::new(wanted)),
-            options,
-            passed_over: Vec::new(),
-            changes: Vec::new(),
-        });
+        let work = Work::Keep(current.clone(), Box::new(wanted));
+        return Ok(Plan { work, options, original, passed_over: Vec::new(), changes: Vec::new() });
     }
 
-    let mut carried = Unmanaged::default();
-    if !drops_by_hand && let (Some(current), Some(old_packages)) = (on_disk, old_packages) {
-        carried = worth_carrying(&by_hand, &request.named, request.motive).to_carry(current, old_packages, packages)?;
-        for found in by_hand.distributions.iter().filter(|found| !carried.distributions.contains(found)) {
-            session.reporter().step(&format!(
-                "{} {}, which was installed by hand, is replaced by the locked one",
-                found.name, found.version
-            ));
-        }
+    let mut sorted = Packages::default();
+    if options.by_hand != ByHand::Discard
+        && let Some(current) = on_disk
+    {
+        sorted.carried = by_hand::packages_to_carry(
+            held,
+            current,
+            &by_hand.without(&adopted),
+            &request.named,
+            request.motive,
+            packages,
+        )?;
+        sorted.replaced = by_hand.without(&sorted.carried);
     }
     let build_in = |lock| gpu_fit::locked_build(session.catalog(), &wanted.inputs, lock, platform);
     let has_new_build = old_lock.as_ref().is_none_or(|old| build_in(old) != build_in(&wanted.lock));
@@ -103,8 +109,8 @@ pub fn plan(held: &Held, mut request: Request) -> Result<Plan> {
     }
     let changes =
         old_packages.map(|old| package_list::differences(&old.packages(), &packages.packages())).unwrap_or_default();
-    let work = Work::Build { wanted: Box::new(wanted), carried, motive: request.motive };
-    Ok(Plan { work, options, passed_over, changes })
+    let work = Work::Build { wanted: Box::new(wanted), by_hand: Box::new(sorted), adopted, motive: request.motive };
+    Ok(Plan { work, options, original, passed_over, changes })
 }
 
 /// Goes back to `earlier`, building it again from its lock if its files are gone.
@@ -118,46 +124,34 @@ pub fn plan_rollback(held: &Held, current: &Generation, earlier: Generation) -> 
     let platform = held.session.platform()?;
     let changes =
         package_list::differences(&current.locked(platform)?.packages(), &earlier.locked(platform)?.packages());
-    Ok(Plan { work: Work::Return(earlier), options, passed_over: Vec::new(), changes })
+    let original = held.environment.manifest_file()?;
+    Ok(Plan { work: Work::Return(earlier), options, original, passed_over: Vec::new(), changes })
 }
 
-fn adopt(by_hand: &Unmanaged, manifest: &mut ManifestText, base: &Path) -> Result<()> {
-    for line in by_hand.pip_lines(base)? {
-        manifest.add(List::Pip, &line)?;
-    }
-    for pin in &by_hand.conda {
-        manifest.add(List::Conda, pin.as_str())?;
-    }
-    Ok(())
-}
-
-fn worth_carrying(by_hand: &Unmanaged, named: &[String], motive: Motive) -> Unmanaged {
-    // `repair` is asked for in order to get the locked framework back.
-    let is_restored = |name: &str| motive == Motive::Repair && framework::PINNED.contains(&name);
-    let mut kept = by_hand.clone();
-    kept.distributions.retain(|found| !named.contains(&found.name) && !is_restored(&found.name));
-    kept
-}
-
-/// Other requests or variables make a generation even with the same packages: they can change what is compiled,
-/// and can be rolled back.
-fn already_has(session: &Session, current: &Generation, its_lock: &Lock, wanted: &Wanted) -> Result<bool> {
-    let old = its_lock.platform(session.platform()?)?;
-    let new = wanted.lock.platform(session.platform()?)?;
-    Ok(old.pypi == new.pypi
-        && old.packages() == new.packages()
-        && its_lock.requests == wanted.lock.requests
-        && current.record.variables == wanted.inputs.manifest.variables
+fn can_stay(session: &Session, current: &Generation, wanted: &Wanted, by_hand: ByHand) -> Result<bool> {
+    let has_some_to_discard = by_hand == ByHand::Discard && !retention::held_only_by(current, None)?.is_empty();
+    Ok(!has_some_to_discard
         && current.is_complete()
-        && Drift::of(current)?.uninstalled.is_empty()
-        && editables::stale(session.folders(), &current.record)?.is_empty())
+        && Drift::of(current, &Differences::default())?.uninstalled.is_empty()
+        && freshness::is_made_from(session, current, &wanted.inputs, &wanted.lock)?)
 }
 
-fn wanted(held: &Held, manifest: &ManifestText, source: LockSource) -> Result<(Wanted, Vec<PassedOver>)> {
+fn wanted(
+    held: &Held,
+    manifest: &ManifestText,
+    source: LockSource,
+    motive: Motive,
+) -> Result<(Wanted, Vec<PassedOver>)> {
     let session = held.session;
     let (manifest, manifest_text) = parse_manifest(held, manifest)?;
     let inputs = input_files::read(manifest)?;
     let resolution = match source {
+        // A local archive may have been rebuilt since, and the cache still have the one that was locked.
+        LockSource::Frozen(Some(lock))
+            if motive != Motive::Change && lock.staleness(&inputs, session.default_platform()?).is_empty() =>
+        {
+            return with_existing_lock(held, manifest_text, lock, inputs);
+        }
         LockSource::Frozen(lock) => {
             return with_existing_lock(
                 held,

@@ -1,5 +1,7 @@
 //! What a command asks to have changed, and what it is told afterwards.
 
+use std::path::PathBuf;
+
 use crate::{
     discover::manifest_text::ManifestText,
     env::store::{environment::Environment, generation::Generation},
@@ -19,12 +21,12 @@ pub struct ChangeOptions {
     pub by_hand: ByHand,
 }
 
-/// What becomes of packages that were installed by hand.
+/// What becomes of packages that were installed by hand, and of files that were added or changed.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum ByHand {
     #[default]
     Carry,
-    /// They are written into the manifest.
+    /// The packages are written into the manifest.
     Adopt,
     Discard,
 }
@@ -37,6 +39,10 @@ pub struct Request {
     pub options: ChangeOptions,
     /// Packages that the user has just asked for, which replace any that were installed by hand.
     pub named: Vec<String>,
+    /// Even if the current generation has the same packages.
+    pub must_build: bool,
+    /// The file that a new environment's manifest was made from, which may be private.
+    pub original: Option<PathBuf>,
 }
 
 pub enum LockSource {
@@ -61,7 +67,15 @@ pub enum Motive {
 
 impl Request {
     pub fn new(manifest: &str, lock: LockSource, options: ChangeOptions) -> Self {
-        Self { manifest: ManifestText::new(manifest), lock, motive: Motive::Change, options, named: Vec::new() }
+        Self {
+            manifest: ManifestText::new(manifest),
+            lock,
+            motive: Motive::Change,
+            options,
+            named: Vec::new(),
+            must_build: false,
+            original: None,
+        }
     }
 }
 

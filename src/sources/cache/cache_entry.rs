@@ -75,11 +75,25 @@ pub fn files_of(entry: &Path) -> Result<Vec<(PathBuf, u64)>> {
     Ok(fs_err::read_to_string(entry.join(FILE_LIST))?.lines().filter_map(file).collect())
 }
 
+/// Whether cuenv made this folder.
+pub fn is_entry(folder: &Path) -> bool {
+    folder.join(FILE_LIST).exists()
+}
+
 /// An entry that cannot be read is not intact, and so is fetched again.
 pub fn is_intact(entry: &Path, scrutiny: Scrutiny) -> bool {
     let Ok(list) = std::fs::read_to_string(entry.join(FILE_LIST)) else { return false };
+    let sealed = entry.join(FILE_LIST).metadata().and_then(|about| about.modified()).ok();
+    // The list has whole seconds, which hide an edit in the second after it was made.
+    let is_just_after_sealing = |found: &std::fs::Metadata| {
+        let since = found.modified().ok().zip(sealed).and_then(|(edited, sealed)| edited.duration_since(sealed).ok());
+        since.is_some_and(|since| !since.is_zero() && since.as_secs() == 0)
+    };
     let is_unchanged = |(recorded, name): (&str, &str)| {
-        entry.join(name).metadata().is_ok_and(|found| size_and_time(&found) == recorded)
+        entry
+            .join(name)
+            .metadata()
+            .is_ok_and(|found| size_and_time(&found) == recorded && !is_just_after_sealing(&found))
     };
     if list.is_empty() || !list.par_lines().all(|line| line.split_once('\t').is_some_and(is_unchanged)) {
         return false;

@@ -88,6 +88,15 @@ pub fn set_mode(path: &Path, executable: bool, writable: bool) -> io::Result<()>
     fs_err::set_permissions(path, std::fs::Permissions::from_mode(mode))
 }
 
+/// Gives a file these permissions, and its owner that to write.
+pub fn let_owner_write(path: &Path, permissions: std::fs::Permissions) -> io::Result<()> {
+    fs_err::set_permissions(path, std::fs::Permissions::from_mode(permissions.mode() | 0o200))
+}
+
+pub fn copy_group(model: &Path, path: &Path) -> io::Result<()> {
+    fs_err::os::unix::fs::chown(path, None, Some(fs_err::metadata(model)?.gid()))
+}
+
 /// Whether only its owner, or its group, may read it.
 pub fn is_private(path: &Path) -> bool {
     path.metadata().is_ok_and(|about| about.mode() & 0o004 == 0)

@@ -179,6 +179,14 @@ pub fn set_mode(_: &Path, _executable: bool, _writable: bool) -> io::Result<()> 
     Ok(())
 }
 
+pub fn let_owner_write(_: &Path, _: std::fs::Permissions) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn copy_group(_model: &Path, _: &Path) -> io::Result<()> {
+    Ok(())
+}
+
 /// Access is by lists here, which a new file takes from its folder.
 pub fn is_private(_: &Path) -> bool {
     false

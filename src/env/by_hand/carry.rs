@@ -1,0 +1,157 @@
+//! Carries what was added or changed by hand from one generation into the next.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    discover::installed::Distribution,
+    env::{
+        by_hand::{
+            relocation::Relocation,
+            unmanaged::{self, Unmanaged},
+        },
+        install::patches,
+        store::{
+            file_list::{Listed, Look},
+            generation::Generation,
+            inventory::Inventory,
+        },
+    },
+    model::error::Result,
+    util::{files, text},
+};
+
+/// setuptools lists here every egg and every tree that it has installed.
+const EGG_LIST: &str = "easy-install.pth";
+
+/// What is to become of the packages that were installed by hand.
+#[derive(Default)]
+pub struct Packages {
+    pub carried: Unmanaged,
+    /// The new lock has them.
+    pub replaced: Unmanaged,
+}
+
+/// Paths are relative to the prefix.
+#[derive(Default)]
+pub struct Handover {
+    /// The files that the old generation need no longer be kept for, as they were when they were taken.
+    pub released: Vec<(PathBuf, Listed)>,
+    /// Those of them that belong to no package that was installed by hand.
+    pub carried: Vec<PathBuf>,
+    /// They stay in the old generation alone.
+    pub left: Vec<PathBuf>,
+    /// They were edited through a hard link.
+    pub shared: Vec<PathBuf>,
+}
+
+/// Without `keeps_edits`, the lock's files stay as the lock has them.
+pub fn carry(old: &Generation, new: &Generation, packages: &Packages, keeps_edits: bool) -> Result<Handover> {
+    let inventory = Inventory::of(old)?;
+    let differences = inventory.differences();
+    let look = |file: PathBuf| (file.clone(), Listed { look: Look::of(&old.prefix().join(file)), ..Listed::default() });
+    let users_files: Vec<_> = differences.users_files().into_iter().map(look).collect();
+    let mut handover = Handover { shared: differences.shared, ..Handover::default() };
+    if users_files.is_empty() && packages.carried.is_empty() {
+        return Ok(handover);
+    }
+
+    let carrier =
+        Carrier { old, new, relocation: Relocation::between(old, new)?, inventory, fresh: Inventory::of(new)? };
+    let mut settled = carrier.carry_packages(&packages.carried.distributions)?;
+    settled.extend(packages.replaced.files_to_be_had_again(old)?);
+    let of_replaced = packages.replaced.files(old)?;
+    for (file, listed) in users_files {
+        let is_settled = settled.contains(&file) || carrier.relocation.is_done(&file);
+        if is_settled || (file.ends_with(EGG_LIST) && carrier.merge_egg_list(&file, &packages.carried)?) {
+            handover.released.push((file, listed));
+        } else if !of_replaced.contains(&file) && carrier.carry_file(&file, keeps_edits)? {
+            handover.carried.push(file.clone());
+            handover.released.push((file, listed));
+        } else {
+            handover.left.push(file);
+        }
+    }
+    Ok(handover)
+}
+
+struct Carrier<'a> {
+    old: &'a Generation,
+    new: &'a Generation,
+    relocation: Relocation,
+    inventory: Inventory,
+    /// The new generation's.
+    fresh: Inventory,
+}
+
+impl Carrier<'_> {
+    /// Returns the files that were taken.
+    fn carry_packages(&self, carried: &[Distribution]) -> Result<HashSet<PathBuf>> {
+        let locked = self.new.distributions()?;
+        let mut taken = HashSet::new();
+        for found in carried {
+            // The locked version that pip had replaced.
+            for replaced in locked.iter().filter(|locked| locked.name == found.name) {
+                uninstall(replaced, &self.relocation.to)?;
+            }
+            for file in unmanaged::files_of(found, self.old)? {
+                if self.relocation.link(&file)? {
+                    taken.insert(file);
+                }
+            }
+        }
+        Ok(taken)
+    }
+
+    /// False where the file has no place in the new generation.
+    fn carry_file(&self, file: &Path, keeps_edits: bool) -> Result<bool> {
+        if self.is_for_another_python(file) {
+            return Ok(false);
+        }
+        match self.inventory.hash(file) {
+            None => Ok(self.relocation.to.join(file).symlink_metadata().is_err() && self.relocation.link(file)?),
+            // An edit is to one version of a file.
+            original if keeps_edits && original == self.fresh.hash(file) => {
+                patches::remove_bytecode(&self.relocation.to.join(file))?;
+                self.relocation.copy(file)
+            }
+            Some(_) => Ok(false),
+        }
+    }
+
+    fn is_for_another_python(&self, file: &Path) -> bool {
+        let library = self.old.record.site_packages.as_deref().and_then(Path::parent);
+        self.old.record.site_packages != self.new.record.site_packages
+            && library.is_some_and(|library| file.starts_with(library))
+    }
+
+    /// Adds the lines of the old list, but for those of packages that are not carried.
+    fn merge_egg_list(&self, list: &Path, carried: &Unmanaged) -> Result<bool> {
+        let mut unwanted = Vec::new();
+        for found in self.old.distributions()?.iter().filter(|found| !carried.distributions.contains(found)) {
+            unwanted.push(format!("./{}", found.folder_name()));
+            unwanted.extend(found.editable_tree()?.map(|tree| tree.display().to_string()));
+        }
+        let old = files::read_if_present(&self.relocation.from.join(list))?.unwrap_or_default();
+        let wanted: Vec<_> = old.lines().filter(|line| !unwanted.iter().any(|other| other == line)).collect();
+        if wanted.is_empty() || self.is_for_another_python(list) {
+            return Ok(wanted.is_empty());
+        }
+        let path = self.relocation.to.join(list);
+        let new = files::read_if_present(&path)?.unwrap_or_default();
+        files::replace(&path, text::unique(new.lines().chain(wanted)).join("\n") + "\n", false)?;
+        Ok(true)
+    }
+}
+
+fn uninstall(found: &Distribution, prefix: &Path) -> Result<()> {
+    for file in found.recorded_files()?.iter().filter(|file| file.path.starts_with(prefix)) {
+        files::remove(&file.path)?;
+        patches::remove_bytecode(&file.path)?;
+        // An empty folder would still import, and hide an editable fork.
+        file.path.ancestors().skip(1).take_while(|folder| *folder != prefix).for_each(files::remove_if_empty);
+    }
+    Ok(files::remove(&found.path)?)
+}

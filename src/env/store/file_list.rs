@@ -1,0 +1,83 @@
+//! A stored list of files, each as it was at some moment.
+//!
+//! It is a line with the format and the prefix's file number, then `SIZE TIME NUMBER SHA256 PATH` and a NUL for each
+//! file. That takes any name, and is several times quicker to read than JSON.
+
+use std::{
+    path::{Path, PathBuf},
+    time::UNIX_EPOCH,
+};
+
+use crate::{
+    model::error::Result,
+    util::{files, os, stored},
+};
+
+const FORMAT: u32 = 1;
+const SECOND: u64 = 1_000_000_000;
+
+/// What tells, without reading a file, that it was not touched.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Look {
+    pub size: u64,
+    /// In nanoseconds.
+    time: u64,
+    pub number: u64,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Listed {
+    pub look: Option<Look>,
+    /// Of its contents, or of a link's target. Empty where it is not known.
+    pub sha256: String,
+}
+
+impl Look {
+    pub fn of(path: &Path) -> Option<Self> {
+        let about = path.symlink_metadata().ok()?;
+        let time = about.modified().ok()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
+        Some(Self { size: about.len(), time, number: os::file_number(&about) })
+    }
+
+    pub fn is_still(self, now: Self) -> bool {
+        // tar, and so a container image, keeps only whole seconds.
+        let is_same_time = now.time == self.time || now.time == self.time / SECOND * SECOND;
+        now.size == self.size && is_same_time && (self.number == 0 || now.number == self.number)
+    }
+}
+
+pub fn write(list: &Path, prefix: &Path, listed: &[(PathBuf, Listed)]) -> Result<()> {
+    let mut bytes = format!("{FORMAT} {}\n", Look::of(prefix).unwrap_or_default().number).into_bytes();
+    for (path, Listed { look, sha256 }) in listed {
+        let Look { size, time, number } = look.unwrap_or_default();
+        bytes.extend(format!("{size} {time} {number} {sha256} ").as_bytes());
+        bytes.extend(path.as_os_str().as_encoded_bytes());
+        bytes.push(0);
+    }
+    Ok(files::write_atomic(list, bytes)?)
+}
+
+/// The files whose names `is_wanted` takes. `None` if the list is absent or damaged.
+pub fn read(list: &Path, prefix: &Path, is_wanted: fn(&[u8]) -> bool) -> Result<Option<Vec<(PathBuf, Listed)>>> {
+    let bytes = files::if_present(fs_err::read(list))?.unwrap_or_default();
+    let mut parts = bytes.splitn(2, |byte| *byte == b'\n');
+    let mut header = parts.next().unwrap_or_default().split(|byte| *byte == b' ').map(number);
+    stored::require_known_format(list.display(), header.next().flatten(), FORMAT)?;
+    // In a copy of the prefix, every file has another number.
+    let is_original = header.next().flatten() == Look::of(prefix).map(|look| look.number);
+    let entry = |line: &[u8]| {
+        let mut fields = line.splitn(5, |byte| *byte == b' ');
+        let look =
+            Look { size: number(fields.next()?)?, time: number(fields.next()?)?, number: number(fields.next()?)? };
+        let look = Some(if is_original { look } else { Look { number: 0, ..look } });
+        let sha256 = str::from_utf8(fields.next()?).ok()?.into();
+        Some((os::string_from_bytes(fields.next()?).into(), Listed { look, sha256 }))
+    };
+    let lines =
+        parts.next().map(|body| body.split(|byte| *byte == 0).filter(|line| !line.is_empty() && is_wanted(line)));
+    Ok(lines.and_then(|lines| lines.map(entry).collect()))
+}
+
+fn number(digits: &[u8]) -> Option<u64> {
+    str::from_utf8(digits).ok()?.parse().ok()
+}

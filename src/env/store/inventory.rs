@@ -1,0 +1,198 @@
+//! Every file that cuenv put in a generation, by which to tell what someone has added or changed since.
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::{Path, PathBuf},
+};
+
+use rayon::prelude::*;
+use walkdir::WalkDir;
+
+use crate::{
+    env::store::{
+        environment::UNFINISHED,
+        file_list::{self, Listed, Look},
+        generation::Generation,
+        package_records,
+    },
+    model::error::Result,
+    prefix::{guards, layout},
+    sources::{cache::cache_entry, checksum::Checksum},
+    util::{digest, files, os, paths},
+};
+
+const FILE_NAME: &str = "files";
+
+/// All paths here are relative to the prefix.
+pub struct Inventory {
+    prefix: PathBuf,
+    files: HashMap<PathBuf, Listed>,
+}
+
+#[derive(Debug, Default)]
+pub struct Differences {
+    pub added: Vec<PathBuf>,
+    pub changed: Vec<PathBuf>,
+    pub missing: Vec<PathBuf>,
+    /// Those of `changed` that were edited through a hard link, and so in the cache and in other environments too.
+    pub shared: Vec<PathBuf>,
+}
+
+impl Differences {
+    pub fn users_files(&self) -> Vec<PathBuf> {
+        [&self.changed[..], &self.added].concat()
+    }
+}
+
+/// Python, conda and uv write these anew as they like.
+fn is_disposable(path: &Path) -> bool {
+    let name = paths::file_name(path);
+    match path.parent().and_then(Path::file_name).and_then(|folder| folder.to_str()) {
+        Some("__pycache__") => [".pyc", ".nbi", ".nbc"].iter().any(|ending| name.contains(ending)),
+        Some("conda-meta") => name.ends_with(".json") || name == "history",
+        None => name == UNFINISHED || name == ".lock",
+        Some(_) => false,
+    }
+}
+
+/// A folder that cannot be read stands for whatever it holds.
+pub fn files_in(prefix: &Path) -> Vec<PathBuf> {
+    let found = WalkDir::new(prefix).min_depth(1).into_iter().filter_map(|entry| match entry {
+        Ok(entry) => (!entry.file_type().is_dir()).then(|| entry.into_path()),
+        Err(error) => error.path().filter(|path| path.exists()).map(PathBuf::from),
+    });
+    found
+        .filter_map(|path| Some(path.strip_prefix(prefix).ok()?.to_path_buf()))
+        .filter(|path| !is_disposable(path))
+        .collect()
+}
+
+/// Of a file's contents, or of a link's target. Anything else, such as a pipe, has none.
+pub fn hash_of(path: &Path) -> Option<String> {
+    match path.read_link() {
+        Ok(target) => Some(digest::of_path(&target)),
+        Err(_) if path.is_file() => Some(Checksum::sha256_of(path).ok()?.hex().into()),
+        Err(_) => None,
+    }
+}
+
+fn has_contents(path: &Path, listed: &Listed) -> bool {
+    if listed.sha256.is_empty() {
+        return listed.look.is_none();
+    }
+    if path.is_symlink() {
+        return hash_of(path).as_ref() == Some(&listed.sha256);
+    }
+    path.is_file() && cache_entry::has_hash(path, &listed.sha256)
+}
+
+impl Inventory {
+    /// Lists a generation that was just filled. `present` are its files, and `patched` differ from their records.
+    pub fn take(generation: &Generation, present: Vec<PathBuf>, patched: &[PathBuf]) -> Result<()> {
+        let prefix = generation.prefix();
+        let recorded = package_records::hashes(generation)?;
+        let list = |file: PathBuf| {
+            let path = prefix.join(&file);
+            let known = recorded.get(&file).filter(|hash| !hash.is_empty() && !patched.contains(&file));
+            let sha256 = known.cloned().or_else(|| hash_of(&path)).unwrap_or_default();
+            (file, Listed { look: Look::of(&path), sha256 })
+        };
+        file_list::write(&generation.file(FILE_NAME), &prefix, &present.into_par_iter().map(list).collect::<Vec<_>>())
+    }
+
+    pub fn of(generation: &Generation) -> Result<Self> {
+        match Self::stored(generation, |_| true)? {
+            Some(inventory) => Ok(inventory),
+            None => Self::from_package_records(generation),
+        }
+    }
+
+    fn stored(generation: &Generation, is_wanted: fn(&[u8]) -> bool) -> Result<Option<Self>> {
+        let prefix = generation.prefix();
+        let listed = file_list::read(&generation.file(FILE_NAME), &prefix, is_wanted)?;
+        Ok(listed.map(|listed| Self { prefix, files: listed.into_iter().collect() }))
+    }
+
+    /// The first release kept no list, and a purge may take one. Every file then has to be hashed.
+    fn from_package_records(generation: &Generation) -> Result<Self> {
+        let prefix = generation.prefix();
+        let mut own = guards::paths(&prefix, generation.site_packages().as_deref());
+        own.extend(files::entries(&prefix.join(layout::CUDA_VIEW))?);
+        own.push(prefix.join("CACHEDIR.TAG"));
+        let own = own
+            .into_iter()
+            .filter(|path| path.exists())
+            .map(|path| (paths::relative_to(&path, &prefix), String::new()));
+        let all = package_records::hashes(generation)?.into_iter().chain(own).filter(|(path, _)| !is_disposable(path));
+        let files = all.map(|(path, sha256)| (path, Listed { look: None, sha256 })).collect();
+        Ok(Self { prefix, files })
+    }
+
+    /// The hash that the file had when cuenv put it there.
+    pub fn hash(&self, file: &Path) -> Option<&str> {
+        self.files.get(file).map(|listed| listed.sha256.as_str())
+    }
+
+    /// Whether cuenv put this file there, as it is now.
+    pub fn has_unchanged(&self, file: &Path) -> bool {
+        let path = self.prefix.join(file);
+        self.files.get(file).zip(Look::of(&path)).is_some_and(|(listed, now)| is_unchanged(&path, listed, now))
+    }
+
+    pub fn differences(&self) -> Differences {
+        let present: HashSet<_> = files_in(&self.prefix).into_iter().collect();
+        let mut differences = self.compare(|file| present.contains(file));
+        differences.added = present.into_iter().filter(|file| !self.files.contains_key(file)).collect();
+        differences.added.sort();
+        differences
+    }
+
+    /// The code that is changed or missing, in a fraction of the time. Nothing, for a generation with no list.
+    pub fn differences_in_code(generation: &Generation) -> Result<Differences> {
+        let is_code = |line: &[u8]| {
+            let name = line.rsplit(|byte| b"/\\".contains(byte)).next().unwrap_or_default();
+            let endings: [&[u8]; 5] = [b".py", b".pth", b".pyd", b".dll", b"RECORD"];
+            endings.iter().any(|ending| name.ends_with(ending)) || name.windows(3).any(|part| part == b".so")
+        };
+        Ok(Self::stored(generation, is_code)?.map(|code| code.compare(|_| true)).unwrap_or_default())
+    }
+
+    fn compare(&self, may_be_present: impl Fn(&Path) -> bool + Sync) -> Differences {
+        let look_at = |(file, listed): (&PathBuf, &Listed)| {
+            let path = self.prefix.join(file);
+            let now = Look::of(&path).filter(|_| may_be_present(file));
+            (!now.is_some_and(|now| is_unchanged(&path, listed, now))).then(|| (file.clone(), now))
+        };
+        let mut different: Vec<_> = self.files.par_iter().filter_map(look_at).collect();
+        different.sort_by(|a, b| a.0.cmp(&b.0));
+        let mut differences = Differences::default();
+        for (file, now) in different {
+            let Some(now) = now else {
+                differences.missing.push(file);
+                continue;
+            };
+            let is_in_place = self.files[&file].look.is_none_or(|look| look.number == 0 || look.number == now.number);
+            if is_in_place && os::stored(&self.prefix.join(&file)).is_some_and(|stored| stored.links > 1) {
+                differences.shared.push(file.clone());
+            }
+            differences.changed.push(file);
+        }
+        differences
+    }
+
+    /// The files that are gone or no longer have their hash, whatever their size and time say.
+    pub fn damaged(&self) -> Vec<PathBuf> {
+        let is_damaged = |(file, listed): &(&PathBuf, &Listed)| !has_contents(&self.prefix.join(file), listed);
+        let mut damaged: Vec<_> = self.files.par_iter().filter(is_damaged).map(|(file, _)| file.clone()).collect();
+        damaged.sort();
+        damaged
+    }
+}
+
+fn is_unchanged(path: &Path, listed: &Listed, now: Look) -> bool {
+    match listed.look {
+        Some(look) if look.is_still(now) => true,
+        Some(look) if look.size != now.size => false,
+        _ => has_contents(path, listed),
+    }
+}
