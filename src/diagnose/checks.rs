@@ -61,7 +61,12 @@ pub fn with_status(checks: &[Check], status: Status) -> Vec<CheckId> {
 
 fn proof(facts: &Facts, id: CheckId, findings: &[&Finding], earlier: &[Check]) -> Proof {
     if facts.subject.is_purged() {
-        return Err("the environment has lost its files, or its place".into());
+        return Err(if facts.subject.moved_from().is_some() {
+            "the environment has moved"
+        } else {
+            "the environment has lost its files"
+        }
+        .into());
     }
     if id.needs_gpu() && facts.gpus().is_empty() {
         return Err(match findings.iter().find(|finding| finding.check == CheckId::Driver) {

@@ -19,7 +19,7 @@ pub fn of(tree: &Path) -> Vec<PathBuf> {
     while let Some(file) = found.get(next).filter(|_| next < FILE_LIMIT) {
         let text = text_file::read(file).unwrap_or_default();
         let folders = text::unique([tree, file.parent().unwrap_or(tree)]);
-        let named = folders.iter().flat_map(|folder| named_in(&text, folder));
+        let named = folders.iter().flat_map(|folder| named_in(&text, paths::has_extension(file, "py"), folder));
         let inputs: Vec<_> =
             named.map(|path| paths::normalize(&path)).filter(|path| may_hold_requirements(path)).collect();
         found = text::unique(found.into_iter().chain(inputs));
@@ -28,7 +28,7 @@ pub fn of(tree: &Path) -> Vec<PathBuf> {
     found.split_off(PROJECT_FILES.len())
 }
 
-fn named_in(text: &str, folder: &Path) -> Vec<PathBuf> {
+fn named_in(text: &str, is_code: bool, folder: &Path) -> Vec<PathBuf> {
     let words =
         |text| regex!(r"[A-Za-z0-9_./-]*[A-Za-z0-9]").find_iter(text).map(|word| word.as_str().trim_start_matches('/'));
     let is_list = |path: &PathBuf| ["txt", "in", "pip"].iter().any(|ending| paths::has_extension(path, ending));
@@ -40,7 +40,9 @@ fn named_in(text: &str, folder: &Path) -> Vec<PathBuf> {
             .iter()
             .map(|word| folder.join(word))
             .chain(parts.windows(2).map(|two| folder.join(two[0]).join(two[1])));
-        let is_read = regex!(r"open|read|load|exec|Path|file").is_match(line);
+        // Other tools' settings name files too, as `log_file` does.
+        let is_read =
+            if is_code { regex!(r"open|read|load|exec|Path|join") } else { regex!(r"\bfile\s*[:=]") }.is_match(line);
         named.extend(paths.filter(|path| is_list(path) || is_read));
 
         if let Some(found) = regex!(r#"^\s*(?:import|from|build-backend\s*=)\s*["']?([A-Za-z0-9_.]+)"#).captures(line) {
@@ -60,7 +62,7 @@ fn named_in(text: &str, folder: &Path) -> Vec<PathBuf> {
 fn may_hold_requirements(path: &Path) -> bool {
     let name = paths::file_name(path);
     let is_other = regex!(concat!(
-        r"(?i)^(\.|readme|licen[cs]e|copying|notice|change|history|authors|manifest|cmakelists|__init__|__about__)|version",
+        r"(?i)^(\.|readme|licen[cs]e|copying|notice|change|history|authors|manifest|cmakelists|__init__|__about__|_*version_*(\.|$))",
         r"|\.(md|rst|c|cc|cpp|cu|cuh|h|hpp|pyx|so|pyd)$"
     ));
     path.is_file() && !is_other.is_match(&name) && ![manifest::FILE_NAME, lock::FILE_NAME].contains(&name.as_str())
@@ -85,6 +87,7 @@ mod tests {
                 "requirements/dev.txt",
             ),
             ("setup.py", "from helper import NEEDS\nsetup(scripts=['train.py'])", "helper.py"),
+            ("pyproject.toml", "[tool.mypy]\nfiles = ['train.py']\nlog_file = 'helper.py'", ""),
             ("setup.cfg", "[options]\ninstall_requires = file: more.txt", "more.txt"),
             ("pyproject.toml", "[tool.setuptools.dynamic]\ndependencies = {file = [\n'more.txt']}", "more.txt"),
         ] {

@@ -46,7 +46,7 @@ pub fn read(manifest: Manifest) -> Result<Inputs> {
     let mut patches = BTreeMap::new();
     for (package, file) in &manifest.patches {
         let path = manifest.base.join(file);
-        patches.insert(package.clone(), text_file::read_up_to(&path, PATCH_LIMIT)?);
+        patches.insert(package.clone(), read_patch(&path)?);
         watched.push(path);
     }
     Ok(Inputs {
@@ -57,6 +57,14 @@ pub fn read(manifest: Manifest) -> Result<Inputs> {
         patches,
         files: watched,
     })
+}
+
+/// Its lines end as those of the files that it is for, unless its own first line shows that it was converted.
+fn read_patch(path: &Path) -> Result<String> {
+    let bytes = text_file::read_bytes(path, PATCH_LIMIT)?;
+    let text = text_file::encoding_of(&bytes).decode(&bytes).0;
+    let is_converted = text.split('\n').next().is_some_and(|first| first.contains('\r'));
+    Ok(if is_converted { text_file::with_plain_line_ends(&text) } else { text.into_owned() })
 }
 
 /// The folders of the local projects that are asked for, by path or by `file:` URL.

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use rattler_conda_types::ChannelConfig;
-use url::Url;
+use url::{Position, Url};
 
 pub const CONDA_FORGE: &str = "conda-forge";
 
@@ -33,4 +33,12 @@ pub fn as_folder(mut url: Url) -> Url {
 /// The URL with `to` in place of its start, if that is `from`.
 pub fn rebase(url: &Url, from: &str, to: &str) -> Option<Url> {
     format!("{to}{}", url.as_str().strip_prefix(from)?).parse().ok()
+}
+
+/// The same between two folders. A URL with no query takes that of `to`, which may be a credential.
+pub fn rebase_with_query(url: &Url, from: &Url, to: &Url) -> Option<Url> {
+    let folder = |url: &Url| as_folder(url.clone())[..Position::AfterPath].to_string();
+    let mut moved = rebase(url, &folder(from), &folder(to))?;
+    moved.set_query(url.query().or(to.query()));
+    Some(moved)
 }

@@ -51,20 +51,37 @@ enum Removal {
     Environment(Environment),
 }
 
+#[derive(Clone, Copy)]
+pub struct Reach {
+    /// Also previous generations, indexes, tools and compiled wheels.
+    pub is_thorough: bool,
+    /// Also old generations that hold something of the user's.
+    pub discards: bool,
+}
+
 pub struct Garbage<'a> {
     folders: &'a Folders,
     platform: Subdir,
-    /// Also previous generations, indexes, tools and compiled wheels.
-    is_thorough: bool,
+    reach: Reach,
     pub items: Vec<GarbageItem>,
     pub kept: Vec<Kept>,
+    /// Those of `items` that go only because of `discards`.
+    pub discarded: Vec<Kept>,
     /// The files of the items that are not deleted yet.
     to_delete: DiskUse,
 }
 
 impl<'a> Garbage<'a> {
-    pub fn new(folders: &'a Folders, platform: Subdir, is_thorough: bool) -> Self {
-        Self { folders, platform, is_thorough, items: Vec::new(), kept: Vec::new(), to_delete: DiskUse::default() }
+    pub fn new(folders: &'a Folders, platform: Subdir, reach: Reach) -> Self {
+        Self {
+            folders,
+            platform,
+            reach,
+            discarded: Vec::new(),
+            items: Vec::new(),
+            kept: Vec::new(),
+            to_delete: DiskUse::default(),
+        }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -87,9 +104,7 @@ impl<'a> Garbage<'a> {
 
     pub fn look_in(&mut self, environment: &Environment) -> Result<()> {
         let Some(pointer) = environment.pointer()? else {
-            // A purge may have taken just the pointer.
-            let has_contents = Generation::history(environment)?.iter().any(Generation::has_prefix)
-                || !lifecycle::unrecorded(environment)?.is_empty();
+            let has_contents = lifecycle::has_contents(environment)?;
             if !has_contents && !spare::exists(self.folders, environment) && !environment.has_pointer_file()? {
                 self.add(GarbageKind::Leftover, environment.folder.clone(), Removal::Environment(environment.clone()));
             }
@@ -106,17 +121,20 @@ impl<'a> Garbage<'a> {
         let current = Generation::open(environment, pointer.current)?;
         let mut kept_build_keys = Vec::new();
         for generation in Generation::history(environment)?.into_iter().filter(Generation::is_on_disk) {
-            let is_wanted = if self.is_thorough {
+            let is_wanted = if self.reach.is_thorough {
                 generation.number == pointer.current
             } else {
                 pointer.includes(generation.number)
             };
             if !is_wanted {
-                let Some(kept) = retention::reason_to_keep(&generation, &current)? else {
-                    self.add(GarbageKind::Generation, generation.prefix(), Removal::Generation(generation.into()));
-                    continue;
-                };
-                self.kept.push(kept);
+                match retention::reason_to_keep(&generation, &current)? {
+                    Some(kept) if kept.is_in_use || !self.reach.discards => self.kept.push(kept),
+                    discarded => {
+                        self.discarded.extend(discarded);
+                        self.add(GarbageKind::Generation, generation.prefix(), Removal::Generation(generation.into()));
+                        continue;
+                    }
+                }
             }
             kept_build_keys.push(generation.record.build_key);
         }
@@ -142,7 +160,7 @@ impl<'a> Garbage<'a> {
             self.add_named(Leftover, &trash, regex!(r"^\.tmp"))?;
         }
         self.add_claimed(CachePart::Solves, regex!("^[0-9a-f]{64}$"))?;
-        let tools = if self.is_thorough {
+        let tools = if self.reach.is_thorough {
             regex!("^build-[0-9a-f]{16}$|^(uv|python)-[0-9.]+$")
         } else {
             regex!("^build-[0-9a-f]{16}$")
@@ -152,7 +170,7 @@ impl<'a> Garbage<'a> {
         {
             self.add(Rebuildable, tool, Removal::Tree);
         }
-        if self.is_thorough {
+        if self.reach.is_thorough {
             self.add_claimed(
                 CachePart::ChannelIndexes,
                 regex!(r"^[0-9a-f]{8}\.(json|info\.json|lock|shards-cache-v[0-9])$|^shards-v[0-9]$"),
@@ -171,7 +189,7 @@ impl<'a> Garbage<'a> {
         if self.folders.is_claimed(part) {
             return self.add_named(GarbageKind::Rebuildable, &folder, name);
         }
-        if self.is_thorough && folder.exists() {
+        if self.reach.is_thorough && folder.exists() {
             self.kept.push(Kept::new(folder, "it may be another program's; if it is not, delete it by hand"));
         }
         Ok(())
@@ -187,7 +205,7 @@ impl<'a> Garbage<'a> {
             }
         };
         let mut entries = entries_named(&packages, regex!("-[0-9a-f]{32}$"))?;
-        if self.is_thorough {
+        if self.reach.is_thorough {
             entries.extend(entries_named(
                 &self.folders.in_cache(CachePart::BuiltWheels),
                 regex!("-[0-9a-f]{24}-[0-9a-f]{16}$"),

@@ -5,7 +5,10 @@ use std::path::Path;
 use crate::{
     env::store::{environment::Environment, journal, registry},
     model::error::{Error, Result},
-    ops::{garbage::Garbage, session::Session},
+    ops::{
+        garbage::{Garbage, Reach},
+        session::Session,
+    },
     sources::cache::fetch,
     util::file_lock::{Access, FileLock},
 };
@@ -17,9 +20,8 @@ pub enum Sweep {
     Delete,
 }
 
-/// With `is_thorough`, also previous generations, indexes, tools and compiled wheels.
-pub fn collect(session: &Session, is_thorough: bool, sweep: Sweep) -> Result<Garbage<'_>> {
-    let mut garbage = Garbage::new(session.folders(), session.platform()?, is_thorough);
+pub fn collect(session: &Session, reach: Reach, sweep: Sweep) -> Result<Garbage<'_>> {
+    let mut garbage = Garbage::new(session.folders(), session.platform()?, reach);
     for folder in registry::marked_folders(session.folders())? {
         let first = garbage.items.len();
         match look_in(session, &folder, sweep, &mut garbage) {

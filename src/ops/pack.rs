@@ -36,7 +36,7 @@ use crate::{
     prefix::tools::Tool,
     resolve::toolbox,
     sources::{cache::fetch, checksum::Checksum, context::Context},
-    util::{file_lock::Access, os, paths, redact, text},
+    util::{digest, file_lock::Access, os, paths, redact, text},
 };
 
 pub struct Packed {
@@ -89,7 +89,7 @@ pub fn pack(
         manifest: texts.manifest,
         lock: texts.lock,
         tools,
-        patches: inputs.patches.clone(),
+        patches: inputs.patches.values().map(|text| (digest::sha256_hex(text), text.clone())).collect(),
     };
     let archives = pack_file::write(context, &context.sources_for(&inputs)?, &contents, wheels.path(), &path)?;
     let original = environment.manifest_file()?;
@@ -170,11 +170,12 @@ impl Packer<'_> {
             channels: original.channels.iter().map(|channel| redact::urls_in(channel)).collect(),
             conda: conda.collect::<Result<_, _>>()?,
             pip: pip.into_iter().map(PipLine::without_credentials).collect(),
-            // The pack holds their text.
             patches: BTreeMap::new(),
             ..original.clone()
         };
-        let Inputs { manifest, requests, .. } = input_files::read(manifest)?;
+        let Inputs { mut manifest, requests, .. } = input_files::read(manifest)?;
+        manifest.patches =
+            self.inputs.patches.iter().map(|(package, text)| (package.clone(), digest::sha256_hex(text))).collect();
         let lock = Lock {
             requests,
             build_inputs: None,

@@ -30,8 +30,7 @@ use crate::{
     util::{digest, files, interrupt, os, stored, text_file},
 };
 
-/// Format 2 adds patches. A pack with none is written as format 1.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 1;
 const CONTENTS: &str = "pack.json";
 const CONTENTS_LIMIT: u64 = 64 << 20;
 
@@ -44,7 +43,7 @@ pub struct PackContents {
     pub lock: String,
     /// A lock of cuenv's private uv, where there are PyPI packages.
     pub tools: Option<String>,
-    /// The text of each package's patch.
+    /// The text of each patch, by its SHA-256, which the manifest has in place of a path.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub patches: BTreeMap<String, String>,
 }
@@ -59,15 +58,10 @@ struct Sealed {
 
 impl PackContents {
     fn digest(&self) -> String {
-        let mut parts = vec![
-            &self.name,
-            self.platform.as_str(),
-            &self.manifest,
-            &self.lock,
-            self.tools.as_deref().unwrap_or_default(),
-        ];
-        parts.extend(self.patches.iter().flat_map(|(package, text)| [package.as_str(), text]));
-        digest::sha256_hex(parts.join("\0"))
+        digest::sha256_hex(
+            [&self.name, self.platform.as_str(), &self.manifest, &self.lock, self.tools.as_deref().unwrap_or_default()]
+                .join("\0"),
+        )
     }
 
     fn packages_in(&self, lock: &str) -> Result<Locked> {
@@ -193,8 +187,7 @@ fn write_tar(file: fs_err::File, contents: &PackContents, artifacts: &[Artifact]
         header.set_mode(0o644);
         archive.append_data(&mut header, name, bytes)
     };
-    let format = if contents.patches.is_empty() { 1 } else { FORMAT };
-    let sealed = json!(Sealed { format, contents: contents.clone(), sha256: contents.digest() }).to_string();
+    let sealed = json!(Sealed { format: FORMAT, contents: contents.clone(), sha256: contents.digest() }).to_string();
     append(CONTENTS, sealed.len() as u64, &mut sealed.as_bytes())?;
     for artifact in artifacts {
         interrupt::check()?;

@@ -65,9 +65,7 @@ pub fn patch(
 
     let current = Generation::require_current(&held.environment)?;
     let installed = Package::in_generation(&current, &package)?;
-    for file in &installed.files {
-        files::unshare(&current.prefix().join(file))?;
-    }
+    Inventory::unshare(&current, &installed.files)?;
     let mut folders: Vec<_> = installed.folders().iter().map(|folder| current.prefix().join(folder)).collect();
     if folders.is_empty() {
         let is_module = installed.files.iter().any(|file| paths::has_extension(file, "py"));

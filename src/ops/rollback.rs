@@ -70,7 +70,8 @@ fn keep_edits(session: &Session, project: &Path, current: &Generation) -> Result
 }
 
 fn warn_of_what_stays(session: &Session, left: &Generation, restored: &Generation) {
-    let names = retention::held_only_by(left, Some(restored)).unwrap_or_default();
+    let names =
+        retention::release_to(left, restored).and_then(|()| retention::held_only_by(left, None)).unwrap_or_default();
     if !names.is_empty() {
         let names = text::some_of(names);
         session

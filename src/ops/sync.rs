@@ -51,27 +51,20 @@ pub fn sync(session: &Session, name: Option<&str>, is_frozen: bool, options: Cha
 fn look_for_drift(session: &Session, current: &Generation, choice: ByHand) -> Result<bool> {
     let reporter = session.reporter();
     let selector = current.environment.selector();
-    let differences = Inventory::differences_in_code(current)?;
+    let mut differences = Inventory::differences_in_code(current)?;
     let drift = Drift::of(current, &differences)?;
     by_hand::warn_of_shared_edits(reporter, current, &differences.shared);
-    if !drift.replaced.is_empty() {
-        if choice == ByHand::Carry {
-            let replaced = drift.replaced.join(", ");
-            reporter.warn(&format!(
-                "pip has replaced the locked {replaced}; --discard restores that, and --adopt records it"
-            ));
-        }
-        // The files of what was replaced are changed or gone, of course.
-        return Ok(!drift.uninstalled.is_empty());
+    if !drift.replaced.is_empty() && choice == ByHand::Carry {
+        let replaced = drift.replaced.join(", ");
+        reporter
+            .warn(&format!("pip has replaced the locked {replaced}; --discard restores that, and --adopt records it"));
     }
+    drift.leave_out_replaced(current, &mut differences)?;
     if differences.changed.len() > differences.shared.len() && choice != ByHand::Discard {
         reporter.warn(&format!(
             "edited by hand, which no clone gets: {}; `cuenv patch{selector} PKG` records that",
             text::some_of(differences.changed.iter().map(|file| file.display()))
         ));
-    }
-    if !differences.missing.is_empty() && drift.uninstalled.is_empty() {
-        reporter.step(&format!("Restoring {}", text::some_of(differences.missing.iter().map(|file| file.display()))));
     }
     Ok(!drift.uninstalled.is_empty() || !differences.missing.is_empty())
 }

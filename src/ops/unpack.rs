@@ -28,7 +28,7 @@ use crate::{
     },
     prefix::tools::Tool,
     sources::cache::{artifact::Artifact, fetch},
-    util::{file_lock::Access, files, paths},
+    util::{digest, file_lock::Access, files, paths},
 };
 
 /// Under the name that it was packed with, unless one is given.
@@ -82,10 +82,14 @@ fn for_this_machine(session: &Session, pack: &PackFile) -> Result<(Manifest, Loc
         }
         package.location = Location::Path(copied);
     }
-    for (package, diff) in &pack.contents.patches {
+    for (package, file) in &mut manifest.patches {
+        let Some(diff) = pack.contents.patches.get(file).filter(|diff| digest::sha256_hex(diff) == *file) else {
+            let reason = format!("its patch of {package} is damaged");
+            return Err(UsageError::InvalidPack { path: pack.archives.path.clone(), reason }.into());
+        };
         let path = patch::in_home(home, package, diff);
         files::write_atomic(&path, diff)?;
-        manifest.patches.insert(package.clone(), paths::with_slashes(&path));
+        *file = paths::with_slashes(&path);
     }
     let Inputs { manifest, requests, .. } = input_files::read(manifest)?;
     Ok((manifest, Lock { requests, ..lock }))

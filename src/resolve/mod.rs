@@ -39,5 +39,6 @@ pub mod toolbox;
 pub mod toolchain_packages;
 pub mod torch_steering;
 pub mod uv;
+pub mod uv_cache;
 pub mod uv_output;
 pub mod wheel_choice;

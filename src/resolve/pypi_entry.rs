@@ -9,7 +9,7 @@ use crate::{
         pip_requirement::PipRequirement,
         pypi_package::{IndexKind, Location, PypiPackage},
     },
-    resolve::{pypi_problem::PypiProblem, uv},
+    resolve::{pypi_problem::PypiProblem, uv, uv_cache},
     sources::{cache::unhashed, checksum::Checksum, net::index_page, settings::default_addresses},
     util::redact,
 };
@@ -25,6 +25,9 @@ pub fn complete(problem: &PypiProblem, mut package: PypiPackage) -> Result<PypiP
         Location::Archive(url) => {
             if package.sha256.is_none() {
                 unhashed::complete(problem.toolbox.context, &problem.sources.credentials.add_to(&url), &mut package)?;
+            }
+            if url.query() != redact::without_login(&url).query() {
+                uv_cache::forget_links_like(&problem.toolbox.context.folders, &url)?;
             }
             let is_direct = requirement.is_some_and(PipRequirement::is_direct);
             package.index =

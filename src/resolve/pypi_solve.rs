@@ -1,6 +1,10 @@
 //! Has uv resolve a `PypiProblem`.
 
-use std::{collections::BTreeMap, path::Path, process::Command};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
@@ -24,13 +28,15 @@ use crate::{
     resolve::{
         local_index, pylock,
         pypi_problem::{PypiProblem, Unisolated},
-        uv,
+        uv, uv_cache,
         uv_output::{MissingExtra, UvOutput, Verdict},
         wheel_choice::PickedWheel,
     },
     sources::cache::artifact::Artifact,
-    util::{paths, redact, text},
+    util::{digest, files, os, paths, redact, text},
 };
+
+const LINKS: &str = "links";
 
 pub struct Answer {
     /// Wheels first, then what has to be built, in the order that it was asked for. Not yet fit for a lock.
@@ -56,7 +62,8 @@ pub fn solve(problem: &PypiProblem) -> Result<Answer> {
     let mut packages = Vec::new();
     let mut uploaded = BTreeMap::new();
     for resolved in pylock::read(&folder.join("pylock.toml"), problem.base, &problem.target, &problem.input)? {
-        let package = problem.picked(&resolved.package).map_or(resolved.package, PickedWheel::package);
+        let mut package = problem.picked(&resolved.package).map_or(resolved.package, PickedWheel::package);
+        package.location = behind_link(package.location, folder, problem.base);
         if !is_stub(&package) {
             uploaded.insert((package.name.clone(), package.version.clone().unwrap_or_default()), resolved.uploaded);
             packages.push(package);
@@ -68,7 +75,7 @@ pub fn solve(problem: &PypiProblem) -> Result<Answer> {
 }
 
 fn write_inputs(problem: &PypiProblem, folder: &Path) -> Result<()> {
-    let requirements = requirement_lines(problem)?.join("\n");
+    let requirements = requirement_lines(problem, folder)?.join("\n");
     let shown = requirements.replace('\n', ", ");
     tracing::info!("solving with uv for Python {}: {}", problem.target.python, redact::urls_in(&shown));
     let mut constraints: Vec<_> =
@@ -104,7 +111,7 @@ fn preferences(problem: &PypiProblem) -> Vec<PypiPackage> {
     by_name.into_values().collect()
 }
 
-fn requirement_lines(problem: &PypiProblem) -> Result<Vec<String>> {
+fn requirement_lines(problem: &PypiProblem, folder: &Path) -> Result<Vec<String>> {
     let variables = &problem.toolbox.context.variables;
     // `==` would also match another index's build of the same release.
     let mut lines: Vec<_> = problem.wheels.iter().map(|wheel| format!("{}==={}", wheel.name, wheel.version)).collect();
@@ -124,7 +131,12 @@ fn requirement_lines(problem: &PypiProblem) -> Result<Vec<String>> {
                 .into());
             }
             Some((path, rest)) => {
-                format!("{}{}", uv::address_of(path, problem.base, variables), rest.replace(';', " ;"))
+                let path = without_hash_sign(&paths::normalize(&problem.base.join(path)), folder)?;
+                format!(
+                    "{}{}",
+                    uv::address_of(&path.to_string_lossy(), problem.base, variables),
+                    rest.replace(';', " ;")
+                )
             }
             None => variables.expand(requirement.as_str()),
         });
@@ -133,6 +145,24 @@ fn requirement_lines(problem: &PypiProblem) -> Result<Vec<String>> {
         lines.push(format!("--find-links {}", uv::address_of(place, problem.base, variables)));
     }
     Ok(lines)
+}
+
+/// uv cuts the URL of a requirement with no name at an escaped `#` too, so it is given a link in `folder`.
+fn without_hash_sign(path: &Path, folder: &Path) -> Result<PathBuf> {
+    let Some(last) = path.ancestors().find(|part| paths::file_name(part).contains('#')) else { return Ok(path.into()) };
+    let link = folder.join(LINKS).join(digest::of_path(last));
+    files::make_room(&link)?;
+    os::symlink(last, &link)?;
+    Ok(paths::normalize(&link.join(paths::relative_to(path, last))))
+}
+
+/// Undoes `without_hash_sign`.
+fn behind_link(location: Location, folder: &Path, base: &Path) -> Location {
+    let Location::Path(path) = &location else { return location };
+    let path = paths::normalize(&base.join(path));
+    let link = path.ancestors().find(|part| part.parent() == Some(&folder.join(LINKS)));
+    let real = link.and_then(|link| Some(link.read_link().ok()?.join(paths::relative_to(&path, link))));
+    real.map_or(location, |real| Location::Path(paths::relative_text(&real, base)))
 }
 
 fn write_index(problem: &PypiProblem, index: &Path) -> Result<()> {
@@ -193,7 +223,11 @@ fn command(problem: &PypiProblem, index: &Path) -> Result<Command> {
     }
     // uv keeps a local project's requirements until one of its project files changes.
     if input_files::local_trees(&problem.input, problem.base).iter().any(|tree| !build_inputs::of(tree).is_empty()) {
-        command.arg("--refresh");
+        if problem.toolbox.context.is_offline {
+            uv_cache::forget_local_projects(&problem.toolbox.context.folders)?;
+        } else {
+            command.arg("--refresh");
+        }
     }
     command.args(problem.dates.uv_arguments());
     for script in &problem.unisolated {

@@ -8,7 +8,7 @@ use cuenv::util::{files, paths};
 
 use crate::{
     lab::{installed, spec},
-    support::{read, sandbox::*},
+    support::{read, sandbox::*, setting},
     world::World,
 };
 
@@ -59,10 +59,6 @@ const CASES: [Case; 6] = [
         new: "p1",
     },
 ];
-
-fn setting(name: &str, usual: u64) -> u64 {
-    std::env::var(name).map_or(usual, |value| value.parse().unwrap())
-}
 
 fn copy_state(world: &World, from: &str, to: &str) {
     for folder in ["home", "work", "user"] {

@@ -110,8 +110,8 @@ fn gc_knows_a_python_environments_own_files_from_the_users() {
     world.sandbox = world.without("CUENV_CACHE_DIR");
     world.cuenv("create t --template torch112 --pip gamma --pip plain").exits(0);
     let old = world.prefix("t");
-    world.cuenv("run -n t -- pip install delta --no-deps").exits(0);
-    world.cuenv("sync -n t --discard --no-check").exits(0);
+    world.cuenv("add -n t --pip tk --no-check").exits(0);
+    world.exec(old.join("bin/python"), "-m pip install delta --no-deps").exits(0);
     contains(world.json("gc --all --yes", 0)["kept"].to_string(), &["delta 1.0"]);
     world.exec(old.join("bin/python"), "-m pip uninstall -y delta").exits(0);
     assert_eq!((&world.json("gc --all --yes", 0)["kept"], old.exists()), (&json!([]), false));

@@ -63,6 +63,27 @@ impl World {
         world
     }
 
+    /// With a synced project of Python 3.7 and these pip lines.
+    pub fn with_python(pip: &[&str]) -> Self {
+        let world = Self::new();
+        world.sync_python(pip);
+        world
+    }
+
+    #[track_caller]
+    pub fn sync_python(&self, pip: &[&str]) {
+        let lines: String = pip.iter().map(|line| format!("      - {line}\n")).collect();
+        self.write("cuenv.yaml", format!("dependencies:\n  - python=3.7\n  - pip\n  - pip:\n{lines}"));
+        self.cuenv("sync --no-check").exits(0);
+    }
+
+    /// Writes a source tree whose build first runs the Python code `setup`, in a folder of its name.
+    pub fn write_tree(&self, name: &str, setup: &str) {
+        for (file, contents) in source_tree(name, setup) {
+            self.write(&format!("{name}/{file}"), contents);
+        }
+    }
+
     /// For a test of the library, as this user.
     pub fn session(&self) -> Session {
         let mut session = Session::new(Arc::new(Silent), false).unwrap();

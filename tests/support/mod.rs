@@ -35,6 +35,21 @@ pub fn read(path: impl AsRef<Path>) -> String {
     fs_err::read_to_string(path.as_ref()).unwrap()
 }
 
+/// Fails the test if it has not come true in two minutes.
+#[track_caller]
+pub fn wait_until(condition: impl Fn() -> bool) {
+    let started = std::time::Instant::now();
+    while !condition() {
+        assert!(started.elapsed().as_secs() < 120, "it never came true");
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+}
+
+/// A number that a variable can change, for a longer run.
+pub fn setting(name: &str, usual: u64) -> u64 {
+    std::env::var(name).map_or(usual, |value| value.parse().unwrap())
+}
+
 /// Says so past the test runner's capture.
 pub fn skip(why: &str) {
     let _ = writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap_or_default());

@@ -91,6 +91,7 @@ fn answer(mut stream: TcpStream, roots: &[PathBuf], script: &Mutex<Script>) -> O
         return None;
     }
     let path = cuenv::regex!("^/t/[^/]+").replace(&path, "");
+    let path = path.split('?').next()?;
     let file = format!("{}{}", &path[1..], if path.ends_with('/') { "index.html" } else { "" });
     let (mut status, mut body) = match (fault, roots.iter().find_map(|root| std::fs::read(root.join(&file)).ok())) {
         (Some(Fault::Status(status)), _) => (status, Vec::new()),

@@ -7,7 +7,7 @@ use crate::{
     model::error::Result,
     ops::{
         self,
-        garbage::{Garbage, GarbageKind},
+        garbage::{Garbage, GarbageKind, Reach},
         gc::Sweep,
     },
     util::text,
@@ -22,27 +22,30 @@ pub struct Arguments {
     /// Also previous generations, indexes, tools and compiled wheels
     #[arg(long)]
     all: bool,
+    /// Also old generations that hold something that was added or edited by hand
+    #[arg(long)]
+    discard: bool,
 }
 
 impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
         let options = app.terminal.options;
         let mut sweep = if options.yes && !self.dry_run { Sweep::Delete } else { Sweep::Look };
-        let mut garbage = ops::gc::collect(&app.session, self.all, sweep)?;
+        let reach = Reach { is_thorough: self.all, discards: self.discard };
+        let mut garbage = ops::gc::collect(&app.session, reach, sweep)?;
         let may_ask = sweep == Sweep::Look && !self.dry_run && !garbage.items.is_empty();
         if may_ask && app.terminal.confirm(&format!("{}\nDelete these?", describe(&garbage, sweep))) {
             sweep = Sweep::Delete;
-            garbage = ops::gc::collect(&app.session, self.all, sweep)?;
+            garbage = ops::gc::collect(&app.session, reach, sweep)?;
         }
 
         let is_deleted = sweep == Sweep::Delete;
-        let data =
-            json!({"deleted": is_deleted, "bytes": garbage.bytes(), "items": garbage.items, "kept": garbage.kept});
+        let data = json!({"deleted": is_deleted, "bytes": garbage.bytes(), "items": garbage.items, "kept": garbage.kept, "discarded": garbage.discarded});
         app.answer(data, || {
             let listed = if options.verbose { &garbage.items[..] } else { &[] };
             let listed: String = listed.iter().map(|item| format!("{}\n", item.path.display())).collect();
             let next = if !is_deleted && !garbage.items.is_empty() {
-                let all = if self.all { " --all" } else { "" };
+                let all = [if self.all { " --all" } else { "" }, if self.discard { " --discard" } else { "" }].concat();
                 format!("Nothing was deleted: `cuenv gc{all} --yes` does it, and -v lists each item.")
             } else if !self.all {
                 "`cuenv gc --all` also takes previous generations, indexes, tools and compiled wheels.".into()
@@ -72,8 +75,11 @@ fn describe(garbage: &Garbage, sweep: Sweep) -> String {
         (!sizes.is_empty()).then(|| vec![text::bytes(sizes.iter().sum()), text::count(sizes.len(), noun)])
     };
     let verb = if sweep == Sweep::Delete { "Freed" } else { "Would free" };
+    let discarded =
+        garbage.discarded.iter().map(|one| format!("\nThat includes {}, though {}", one.path.display(), one.reason));
+    let discarded: String = discarded.collect();
     format!(
-        "{verb} {}\n{}{kept}",
+        "{verb} {}\n{}{discarded}{kept}",
         text::bytes(garbage.bytes()),
         columns::indented(&[], NOUNS.into_iter().filter_map(row))
     )

@@ -92,6 +92,10 @@ impl Subject {
         self.managed.as_ref().is_some_and(|managed| managed.is_purged)
     }
 
+    pub fn moved_from(&self) -> Option<&PathBuf> {
+        self.managed.as_ref()?.moved_from.as_ref()
+    }
+
     pub fn locked_framework(&self) -> Option<&Framework> {
         self.managed.as_ref()?.framework.as_ref()
     }

@@ -38,7 +38,7 @@ const RULES: &[Rule] = &[
 /// Root causes first, each holding the symptoms that it explains.
 pub fn findings(facts: &Facts, catalog: &Catalog) -> Vec<Finding> {
     // Whatever else is found follows from it.
-    if let Some(from) = facts.subject.managed.as_ref().and_then(|managed| managed.moved_from.as_ref()) {
+    if let Some(from) = facts.subject.moved_from() {
         let message = format!("the environment was built at {}, and has been moved since", from.display());
         return vec![Finding::error(CheckId::Build, Code::EnvironmentMoved, message).fix(Action::Repair)];
     }

@@ -14,7 +14,7 @@ use crate::{
         },
         install::patches,
         store::{
-            file_list::{Listed, Look},
+            file_list::{self, Listed},
             generation::Generation,
             inventory::Inventory,
         },
@@ -43,6 +43,8 @@ pub struct Handover {
     pub carried: Vec<PathBuf>,
     /// They stay in the old generation alone.
     pub left: Vec<PathBuf>,
+    /// They had been deleted, and the new generation has them again.
+    pub restored: Vec<PathBuf>,
     /// They were edited through a hard link.
     pub shared: Vec<PathBuf>,
 }
@@ -51,16 +53,21 @@ pub struct Handover {
 pub fn carry(old: &Generation, new: &Generation, packages: &Packages, keeps_edits: bool) -> Result<Handover> {
     let inventory = Inventory::of(old)?;
     let differences = inventory.differences();
-    let look = |file: PathBuf| (file.clone(), Listed { look: Look::of(&old.prefix().join(file)), ..Listed::default() });
-    let users_files: Vec<_> = differences.users_files().into_iter().map(look).collect();
+    let users_files = file_list::as_they_are(&old.prefix(), differences.users_files());
     let mut handover = Handover { shared: differences.shared, ..Handover::default() };
-    if users_files.is_empty() && packages.carried.is_empty() {
+    if users_files.is_empty() && packages.carried.is_empty() && differences.missing.is_empty() {
         return Ok(handover);
     }
 
     let carrier =
         Carrier { old, new, relocation: Relocation::between(old, new)?, inventory, fresh: Inventory::of(new)? };
     let mut settled = carrier.carry_packages(&packages.carried.distributions)?;
+    if !packages.carried.is_empty() {
+        Inventory::forget_missing(new)?;
+    }
+    if keeps_edits && packages.replaced.is_empty() {
+        handover.restored = differences.missing.into_iter().filter(|file| new.prefix().join(file).exists()).collect();
+    }
     settled.extend(packages.replaced.files_to_be_had_again(old)?);
     let of_replaced = packages.replaced.files(old)?;
     for (file, listed) in users_files {

@@ -57,10 +57,16 @@ pub fn discard(generation: &Generation) -> Result<Vec<String>> {
     let inventory = Inventory::of(generation)?;
     let users_files = inventory.differences().users_files();
     let names = names_of(generation, &inventory, &unreleased(generation, users_files.clone())?)?;
-    let as_it_is =
-        |file: PathBuf| (file.clone(), Listed { look: Look::of(&generation.prefix().join(file)), ..Listed::default() });
-    release(generation, &users_files.into_iter().map(as_it_is).collect::<Vec<_>>())?;
+    release(generation, &file_list::as_they_are(&generation.prefix(), users_files))?;
     Ok(names)
+}
+
+/// After a rollback: releases what the generation that is current again has too.
+pub fn release_to(generation: &Generation, heir: &Generation) -> Result<()> {
+    let relocation = Relocation::between(generation, heir)?;
+    let mut users_files = Inventory::of(generation)?.differences().users_files();
+    users_files.retain(|file| relocation.is_done(file));
+    release(generation, &file_list::as_they_are(&generation.prefix(), users_files))
 }
 
 fn unreleased(generation: &Generation, mut users_files: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
@@ -109,11 +115,7 @@ pub fn reason_to_keep(generation: &Generation, current: &Generation) -> Result<O
         return Ok(Some(Kept { is_in_use: true, ..kept }));
     }
     let held = held_only_by(generation, Some(current))?;
-    let reason = format!(
-        "it holds {}, which cuenv did not put there; `cuenv sync{} --discard` drops that",
-        text::some_of(&held),
-        generation.environment.selector()
-    );
+    let reason = format!("it holds {}, which cuenv did not put there", text::some_of(&held));
     Ok((!held.is_empty()).then(|| Kept::new(generation.prefix(), reason)))
 }
 

@@ -18,7 +18,7 @@ use crate::{
         lock::Locked, package_names,
     },
     sources::cache::cache_entry,
-    util::{files, os, paths},
+    util::{digest, files, os, paths},
 };
 
 /// No script that `setup.py develop` writes is larger.
@@ -50,6 +50,22 @@ impl Drift {
         let names = gone.filter_map(|folder| Some(Distribution::at(folder.into())?.name));
         let (replaced, uninstalled) = names.partition(|name| present.iter().any(|found| found.name == *name));
         Ok(Self { uninstalled, replaced })
+    }
+
+    /// Takes out the files of what pip replaced, which are changed or gone of course.
+    pub fn leave_out_replaced(&self, generation: &Generation, differences: &mut Differences) -> Result<()> {
+        let Some(site) = generation.record.site_packages.as_ref().filter(|_| !self.replaced.is_empty()) else {
+            return Ok(());
+        };
+        let mut of_others = HashSet::new();
+        for found in generation.distributions()?.iter().filter(|found| !self.replaced.contains(&found.name)) {
+            of_others.extend(files_of(found, generation)?);
+        }
+        let is_of_others =
+            |file: &PathBuf| of_others.contains(file) || !(file.starts_with(site) || file.starts_with(os::SCRIPTS));
+        differences.changed.retain(is_of_others);
+        differences.missing.retain(is_of_others);
+        Ok(())
     }
 }
 
@@ -168,7 +184,7 @@ impl Unmanaged {
             }
             files.extend(files_of(found, generation)?);
             for file in found.recorded_files()? {
-                if file.sha256.is_some_and(|hash| !cache_entry::has_hash(&file.path, &hash)) {
+                if file.sha256.is_some_and(|hash| !was_installed_with(&file.path, &hash, generation)) {
                     files.remove(&paths::relative_to(&file.path, &generation.prefix()));
                 }
             }
@@ -212,13 +228,24 @@ pub fn has_unknown_origin(found: &Distribution) -> Result<bool> {
 /// Those that are known to be this package's, relative to the prefix.
 pub fn files_of(found: &Distribution, generation: &Generation) -> Result<Vec<PathBuf>> {
     let prefix = generation.prefix();
-    let mut all: Vec<_> = found.recorded_files()?.into_iter().map(|file| file.path).collect();
+    // With a list that cannot be read, its files count as any others of the user's.
+    let mut all: Vec<_> = found.recorded_files().unwrap_or_default().into_iter().map(|file| file.path).collect();
     all.extend(files::files_under(&found.path)?);
     if found.is_egg_link() {
         let scripts = files::entries(&prefix.join(os::SCRIPTS))?;
         all.extend(scripts.into_iter().filter(|script| is_develop_script(script, &found.name)));
     }
     Ok(all.iter().filter_map(|path| Some(path.strip_prefix(&prefix).ok()?.into())).collect())
+}
+
+/// A script that was carried here names this generation, and its hash is from an earlier one.
+fn was_installed_with(path: &Path, hash: &str, generation: &Generation) -> bool {
+    let in_earlier = |script: String| {
+        let spelling = |number| generation.environment.prefix(number).display().to_string();
+        (1..generation.number)
+            .any(|number| digest::sha256_hex(script.replace(&spelling(generation.number), &spelling(number))) == hash)
+    };
+    cache_entry::has_hash(path, hash) || std::fs::read_to_string(path).is_ok_and(in_earlier)
 }
 
 /// `setup.py develop` keeps no list of its scripts, but signs each.

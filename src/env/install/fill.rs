@@ -32,7 +32,7 @@ use crate::{
 /// Returns notes on what was skipped.
 pub fn generation(installation: &Installation, generation: &mut Generation) -> Result<Vec<Note>> {
     let prefix = generation.prefix();
-    let mut local_sources = LocalSources::read(installation.inputs, installation.locked);
+    let local_sources = LocalSources::read(installation.inputs, installation.locked, &[]);
     let notes = ready_made(installation, Destination::in_place(&prefix), &mut generation.record)?;
     // Before the builds too, since a patch to torch's headers is often what lets an extension compile.
     let mut patched = patches::apply_all(installation, generation, Stage::ReadyMade)?;
@@ -41,9 +41,8 @@ pub fn generation(installation: &Installation, generation: &mut Generation) -> R
         generation.record.compiled_editables = source_builds::install_all(installation, generation)?;
         generation.record.distributions = generation.distributions()?.iter().map(Distribution::folder_name).collect();
     }
-    local_sources.allow_for_builds(generation)?;
+    local_sources.record_in(generation)?;
     patched.extend(patches::apply_all(installation, generation, Stage::Built)?);
-    generation.record.local_sources = local_sources.digests();
 
     let present = inventory::files_in(&prefix);
     templates::make_writable(generation, &present)?;

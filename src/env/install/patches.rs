@@ -5,10 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use diffy::{
-    DiffOptions,
-    patch_set::{FileOperation, FilePatch, ParseOptions, PatchSet},
-};
+use diffy::patch_set::{FileMode, FileOperation, FilePatch, ParseOptions, PatchSet};
 
 use crate::{
     env::{
@@ -16,10 +13,13 @@ use crate::{
         store::{generation::Generation, package_records},
     },
     model::{error::Result, errors::install::InstallError, lock::Locked, package_names},
+    regex,
     util::{files, os, paths, text_file},
 };
 
 const NO_FILE: &str = "/dev/null";
+/// In a patch, for the generation's path, which scripts and settings name.
+const PREFIX: &str = "@CUENV_PREFIX@";
 /// A larger file is data, and no diff of it could be read.
 const TEXT_LIMIT: u64 = 4 << 20;
 
@@ -58,9 +58,10 @@ pub fn apply_all(installation: &Installation, generation: &Generation, stage: St
             continue;
         }
         let package = Package::in_generation(generation, package)?;
-        for part in parse(text).map_err(failure)? {
+        let text = with_absent_files_named(text);
+        for part in parse(&text).map_err(failure)? {
             let file = package.file_of(&part).map_err(failure)?;
-            apply(&part, &generation.prefix().join(&file))?
+            apply(&part, &generation.prefix(), &file)?
                 .map_err(|reason| failure(format!("{}: {reason}", package.name_of(&file))))?;
             patched.push(file);
         }
@@ -68,34 +69,52 @@ pub fn apply_all(installation: &Installation, generation: &Generation, stage: St
     Ok(patched)
 }
 
+/// `diff -N` marks a file that is absent by the time zero.
+fn with_absent_files_named(text: &str) -> String {
+    let text =
+        regex!(r"(?m)^--- .*\t19(?:70-01-01|69-12-31) .*(\n\+\+\+ .*\n@@ -0,0 )").replace_all(text, "--- /dev/null$1");
+    regex!(r"(?m)^\+\+\+ .*\t19(?:70-01-01|69-12-31) .*(\n@@ -\S+ \+0,0 )")
+        .replace_all(&text, "+++ /dev/null$1")
+        .into_owned()
+}
+
 fn parse(text: &str) -> Result<Vec<FilePatch<'_, str>>, String> {
-    PatchSet::parse(text, ParseOptions::unidiff()).collect::<Result<_, _>>().map_err(|error| error.to_string())
+    let options = if regex!(r"(?m)^diff --git ").is_match(text) {
+        ParseOptions::gitdiff()
+    } else if let Some(line) = regex!(r"(?m)^(Only in|Binary files) .*").find(text) {
+        return Err(format!("it does not hold all the changes: `{}`", line.as_str()));
+    } else {
+        ParseOptions::unidiff()
+    };
+    PatchSet::parse(text, options).collect::<Result<_, _>>().map_err(|error| error.to_string())
 }
 
 /// The inner error says why it does not fit.
-fn apply(part: &FilePatch<str>, path: &Path) -> Result<Result<(), String>> {
-    let Some(patch) = part.patch().as_text() else { return Ok(Err("it is binary".into())) };
+fn apply(part: &FilePatch<str>, prefix: &Path, file: &Path) -> Result<Result<(), String>> {
+    let path = &prefix.join(file);
     remove_bytecode(path)?;
     if part.operation().is_delete() {
         files::remove(path)?;
         return Ok(Ok(()));
     }
-    let Some(old) = (if part.operation().is_create() { Some(String::new()) } else { read_text(path) }) else {
-        return Ok(Err("it is not a text file".into()));
-    };
-    let new = match diffy::apply(&text_file::with_plain_line_ends(&old), patch) {
-        Ok(new) if old.contains("\r\n") => new.replace('\n', "\r\n"),
+    let old = if part.operation().is_create() { Some(String::new()) } else { read_text(prefix, file) };
+    let Some((patch, old)) = part.patch().as_text().zip(old) else { return Ok(Err("it is not a text file".into())) };
+    // git may have converted the line ends of the patch, or of the file that it was made from.
+    let converted = |_| diffy::apply(&old.replace("\r\n", "\n"), patch).map(|new| new.replace('\n', "\r\n"));
+    let new = match diffy::apply(&old, patch).or_else(converted) {
         Ok(new) => new,
         Err(error) => return Ok(Err(error.to_string())),
     };
-    files::replace(path, new, os::is_executable(path))?;
+    let is_executable = part.new_mode().map_or(os::is_executable(path), |mode| *mode == FileMode::Executable);
+    files::replace(path, new.replace(PREFIX, &prefix.to_string_lossy()), is_executable)?;
     Ok(Ok(()))
 }
 
-fn read_text(path: &Path) -> Option<String> {
+fn read_text(prefix: &Path, file: &Path) -> Option<String> {
+    let path = &prefix.join(file);
     let bytes =
         text_file::read_bytes(path, TEXT_LIMIT).ok().filter(|bytes| !path.is_symlink() && !bytes.contains(&0))?;
-    String::from_utf8(bytes).ok()
+    Some(String::from_utf8(bytes).ok()?.replace(prefix.to_str()?, PREFIX))
 }
 
 /// conda packages bring bytecode, some of which Python takes without a look at the source.
@@ -141,7 +160,11 @@ impl Package {
 
     /// The files that a patch is about.
     pub fn files_in(&self, patch: &str) -> Vec<PathBuf> {
-        parse(patch).unwrap_or_default().iter().filter_map(|part| self.file_of(part).ok()).collect()
+        parse(&with_absent_files_named(patch))
+            .unwrap_or_default()
+            .iter()
+            .filter_map(|part| self.file_of(part).ok())
+            .collect()
     }
 
     /// Leading folders, such as git's `a/` or a repository's `src/`, are dropped until the path is the package's.
@@ -166,22 +189,30 @@ impl Package {
         paths::with_slashes(file.strip_prefix(&self.site_packages).unwrap_or(file))
     }
 
-    /// How one file differs from that in the prefix `original`. `None` if a diff cannot say it.
+    /// How one file differs from that in the prefix `original`, as git would write it. `None` if it is not text.
     pub fn diff(&self, file: &Path, original: &Path) -> Option<String> {
-        let side = |prefix: &Path, letter: char| match prefix.join(file) {
-            path if path.symlink_metadata().is_err() => Some((NO_FILE.to_string(), String::new())),
-            path => {
-                Some((format!("{letter}/{}", self.name_of(file)), text_file::with_plain_line_ends(&read_text(&path)?)))
-            }
-        };
-        let new = side(&self.prefix, 'b')?;
+        let name = self.name_of(file);
+        let [old, new] = [original, &self.prefix]
+            .map(|prefix| Some(prefix.join(file)).filter(|path| path.symlink_metadata().is_ok()));
+        let new_text = if new.is_some() { read_text(&self.prefix, file)? } else { String::new() };
         // To delete a file, a patch need not hold it.
-        let unread = || (new.0 == NO_FILE).then(|| (format!("a/{}", self.name_of(file)), String::new()));
-        let old = side(original, 'a').or_else(unread)?;
-        if old.1 == new.1 && (old.0 == NO_FILE) == (new.0 == NO_FILE) {
-            return Some(String::new());
+        let old_text = read_text(original, file).or((old.is_none() || new.is_none()).then(String::new))?;
+        let mode = |path: &Path| if os::is_executable(path) { "100755" } else { "100644" };
+        let mut diff = format!("diff --git a/{name} b/{name}\n");
+        match (&old, &new) {
+            (None, Some(new)) => diff += &format!("new file mode {}\n", mode(new)),
+            (Some(old), None) => diff += &format!("deleted file mode {}\n", mode(old)),
+            _ if old_text == new_text => return Some(String::new()),
+            _ => {}
         }
-        let mut options = DiffOptions::new();
-        Some(options.set_original_filename(old.0).set_modified_filename(new.0).create_patch(&old.1, &new.1).to_string())
+        if old_text != new_text {
+            // A tab shows where a name with spaces ends.
+            let end = if name.contains(' ') { "\t" } else { "" };
+            let side =
+                |letter: char, path: Option<PathBuf>| path.map_or(NO_FILE.into(), |_| format!("{letter}/{name}{end}"));
+            let patch = diffy::create_patch(&old_text, &new_text).to_string();
+            diff += &format!("--- {}\n+++ {}\n{}", side('a', old), side('b', new), &patch[patch.find("@@")?..]);
+        }
+        Some(diff)
     }
 }

@@ -15,7 +15,7 @@ use crate::{
     env::{
         activation::activate,
         install::{built_wheels, checkout, direct_url, installation::Installation, source_tree},
-        store::{editables, generation::Generation},
+        store::{editables, generation::Generation, lifecycle},
     },
     model::{
         error::Result,
@@ -136,6 +136,7 @@ fn build_variables(context: &Context, generation: &Generation, scratch: &Path) -
 impl<'a> Builder<'a> {
     fn new(installation: &'a Installation, generation: &'a Generation) -> Result<Self> {
         let scratch = installation.context().folders.scratch()?;
+        lifecycle::require_fit_for_path(&installation.context().folders.cache, "CUENV_CACHE_DIR")?;
         let variables = build_variables(installation.context(), generation, scratch.path())?;
         let wheel_key = built_wheels::wheel_key(installation, &generation.record, &variables)?;
         Ok(Self { installation, generation, sources: installation.sources()?, variables, wheel_key, scratch })
@@ -277,7 +278,12 @@ impl<'a> Builder<'a> {
             }
             command.arg("--editable");
         }
-        Ok(uv::run(command.arg(source).current_dir(self.installation.inputs.base()), "uv")?.map(drop))
+        // In a path, uv takes `#` for the start of a fragment and `${…}` for a variable.
+        match Url::from_file_path(source).ok().filter(|_| source.to_string_lossy().contains(['#', '$'])) {
+            Some(url) => command.arg(format!("{} @ {}", package.name, url.as_str().replace('$', "%24"))),
+            None => command.arg(source),
+        };
+        Ok(uv::run(command.current_dir(self.installation.inputs.base()), "uv")?.map(drop))
     }
 
     /// Builds with today's tools, then with older ones. If none works, the failure is the first.
@@ -307,12 +313,12 @@ impl<'a> Builder<'a> {
         let mut command = uv::command(self.installation.toolbox, &self.sources, &self.variables, &input, None)?;
         command.args(words).arg("--python").arg(self.python());
         command.args(self.build_settings(package).iter().map(|setting| format!("--config-setting={setting}")));
-        if package.is_local() && !package.is_editable {
-            // A tree's own `build` folder keeps modules that were deleted since, and setuptools would pack them.
-            let folder = tempfile::tempdir_in(self.scratch.path())?.keep();
-            let base = folder.join("build").display().to_string().replace('%', "%%");
-            fs_err::write(folder.join("setup.cfg"), format!("[build]\nbuild_base = {base}\n"))?;
-            command.env("DIST_EXTRA_CONFIG", folder.join("setup.cfg"));
+        // distutils would take these signs for its own variables.
+        if package.is_local()
+            && !package.is_editable
+            && !self.scratch.path().to_string_lossy().contains(['$', '{', '}'])
+        {
+            command.env("DIST_EXTRA_CONFIG", self.settings_for_a_clean_build()?);
         }
         if input.has_no_index() {
             let places =
@@ -329,6 +335,14 @@ impl<'a> Builder<'a> {
             }
         };
         Ok(command)
+    }
+
+    /// A tree's own `build` folder keeps modules that were deleted since, and setuptools would pack them.
+    fn settings_for_a_clean_build(&self) -> Result<PathBuf> {
+        let folder = tempfile::tempdir_in(self.scratch.path())?.keep();
+        let base = folder.join("build").display().to_string().replace('%', "%%");
+        fs_err::write(folder.join("setup.cfg"), format!("[build]\nbuild_base = {base}\n"))?;
+        Ok(folder.join("setup.cfg"))
     }
 
     /// Turns a failed build into the error, and keeps its log.

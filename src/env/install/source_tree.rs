@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
+    ffi::OsStr,
     path::{Path, PathBuf},
 };
 
@@ -53,18 +54,28 @@ pub fn all_files(tree: &Path) -> Vec<PathBuf> {
 }
 
 /// Those that may go into a wheel. A job's logs and checkpoints must not make its own environment stale.
-pub fn sources(tree: &Path) -> Vec<PathBuf> {
+///
+/// `packed` are other files that a build was seen to install. Each stands for those of its kind in its folder.
+pub fn sources(tree: &Path, packed: &[PathBuf]) -> Vec<PathBuf> {
     let has_ending = |path: &Path, endings: &[&str]| endings.iter().any(|ending| paths::has_extension(path, ending));
     let all = all_files(tree);
-    let modules = all.iter().filter(|path| paths::has_extension(path, "py"));
-    let packages: HashSet<_> = modules.filter_map(|module| module.parent()).filter(|folder| *folder != tree).collect();
+    let marks = all.iter().filter(|path| path.ends_with("__init__.py"));
+    let packages: HashSet<_> = marks.filter_map(|mark| mark.parent()).filter(|folder| *folder != tree).collect();
+    let packed: HashSet<_> = packed.iter().map(|path| kind_of(tree, path)).collect();
     let is_source = |path: &&PathBuf| {
+        let name = paths::file_name(path).to_lowercase();
         let is_in_package = path.ancestors().any(|folder| packages.contains(folder));
         has_ending(path, &SOURCE_ENDINGS)
-            || path.ends_with("CMakeLists.txt")
+            || ["cmakelists.txt", "version", "version.txt"].contains(&name.as_str())
             || (is_in_package && !has_ending(path, &OUTPUT_ENDINGS))
+            || packed.contains(&kind_of(tree, path))
     };
     all.iter().filter(is_source).cloned().collect()
+}
+
+/// Its folder and its ending. At the top, where jobs write, each file is a kind of its own.
+pub fn kind_of<'a>(tree: &Path, path: &'a Path) -> (&'a Path, Option<&'a OsStr>) {
+    (path.parent().filter(|folder| *folder != tree).unwrap_or(path), path.extension())
 }
 
 /// Each file's digest, by its path in the tree. A data set is not read: its size and time stand for it.

@@ -46,6 +46,12 @@ impl Look {
     }
 }
 
+/// With no hashes. `files` are relative to `prefix`.
+pub fn as_they_are(prefix: &Path, files: Vec<PathBuf>) -> Vec<(PathBuf, Listed)> {
+    let listed = |file: &Path| Listed { look: Look::of(&prefix.join(file)), ..Listed::default() };
+    files.into_iter().map(|file| (file.clone(), listed(&file))).collect()
+}
+
 pub fn write(list: &Path, prefix: &Path, listed: &[(PathBuf, Listed)]) -> Result<()> {
     let mut bytes = format!("{FORMAT} {}\n", Look::of(prefix).unwrap_or_default().number).into_bytes();
     for (path, Listed { look, sha256 }) in listed {

@@ -44,14 +44,14 @@ impl Differences {
     }
 }
 
-/// Python, conda and uv write these anew as they like.
+/// Python, conda, uv and fontconfig write these anew as they like.
 fn is_disposable(path: &Path) -> bool {
     let name = paths::file_name(path);
     match path.parent().and_then(Path::file_name).and_then(|folder| folder.to_str()) {
         Some("__pycache__") => [".pyc", ".nbi", ".nbc"].iter().any(|ending| name.contains(ending)),
         Some("conda-meta") => name.ends_with(".json") || name == "history",
         None => name == UNFINISHED || name == ".lock",
-        Some(_) => false,
+        Some(_) => path.starts_with("var/cache/fontconfig"),
     }
 }
 
@@ -126,6 +126,32 @@ impl Inventory {
         let all = package_records::hashes(generation)?.into_iter().chain(own).filter(|(path, _)| !is_disposable(path));
         let files = all.map(|(path, sha256)| (path, Listed { look: None, sha256 })).collect();
         Ok(Self { prefix, files })
+    }
+
+    /// After a carried package has replaced a locked one, whose files are not to be restored.
+    pub fn forget_missing(generation: &Generation) -> Result<()> {
+        let mut inventory = Self::of(generation)?;
+        inventory.files.retain(|file, _| inventory.prefix.join(file).symlink_metadata().is_ok());
+        inventory.save(generation)
+    }
+
+    /// Makes these files writable and the generation's own, so that they can be edited.
+    pub fn unshare(generation: &Generation, files: &[PathBuf]) -> Result<()> {
+        let mut inventory = Self::of(generation)?;
+        for file in files {
+            let path = inventory.prefix.join(file);
+            let was_unchanged = inventory.has_unchanged(file);
+            files::unshare(&path)?;
+            // It is another file now, and would have to be hashed at every look.
+            if was_unchanged && let Some(listed) = inventory.files.get_mut(file) {
+                listed.look = Look::of(&path);
+            }
+        }
+        if generation.file(FILE_NAME).exists() { inventory.save(generation) } else { Ok(()) }
+    }
+
+    fn save(self, generation: &Generation) -> Result<()> {
+        file_list::write(&generation.file(FILE_NAME), &self.prefix, &Vec::from_iter(self.files))
     }
 
     /// The hash that the file had when cuenv put it there.

@@ -1,6 +1,6 @@
 //! Making, switching to and deleting generations, in an order that a kill at any point cannot spoil.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::environment::{MARKER, UNFINISHED, numbers_in};
 use crate::{
@@ -16,13 +16,19 @@ use crate::{
 
 pub(super) const JOURNAL: &str = "journal.json";
 
+/// `variable` is the one that moves it.
+pub fn require_fit_for_path(folder: &Path, variable: &str) -> Result<()> {
+    if folder.to_string_lossy().contains(os::LIST_SEPARATOR) {
+        let problem = format!("{} holds a `{}`, so it cannot go on PATH", folder.display(), os::LIST_SEPARATOR);
+        return Err(InputError::invalid_setting(problem, format!("set {variable} to another folder")).into());
+    }
+    Ok(())
+}
+
 /// Claims the folder, and gives the number for a new generation.
 pub fn begin(environment: &Environment) -> Result<u32> {
     let folder = &environment.folder;
-    if folder.to_string_lossy().contains(os::LIST_SEPARATOR) {
-        let problem = format!("{} holds a `{}`, so it cannot go on PATH", folder.display(), os::LIST_SEPARATOR);
-        return Err(InputError::invalid_setting(problem, "set CUENV_HOME to another folder").into());
-    }
+    require_fit_for_path(folder, "CUENV_HOME")?;
     if let Some(path) = [folder.as_path(), environment.base()].into_iter().find(|path| path.to_str().is_none()) {
         let problem = format!("{} is not valid UTF-8, which locks and Python need", path.display());
         return Err(InputError::invalid_setting(problem, "rename that folder").into());
@@ -80,6 +86,12 @@ pub fn switch_to(environment: &Environment, number: u32) -> Result<()> {
 pub(super) fn point_at(environment: &Environment, pointer: Option<Pointer>) -> Result<()> {
     let Some(Pointer { current, previous }) = pointer else { return Ok(files::remove(&environment.pointer_file())?) };
     Ok(files::write_atomic(&environment.pointer_file(), text::join([current].into_iter().chain(previous), " ") + "\n")?)
+}
+
+/// Whether a generation was ever finished and is still there, as after a purge of just the pointer.
+pub fn has_contents(environment: &Environment) -> Result<bool> {
+    let is_finished = |prefix: PathBuf| prefix.join("conda-meta").exists() && !prefix.join(UNFINISHED).exists();
+    Ok(numbers_in(&environment.folder)?.into_iter().any(|number| is_finished(environment.prefix(number))))
 }
 
 /// The prefixes whose records a purge has taken.

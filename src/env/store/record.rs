@@ -23,6 +23,12 @@ pub struct Record {
     /// A digest of each patch and each local source tree, as it was when it was used.
     #[serde(default)]
     pub local_sources: BTreeMap<String, String>,
+    /// Files of those trees that were installed though they do not look like source: one of each kind.
+    #[serde(default)]
+    pub packed_files: Vec<PathBuf>,
+    /// Files of those trees that changed while they were built.
+    #[serde(default)]
+    pub written_by_builds: Vec<PathBuf>,
     /// The generation that this one replaced.
     pub parent: Option<u32>,
     pub template: Option<TemplateName>,

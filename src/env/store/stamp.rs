@@ -25,12 +25,15 @@ pub struct Stamp {
 enum Input {
     Text(PathBuf),
     /// A local archive or source tree, which is too large to read at every `run`.
-    Source(PathBuf),
+    Source {
+        path: PathBuf,
+        packed: Vec<PathBuf>,
+    },
 }
 
 impl Input {
     fn path(&self) -> &Path {
-        let (Self::Text(path) | Self::Source(path)) = self;
+        let (Self::Text(path) | Self::Source { path, .. }) = self;
         path
     }
 
@@ -41,8 +44,8 @@ impl Input {
                 let bytes = project::read_bytes(path)?;
                 digest::sha256_hex(&bytes) + &variables_named_in(&bytes)
             }
-            Self::Source(path) => {
-                let paths = if path.is_dir() { source_tree::sources(path) } else { vec![path.clone()] };
+            Self::Source { path, packed } => {
+                let paths = if path.is_dir() { source_tree::sources(path, packed) } else { vec![path.clone()] };
                 let look = |path: &PathBuf| {
                     path.metadata().ok().map(|about| (about.len(), about.modified().ok(), os::file_number(&about)))
                 };
@@ -66,14 +69,15 @@ fn variables_named_in(bytes: &[u8]) -> String {
 }
 
 impl Stamp {
-    pub fn of(inputs: &Inputs, lock: &Lock) -> Result<Self> {
+    /// `packed` is as in a generation's record.
+    pub fn of(inputs: &Inputs, lock: &Lock, packed: &[PathBuf]) -> Result<Self> {
         let own = project::FILE_NAMES.map(|name| inputs.base().join(name));
         let texts = own.into_iter().chain(inputs.files.iter().cloned()).map(Input::Text);
         let packages = lock.platforms.values().flat_map(|locked| &locked.pypi);
         let local = packages.filter(|package| package.is_local() && !package.is_editable);
         let sources =
             text::unique(local.map(|package| paths::normalize(&inputs.base().join(package.location.as_str()))));
-        let all = texts.chain(sources.into_iter().map(Input::Source));
+        let all = texts.chain(sources.into_iter().map(|path| Input::Source { path, packed: packed.into() }));
         let inputs = all.map(|input| Ok((input.clone(), input.digest()?))).collect::<Result<_>>()?;
         Ok(Self { inputs, ..Self::default() })
     }

@@ -110,10 +110,13 @@ pub fn settle(held: &Held, handover: &Handover, choice: ByHand) -> Result<()> {
                 some_files(&handover.left)
             ));
         }
+        if !handover.restored.is_empty() {
+            reporter.step(&format!("Restored what had been deleted: {}", some_files(&handover.restored)));
+        }
         warn_of_shared_edits(reporter, old, &handover.shared);
     }
     for kept in retention::prune(&held.environment)?.iter().filter(|kept| !kept.is_in_use) {
-        reporter.warn(&format!("{} is kept: {}", kept.path.display(), kept.reason));
+        reporter.warn(&format!("{} is kept: {}; `cuenv gc --discard` drops that", kept.path.display(), kept.reason));
     }
     Ok(())
 }

@@ -212,8 +212,8 @@ impl<'a> Candidate<'a> {
     fn delete_unless_current(&self, motive: Motive) -> Result<()> {
         let environment = &self.held.environment;
         lifecycle::abandon(environment, self.generation.number)?;
-        // A first creation leaves nothing behind. One that is being repaired may have no pointer, and still hold files.
-        if self.held.current.is_none() && motive != Motive::Repair && !environment.has_pointer_file()? {
+        // A first creation leaves nothing behind. One that is being repaired still has its spare lock.
+        if motive != Motive::Repair && !environment.has_pointer_file()? && !lifecycle::has_contents(environment)? {
             lifecycle::remove(environment, self.held.session.folders())?;
         }
         Ok(())

@@ -20,7 +20,8 @@ pub fn is_made_from(session: &Session, generation: &Generation, inputs: &Inputs,
         && its_lock.requests == lock.requests
         && its_lock.build_inputs == lock.build_inputs
         && generation.record.variables == inputs.manifest.variables
-        && generation.record.local_sources == LocalSources::read(inputs, new).digests()
+        && generation.record.local_sources
+            == LocalSources::read(inputs, new, &generation.record.packed_files).digests()
         && editables::stale(session.folders(), &generation.record)?.is_empty())
 }
 
@@ -38,6 +39,6 @@ pub fn stamp(session: &Session, generation: &Generation) -> Option<Stamp> {
     let project = generation.environment.base();
     let inputs = project::read_inputs(project, session.catalog()).ok()?;
     // Taken before the comparison, so that no edit can fall between the two.
-    let stamp = Stamp::of(&inputs, &project::read_lock(project).ok()??).ok()?;
+    let stamp = Stamp::of(&inputs, &project::read_lock(project).ok()??, &generation.record.packed_files).ok()?;
     matches_project(session, generation).ok()?.then_some(stamp)
 }

@@ -7,10 +7,13 @@ use crate::{
     env::{
         by_hand::{
             carry::Packages,
-            retention,
             unmanaged::{Drift, Unmanaged},
         },
-        store::{generation::Generation, inventory::Differences, project::ProjectFiles},
+        store::{
+            generation::Generation,
+            inventory::{Differences, Inventory},
+            project::ProjectFiles,
+        },
     },
     model::{
         error::Result,
@@ -129,10 +132,12 @@ pub fn plan_rollback(held: &Held, current: &Generation, earlier: Generation) -> 
 }
 
 fn can_stay(session: &Session, current: &Generation, wanted: &Wanted, by_hand: ByHand) -> Result<bool> {
-    let has_some_to_discard = by_hand == ByHand::Discard && !retention::held_only_by(current, None)?.is_empty();
-    Ok(!has_some_to_discard
+    let differences =
+        if by_hand == ByHand::Discard { Inventory::of(current)?.differences() } else { Differences::default() };
+    Ok(differences.users_files().is_empty()
+        && differences.missing.is_empty()
         && current.is_complete()
-        && Drift::of(current, &Differences::default())?.uninstalled.is_empty()
+        && Drift::of(current, &differences)?.uninstalled.is_empty()
         && freshness::is_made_from(session, current, &wanted.inputs, &wanted.lock)?)
 }
 

@@ -12,7 +12,7 @@ use url::Url;
 use crate::{
     model::{
         channel,
-        error::{Error, Result},
+        error::Result,
         errors::{source::SourceError, usage::UsageError},
         lock::Locked,
         progress::Transfer,
@@ -174,22 +174,25 @@ impl Artifact {
     }
 
     async fn find_on_pages(&self, context: &Context, sources: &Sources, project: &str) -> Result<Url> {
+        let mut failure = None;
         for page in sources.pages.iter().filter_map(|page| Url::parse(&context.variables.expand(page)).ok()) {
-            let shown = redact::url(&page).to_string();
-            let mut listed =
-                index_page::list_in_index(context, &channel::as_folder(page.clone()), project, &shown).await;
-            if listed.as_ref().is_err_and(Error::is_source_missing) {
-                listed = index_page::list_files(context, &page, &shown).await;
-            }
-            if let Some(file) = listed.into_iter().flatten().find(|file| file.name == self.file_name) {
-                sources.require_host(file.url.as_str(), &self.file_name)?;
-                return Ok(sources.credentials.add_to(&file.url));
+            // It is an index, or itself a page of links.
+            for page in [index_page::of_project(&channel::as_folder(page.clone()), project)?, page] {
+                let listed = index_page::list_files(context, &page, redact::url(&page).as_str()).await;
+                match listed.map(|listed| listed.into_iter().find(|file| file.name == self.file_name)) {
+                    Ok(Some(file)) => {
+                        sources.require_host(file.url.as_str(), &self.file_name)?;
+                        return Ok(sources.credentials.add_to(&file.url));
+                    }
+                    Err(error) if !error.is_source_missing() => failure = failure.or(Some(error)),
+                    _ => {}
+                }
             }
         }
-        Err(SourceError::Missing {
+        let unlisted = SourceError::Missing {
             problem: format!("{} needs a signed link, and no index gives one now", self.file_name),
-            hint: "check that its index can be reached, or lock again with `cuenv update`",
-        }
-        .into())
+            hint: "lock again with `cuenv update`",
+        };
+        Err(failure.unwrap_or(unlisted.into()))
     }
 }

@@ -64,7 +64,9 @@ pub fn named(context: &Context, address: &str) -> Option<Url> {
 pub fn of_project(index: &Url, project: &str) -> Result<Url> {
     let invalid =
         |error| InputError::invalid_setting(format!("`{project}` makes no URL on {index}: {error}"), "check the name");
-    Ok(index.join(&format!("{project}/")).map_err(invalid)?)
+    let mut page = index.join(&format!("{project}/")).map_err(invalid)?;
+    page.set_query(index.query());
+    Ok(page)
 }
 
 /// The files on one page. Those with no secret are kept, so that `--offline` can answer too. `what` names the index in errors.

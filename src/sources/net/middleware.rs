@@ -127,7 +127,7 @@ impl ChannelLogins {
     fn private_url(&self, url: &Url) -> Option<Url> {
         let known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         // In reverse, so that a channel inside another comes first.
-        known.iter().rev().find_map(|(public, private)| channel::rebase(url, public.as_str(), private.as_str()))
+        known.iter().rev().find_map(|(public, private)| channel::rebase_with_query(url, public, private))
     }
 }
 
@@ -150,6 +150,7 @@ impl Middleware for ChannelLogins {
             request.headers_mut().insert(header::AUTHORIZATION, value);
         }
         *request.url_mut() = redact::without_login(&private);
+        request.url_mut().set_query(private.query());
         // rattler stores the URL that answered, too.
         let (parts, body) = http::Response::from(next.run(request, extensions).await?).into_parts();
         let mut response =

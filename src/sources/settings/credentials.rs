@@ -27,6 +27,13 @@ pub fn secret_variables<'a>(text: &'a str, variables: &'a Variables) -> Vec<(&'a
     values.filter(|(_, value)| value.len() >= 8 && !value.contains('/')).collect()
 }
 
+/// With the escapes that a URL gives it.
+fn as_in_a_path(value: &str) -> String {
+    let mut url = channel::default_host().clone();
+    url.set_path(value);
+    url.path()[1..].into()
+}
+
 impl Credentials {
     /// Remembers the credentials of any URL in `text`.
     pub fn learn(&mut self, text: &str, variables: &Variables) {
@@ -34,8 +41,10 @@ impl Credentials {
             return;
         }
         for (name, value) in secret_variables(text, variables) {
+            let in_path = as_in_a_path(value);
             redact::remember(value);
-            self.placeholders.push((format!("$%7B{name}%7D"), value.into()));
+            redact::remember(&in_path);
+            self.placeholders.push((format!("$%7B{name}%7D"), in_path));
         }
         let expanded = variables.expand(text);
         let urls = regex!(r"(?i-u:https?|ssh)://\S+").find_iter(&expanded);
@@ -70,7 +79,7 @@ impl Credentials {
     /// The same for a file that an index lists.
     pub fn remove_from_file(&self, url: &Url) -> Url {
         let mut public = self.remove_from(url);
-        if self.add_to(&public).query() != url.query() {
+        if url.query().is_some() && self.add_to(&public).query() != url.query() {
             public.set_query(Some(SIGNED));
         }
         public
@@ -91,11 +100,7 @@ impl Credentials {
         if let Some(private) = exact {
             return (*private).clone();
         }
-        let moved = |private: &&Url| {
-            let mut folder = channel::as_folder((*private).clone());
-            folder.set_query(None);
-            channel::rebase(&url, redact::url(&folder).as_str(), folder.as_str())
-        };
+        let moved = |private: &&Url| channel::rebase_with_query(&url, &redact::url(private), private);
         if let Some(moved) = same_host.iter().find_map(moved) {
             return moved;
         }
