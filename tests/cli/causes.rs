@@ -64,7 +64,7 @@ fn every_command_in_a_hint_or_a_fix_is_valid() {
             let text = String::from_utf8_lossy(&std::fs::read(&file).unwrap()).into_owned();
             let shown: Vec<_> = text.lines().filter(|line| !line.trim_start().starts_with("//!")).collect();
             let shown = regex!(r"\\\n\s*").replace_all(&shown.join("\n"), "").into_owned();
-            let found = regex!(r"`(cuenv [a-z-][^`\n]*)`|(?m)(?:fix:|Next:) +(cuenv .*)$").captures_iter(&shown);
+            let found = regex!(r"`(cuenv [a-z-][^`\n]*)`|(?m)^ *(?:fix:|Next:) +(cuenv .*)$").captures_iter(&shown);
             commands.extend(found.filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str().to_string())));
         }
     }

@@ -123,5 +123,5 @@ fn an_edit_through_a_hard_link_is_noticed_in_every_environment_and_spreads_no_fu
     assert_eq!(other.python("", VALUE), "old");
 
     world.cuenv("patch lib --no-check").exits(0);
-    contains(read(world.directory.join("patches/lib.diff")), &["-VALUE = 'old'\n+VALUE = 'new'\n"]);
+    contains(read(world.directory.join("patches/lib.diff")), &["-VALUE = 'old'\r\n+VALUE = 'new'\r\n"]);
 }

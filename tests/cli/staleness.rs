@@ -8,8 +8,8 @@ use crate::{
 
 #[track_caller]
 fn is_stale_for_all(user: &Sandbox, because_of: &str) {
-    contains(user.refused("lock --check", 1, "stale-lock"), &[because_of]);
-    user.refused("sync --locked", 1, "stale-lock");
+    contains(user.refused("lock --check", 1, "lock-stale"), &[because_of]);
+    user.refused("sync --locked", 1, "lock-stale");
     user.refused("run --no-sync -- true", 125, "environment-stale");
 }
 
@@ -61,6 +61,8 @@ fn a_copied_tree_is_stale_with_its_source_and_not_with_what_jobs_and_builds_writ
     world.write_tree("mine", setup);
     world.write("mine/runs/train.py", "");
     world.sync_python(&["./mine"]);
+    // The header is not installed, so only a second build tells it from someone's edit.
+    world.cuenv("sync --no-check").exits(0);
     world.write("mine/slurm-1.out", "");
     world.write("mine/runs/metrics.json", "");
     assert_eq!(world.json("sync", 0)["switched"], false);

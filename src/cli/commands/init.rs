@@ -48,7 +48,7 @@ impl Arguments {
                 }
                 None => format!(" for {}\n", template.unwrap_or_default()),
             };
-            let next = if problem.is_none() { "Next: cuenv sync, then commit cuenv.yaml and cuenv.lock" } else { "" };
+            let next = if problem.is_none() { "Next: cuenv sync\nThen commit cuenv.yaml and cuenv.lock." } else { "" };
             format!("Wrote cuenv.yaml{what}{next}")
         })?;
         if let Some(error) = problem {

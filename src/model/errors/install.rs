@@ -75,7 +75,7 @@ pub enum InstallError {
     BuildNeedsEnvironment { package: String, details: String, hint: String },
 
     #[error("{package} has no wheel for {platform}, and holds compiled code")]
-    #[diagnostic(code("build-failed"), help("run `cuenv pack` on {platform}"))]
+    #[diagnostic(code("build-failed"), help("run `cuenv pack -o FILE` on {platform}"))]
     CannotCrossCompile { package: String, platform: Subdir },
 
     #[error("no nvcc for CUDA {cuda} is available from the channels, and this machine has none")]

@@ -83,11 +83,11 @@ pub enum UsageError {
     PlatformNotLocked { locked: String, platform: Subdir },
 
     #[error("the pack is for {packed}, and this machine is {host}")]
-    #[diagnostic(code("platform-not-locked"), help("make one with `cuenv pack --platform {host}`"))]
+    #[diagnostic(code("platform-not-locked"), help("make one with `cuenv pack --platform {host} -o FILE`"))]
     PackForOtherPlatform { packed: Subdir, host: Subdir },
 
     #[error("{} is not a complete pack: {reason}", path.display())]
-    #[diagnostic(code("invalid-pack"), help("make one with `cuenv pack`, or copy it again"))]
+    #[diagnostic(code("invalid-pack"), help("make one with `cuenv pack -o FILE`, or copy it again"))]
     InvalidPack { path: PathBuf, reason: String },
 
     #[error("{} exists, and is not a pack", .0.display())]
