@@ -50,7 +50,8 @@ fn a_file_that_a_build_reads_for_its_requirements_is_an_input() {
     is_stale_for_all(&world, "mine/needs.txt");
     assert_eq!(world.python("", "import alpha; print(alpha.__version__)"), "0.9.0");
     world.write("mine/needs.txt", "");
-    assert!(!world.json("lock --offline", 0)["platforms"].to_string().contains("alpha"));
+    world.cuenv("lock --offline").exits(0);
+    assert!(!world.read("cuenv.lock").contains("alpha"));
 }
 
 #[test]

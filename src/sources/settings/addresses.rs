@@ -177,11 +177,7 @@ impl Sources {
     pub fn effective_conda_url(&self, canonical: &Url) -> Result<Url> {
         let refuse = |why: &str| {
             let problem = format!("the {} channel {why}", channel::label(canonical));
-            Err(SourceError::Disallowed {
-                problem,
-                hint: "allow it in .condarc or CONDA_ALLOWLIST_CHANNELS, or take another route",
-            }
-            .into())
+            Err(SourceError::Disallowed { problem, hint: "allow it in .condarc or CONDA_ALLOWLIST_CHANNELS" }.into())
         };
         if self.is_among(canonical, &self.conda.denylist)? {
             return refuse("is in conda's denylist_channels");
