@@ -16,6 +16,7 @@ use crate::{
         error::{Error, Result},
         errors::{
             conflict::{Conflict, DateTrouble},
+            source::SourceError,
             usage::UsageError,
         },
         framework,
@@ -32,7 +33,7 @@ use crate::{
         uv_output::{MissingExtra, UvOutput, Verdict},
         wheel_choice::PickedWheel,
     },
-    sources::cache::artifact::Artifact,
+    sources::{cache::artifact::Artifact, net::index_page},
     util::{digest, files, os, paths, redact, text},
 };
 
@@ -259,6 +260,9 @@ fn failure(problem: &PypiProblem, output: &UvOutput) -> Error {
         Verdict::Failed(failure) => return failure.into(),
         Verdict::NoSolution(report) => report,
     };
+    if let Some(refusal) = report.unknown_package.as_ref().and_then(|name| refused_login(problem, name)) {
+        return refusal;
+    }
     let from_conda =
         problem.provided.iter().filter(|provided| !problem.may_change(provided) && output.mentions(&provided.name));
     let mut fixed: Vec<_> =
@@ -277,4 +281,19 @@ fn failure(problem: &PypiProblem, output: &UvOutput) -> Error {
         format!("the environment has {}; ask for versions that go with that", fixed.join(", "))
     };
     Conflict::Pypi { python: problem.target.python.series(), report, hint }.into()
+}
+
+/// uv takes an index that refuses the login for one that lacks the package.
+fn refused_login(problem: &PypiProblem, package: &str) -> Option<Error> {
+    if problem.input.has_no_index() {
+        return None;
+    }
+    let context = problem.toolbox.context;
+    let main = problem.input.index.clone().unwrap_or_else(|| problem.sources.pypi().to_string());
+    problem.input.extra_indexes.iter().chain([&main]).find_map(|address| {
+        let page = index_page::of_project(&index_page::named(context, address)?, package).ok()?;
+        let what = format!("the index {}", redact::urls_in(address));
+        let error = context.block_on(index_page::list_files(context, &page, &what)).err()?;
+        matches!(error, Error::Source(SourceError::Unauthorized { .. })).then_some(error)
+    })
 }

@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -26,6 +27,24 @@ pub fn is_name(name: &str) -> bool {
     !name.is_empty()
         && !name.starts_with(|c: char| c.is_ascii_digit())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+/// In a URL, a password's `@` or `/` would end the login, and send its rest to another host.
+/// `%` stays, since pip's users escape their values themselves.
+fn escaped(value: &str, before: &str, after: &str) -> String {
+    const IN_LOGIN: &AsciiSet = &CONTROLS.add(b' ').add(b'@').add(b'/').add(b'\\').add(b'?').add(b'#');
+    const IN_FOLDER: &AsciiSet = &CONTROLS.add(b' ').add(b'?').add(b'#');
+    const IN_PARAMETER: &AsciiSet = &CONTROLS.add(b' ').add(b'&').add(b'+').add(b'#');
+    let signs = if regex!(r"://[^/\s]*$").is_match(before) && regex!(r"^[^/\s]*@").is_match(after) {
+        IN_LOGIN
+    } else if regex!(r"://[^#\s]*\?[^#\s]*=[^&#\s]*$").is_match(before) {
+        IN_PARAMETER
+    } else if regex!(r"://[^/\s]*/[^?#\s]*$").is_match(before) && after.starts_with('/') {
+        IN_FOLDER
+    } else {
+        return value.into();
+    };
+    utf8_percent_encode(value, signs).to_string()
 }
 
 impl Variables {
@@ -116,7 +135,11 @@ impl Variables {
     /// Fills in `$NAME` and `${NAME}`, as conda and pip do in URLs to keep tokens out of files.
     pub fn expand(&self, text: &str) -> String {
         let value = |found: &regex::Captures| {
-            self.text(found[0].trim_matches(['$', '{', '}'])).unwrap_or(&found[0]).to_string()
+            let place = found.get_match();
+            match self.text(place.as_str().trim_matches(['$', '{', '}'])) {
+                Some(value) => escaped(value, &text[..place.start()], &text[place.end()..]),
+                None => place.as_str().into(),
+            }
         };
         regex!(r"\$\{[A-Za-z0-9_]+\}|\$[A-Za-z0-9_]+").replace_all(text, value).into_owned()
     }
@@ -156,5 +179,27 @@ impl Serialize for Variables {
 impl<'de> Deserialize<'de> for Variables {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Ok(BTreeMap::<String, String>::deserialize(deserializer)?.into_iter().collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_stays_in_its_part_of_a_url() {
+        for (text, value, expected) in [
+            ("http://me:${V}@h.test/a", "p@ss/w#r?d", "http://me:p%40ss%2Fw%23r%3Fd@h.test/a"),
+            ("http://me:${V}@h.test/a", "p%40ss", "http://me:p%40ss@h.test/a"),
+            ("a @ git+https://$V@h.test/a@v1", "me@lab:a/b", "a @ git+https://me%40lab:a%2Fb@h.test/a@v1"),
+            ("http://h.test/a?v=1&token=${V}", "a+b/c&d#e=", "http://h.test/a?v=1&token=a%2Bb/c%26d%23e="),
+            ("http://h.test/t/${V}/simple", "a#b?c", "http://h.test/t/a%23b%3Fc/simple"),
+            ("http://h.test/a?${V}", "sv=1&sig=2", "http://h.test/a?sv=1&sig=2"),
+            ("https://${V}/simple", "me:pw@h.test/team", "https://me:pw@h.test/team/simple"),
+            ("${V}/simple", "http://me:pw@h.test", "http://me:pw@h.test/simple"),
+            ("flags=${V}", "-a #b", "flags=-a #b"),
+        ] {
+            assert_eq!(Variables::from_iter([("V", value)]).expand(text), expected);
+        }
     }
 }

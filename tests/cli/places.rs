@@ -65,6 +65,10 @@ fn odd_characters_in_any_path_work_or_are_refused_by_name() {
     assert_eq!(user.python("", "import copied, editable, local, other; print(other.__version__)"), "1.0");
     assert_eq!(user.json("info", 0)["unmanaged"].to_string(), "[]");
 
+    packages::wheel(&user.directory.join("a #b"), "cut 1.0", &[], module("cut", "1.0"));
+    let after_a_space = user.at(&format!("{}/a #b", user.directory.display()));
+    contains(after_a_space.cuenv("add --pip cut/cut-1.0-py3-none-any.whl").exits(2).stderr, &["`#` after a space"]);
+
     let quoted = user.with("CUENV_HOME", world.path("O'Brien"));
     contains(quoted.refused("sync", 1, "prefix-unusable"), &["the character '", "CUENV_HOME"]);
 }

@@ -47,6 +47,21 @@ fn a_channels_credentials_are_sent_and_reach_no_cache() {
 }
 
 #[test]
+fn a_password_with_a_urls_own_signs_is_sent_whole_and_a_wrong_one_is_named() {
+    let mut world = World::new();
+    world.sandbox = world.without("CUENV_CACHE_DIR");
+    crate::packages::wheel(&world.path("served/own"), "private 1.0", &[], crate::packages::module("private", "1"));
+    // me:p@ss/S3CRET-value#1
+    world.server.fail("/own/", Fault::Require("Basic bWU6cEBzcy9TM0NSRVQtdmFsdWUjMQ=="), usize::MAX);
+    let index = world.server.url.replace("://", "://me:${PASSWORD}@") + "/own";
+    world.write("cuenv.yaml", format!("dependencies: [python=3.7, {{pip: ['--extra-index-url {index}', private]}}]"));
+
+    contains(world.with("PASSWORD", "wrong").refused("lock", 1, "unauthorized"), &["/own answered 401"]);
+    let ran = world.with("PASSWORD", format!("p@ss/{SECRET}#1")).cuenv("-vv sync --no-check").exits(0);
+    assert!(!ran.stderr.contains(SECRET) && leaks(&world).is_empty(), "{:?}\n{}", leaks(&world), ran.stderr);
+}
+
+#[test]
 fn a_signed_link_and_a_parameter_of_any_name_are_sent_and_not_stored() {
     let mut world = World::new();
     world.sandbox = world.without("CUENV_CACHE_DIR");

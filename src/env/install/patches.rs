@@ -172,7 +172,7 @@ impl Package {
         let (name, is_new) = match part.operation() {
             FileOperation::Create(name) => (name, true),
             FileOperation::Delete(name) | FileOperation::Modify { modified: name, .. } => (name, false),
-            _ => return Err("it renames or copies a file".into()),
+            _ => return Err("it renames or copies a file, which `git diff --no-renames` avoids".into()),
         };
         let parts: Vec<_> = Path::new(&**name).iter().collect();
         let tails = (0..parts.len()).map(|start| parts[start..].iter().collect::<PathBuf>());

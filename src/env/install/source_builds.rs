@@ -28,6 +28,7 @@ use crate::{
         linker::Linker,
         rpath, wheel_installer,
     },
+    regex,
     resolve::{
         build_tools::BuildTools,
         uv::{self, ToolResult},
@@ -313,11 +314,10 @@ impl<'a> Builder<'a> {
         let mut command = uv::command(self.installation.toolbox, &self.sources, &self.variables, &input, None)?;
         command.args(words).arg("--python").arg(self.python());
         command.args(self.build_settings(package).iter().map(|setting| format!("--config-setting={setting}")));
-        // distutils would take these signs for its own variables.
-        if package.is_local()
-            && !package.is_editable
-            && !self.scratch.path().to_string_lossy().contains(['$', '{', '}'])
-        {
+        if sign_of_a_variable(self.scratch.path()).is_some() {
+            // uv then builds in the temporary folder.
+            command.env("UV_NO_CACHE", "1");
+        } else if package.is_local() && !package.is_editable {
             command.env("DIST_EXTRA_CONFIG", self.settings_for_a_clean_build()?);
         }
         if input.has_no_index() {
@@ -326,7 +326,13 @@ impl<'a> Builder<'a> {
             command.env("UV_FIND_LINKS", text::join(places, ","));
         }
         match isolation {
-            Isolation::InEnvironment => command.arg("--no-build-isolation"),
+            Isolation::InEnvironment => {
+                let prefix = self.generation.prefix();
+                if let Some(character) = sign_of_a_variable(&prefix) {
+                    return Err(InstallError::PrefixUnusable { prefix, character, package: "setuptools".into() }.into());
+                }
+                command.arg("--no-build-isolation")
+            }
             Isolation::Isolated(tools) => {
                 let constraints = self.scratch.path().join("build.txt");
                 fs_err::write(&constraints, tools.constraints().join("\n"))?;
@@ -366,6 +372,11 @@ impl<'a> Builder<'a> {
             }
         })
     }
+}
+
+/// setuptools takes `$name` and `{name}` in a path for its own variables, and fails.
+fn sign_of_a_variable(path: &Path) -> Option<String> {
+    Some(regex!(r"[{}]|\$[A-Za-z_]").find(&path.to_string_lossy())?.as_str()[..1].into())
 }
 
 fn names_a_backend(tree: &Path) -> Result<bool> {

@@ -24,7 +24,7 @@ pub enum SourceError {
     Unreachable { what: String, reason: String },
 
     #[error("{what} answered {}", StatusCode::UNAUTHORIZED)]
-    #[diagnostic(code("unauthorized"), help("put its credentials in ~/.netrc"))]
+    #[diagnostic(code("unauthorized"), help("check the credentials in its address, or put them in ~/.netrc"))]
     Unauthorized { what: String },
 
     #[error("{what} answered {status}")]
