@@ -64,7 +64,9 @@ fn read_patch(path: &Path) -> Result<String> {
     let bytes = text_file::read_bytes(path, PATCH_LIMIT)?;
     let text = text_file::encoding_of(&bytes).decode(&bytes).0;
     let is_converted = text.split('\n').next().is_some_and(|first| first.contains('\r'));
-    Ok(if is_converted { text_file::with_plain_line_ends(&text) } else { text.into_owned() })
+    let text = if is_converted { text_file::with_plain_line_ends(&text) } else { text.into_owned() };
+    // An editor may drop the last line end. A diff says in words where a file has none.
+    Ok(if text.ends_with('\n') { text } else { text + "\n" })
 }
 
 /// The folders of the local projects that are asked for, by path or by `file:` URL.

@@ -92,6 +92,9 @@ fn a_patch_is_an_input_however_it_was_saved_and_one_that_does_not_fit_changes_no
     let saved = format!("\u{feff}{}", patch("lib/__init__.py", "old", "second").replace('\n', "\r\n"));
     world.write("fix.diff", saved.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     assert_eq!(world.python("", VALUE), "second");
+    world.write("fix.diff", patch("lib/__init__.py", "old", "unended").trim_end());
+    world.cuenv("sync --no-check").exits(0);
+    assert_eq!(read(world.site(".").join("lib/__init__.py")), "VALUE = 'unended'\r\n");
 
     let before = world.prefix(".");
     for (text, reason) in [
