@@ -186,7 +186,9 @@ fn decode(text: &str) -> Result<Lock, Failure> {
         conda.sort_by(|a, b| a.package_record.name.cmp(&b.package_record.name));
         let listed = environment.pypi_packages(platform).into_iter().flatten();
         let listed: BTreeMap<_, _> = listed.map(|data| (data.name().as_ref(), data)).collect();
-        if listed.len() != extra.install_order.len() {
+        let mut ordered: Vec<_> = extra.install_order.iter().map(|entry| entry.name.as_str()).collect();
+        ordered.sort();
+        if !listed.keys().eq(&ordered) {
             return Err(format!("its PyPI packages for {name} differ from its install order").into());
         }
         let pypi =
@@ -268,6 +270,12 @@ mod tests {
     #[test]
     fn every_kind_of_package_survives_a_round_trip() {
         assert_eq!(parse("f", &render(&sample()).unwrap()).unwrap(), sample());
+    }
+
+    #[test]
+    fn an_install_order_that_names_one_package_in_place_of_another_is_refused() {
+        let text = render(&sample()).unwrap().replace("- name: local", "- name: torch");
+        assert!(parse("f", &text).unwrap_err().to_string().contains("differ from its install order"));
     }
 
     #[test]
