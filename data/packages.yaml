@@ -37,14 +37,27 @@
       cuda: 11
       cudnn: 8
       libraries: [libcudart.so.11.0, libcublas.so.11, libcublasLt.so.11, libcufft.so.10, libcurand.so.10, libcudnn.so.8]
-    - wheel: onnxruntime-gpu>=1.19,<1.27
+    - wheel: onnxruntime-gpu>=1.19,<1.20
       cuda: 12
       cudnn: 9
       libraries: [libcudart.so.12, libcublas.so.12, libcublasLt.so.12, libcufft.so.11, libcurand.so.10, libcudnn.so.9]
-    - wheel: onnxruntime-gpu>=1.27
+    - wheel: onnxruntime-gpu>=1.20,<1.23
+      cuda: 12
+      cudnn: 9
+      libraries: [libcudart.so.12, libcublas.so.12, libcublasLt.so.12, libcufft.so.11, libcurand.so.10, libnvrtc.so.12, libcudnn.so.9]
+    - wheel: onnxruntime-gpu>=1.23,<1.27
+      cuda: 12
+      cudnn: 9
+      libraries: [libcudart.so.12, libcublas.so.12, libcublasLt.so.12, libcufft.so.11, libcurand.so.10, libcudnn.so.9]
+    - wheel: onnxruntime-gpu>=1.27,<1.28
       cuda: 13
       cudnn: 9
       libraries: [libcudart.so.13, libcublas.so.13, libcublasLt.so.13, libcufft.so.12, libcurand.so.10, libnvrtc.so.13, libcudnn.so.9]
+    # These open cuDNN and cuFFT on demand. Convolutions need the first; few models need the second.
+    - wheel: onnxruntime-gpu>=1.28
+      cuda: 13
+      cudnn: 9
+      libraries: [libcudart.so.13, libcublas.so.13, libcublasLt.so.13, libcurand.so.10, libcudnn.so.9]
 
 # From 3.0 to 4.6.2 the wheel holds cuDNN's front library alone, which opens the other parts by name
 # at the first convolution. Later wheels do without cuDNN.
@@ -217,7 +230,8 @@
     if hasattr(peft, "LoraConfig"):
         config = transformers.BertConfig(vocab_size=8, hidden_size=8, intermediate_size=8,
                                          num_hidden_layers=1, num_attention_heads=1)
-        lora = peft.LoraConfig(task_type="SEQ_CLS", r=2, lora_alpha=2, lora_dropout=0.0, target_modules=["query"])
+        lora = peft.LoraConfig(task_type="SEQ_CLS", r=2, lora_alpha=2, lora_dropout=0.0,
+                               target_modules=["query", "value"])
         peft.get_peft_model(transformers.BertForSequenceClassification(config), lora)
 
 # Making a Trainer would look for a cluster and might start MPI.
