@@ -150,6 +150,30 @@ Python packages:
     symptom: The import never returns.
     cause: A stalled network file system or driver.
     fix: Raise `CUENV_CHECK_TIMEOUT` if it is only slow.
+  - code: package-broken
+    symptom: A package that is installed raises an error, crashes or hangs when it is imported or first used.
+    cause: It was written for another version of something that it uses, and its metadata does not say so.
+    fix: Bound the package that the finding blames.
+  - code: system-library-missing
+    symptom: "`libGL.so.1: cannot open shared object file`, or the same of libsndfile, FFmpeg or MPI."
+    cause: A wheel counts on a library that this system lacks.
+    fix: Add conda-forge's package of it.
+  - code: package-cuda-missing
+    symptom: "`Unable to load libcudnn_ops.so.9`, or a package runs on the CPU beside a torch that has the GPU."
+    cause: It was built for another CUDA or cuDNN than the environment has, or does not look where they are.
+    fix: Take the release that matches, or add the libraries. cuenv's own locks do both.
+  - code: package-needs-torch-first
+    symptom: A package finds CUDA in one script and not in another.
+    cause: It works only with the libraries that torch has already loaded.
+    fix: Import torch before it.
+  - code: package-gpu-failed
+    symptom: A package imports, and fails or stays on the CPU when it is given the GPU.
+    cause: Its build does not suit this GPU, driver or CUDA.
+    fix: Take its build for the CUDA of the environment.
+  - code: package-not-checked
+    symptom: A package cannot be imported on a login node.
+    cause: It needs a GPU driver or a display to be imported at all.
+    fix: Check again on a machine that has one.
 Driver and machine:
   - code: no-gpu
     symptom: "`torch.cuda.is_available()` is false."
@@ -231,6 +255,18 @@ Driver and machine:
     symptom: Programs, and often nvidia-smi, hang.
     cause: The GPU has stopped answering.
     fix: Read the kernel log, then reboot.
+  - code: driver-too-new
+    symptom: After a driver upgrade, an old GPU is gone from nvidia-smi.
+    cause: The 470 branch is the last for Kepler, and 580 the last for Maxwell, Pascal and Volta.
+    fix: Install that branch of the driver.
+  - code: gpu-missing
+    symptom: nvidia-smi or the framework shows fewer GPUs than the machine has.
+    cause: A card has fallen off the bus or failed to start, or MIG is on with no instance.
+    fix: Read the kernel log, then power the machine off and on.
+  - code: gpu-hardware-errors
+    symptom: Training fails at random, or the loss turns into NaN.
+    cause: The GPU has had memory errors that ECC could not correct, or the kernel has logged an Xid of a hardware fault.
+    fix: Have the GPU reset or replaced.
 The GPU and the build:
   - code: gpu-too-new
     symptom: "`no kernel image is available`, or `sm_86 is not compatible`."
@@ -276,6 +312,34 @@ The GPU and the build:
     symptom: The GPU and the CPU disagree.
     cause: A library without real support for this GPU, or failing hardware.
     fix: Take a newer build; read the kernel log.
+  - code: library-gpu-fault
+    symptom: One kind of operation fails or crashes on one kind of GPU, and the rest works.
+    cause: A CUDA library of this build has a known fault there.
+    fix: Take a build with a later CUDA.
+  - code: libdevice-missing
+    symptom: "`libdevice not found at ./libdevice.10.bc`"
+    cause: XLA and Numba compile against a file of the CUDA compiler, which the runtime libraries do not bring.
+    fix: Add the compiler package.
+  - code: torch-compile-failed
+    symptom: "`Failed to find C compiler`, or `Python.h: No such file or directory`."
+    cause: torch.compile and Triton compile C code as they run.
+    fix: Add a C compiler, and Python's headers.
+  - code: all-reduce-failed
+    symptom: Training on several GPUs hangs or fails at its first step.
+    cause: The ranks cannot reach each other through shared memory, the bus or the network.
+    fix: Run again with `NCCL_DEBUG=INFO`, which names the transport.
+  - code: shm-small
+    symptom: "`DataLoader worker is killed by signal: Bus error`, or an NCCL system error."
+    cause: /dev/shm is small, as it is by default in Docker.
+    fix: Start the container with `--shm-size`.
+  - code: memlock-low
+    symptom: "`ibv_reg_mr failed`, from NCCL."
+    cause: InfiniBand needs to lock more memory than the limit allows.
+    fix: Raise `ulimit -l`.
+  - code: no-peer-access
+    symptom: Training on several GPUs is slower than expected.
+    cause: The GPUs cannot reach each other's memory, so copies go through the host.
+    fix: GeForce cards are made so. On others, look at the topology, and at the firmware's ACS and IOMMU settings.
 Windows:
   - code: windows-default-wheel
     symptom: "`torch.__version__` ends in `+cpu`."
@@ -379,6 +443,10 @@ Compiling:
     symptom: "`No module named 'torch'` while installing, with torch installed."
     cause: The package's build script imports torch, and builds run in an empty environment.
     fix: Build it after torch, without isolation. cuenv does so by itself.
+  - code: extension-cpu-only
+    symptom: "`Not compiled with CUDA support`"
+    cause: Its build script saw no GPU or no nvcc, and left the CUDA code out.
+    fix: Build it again with a toolchain.
 Choices made while locking:
   - code: companion-missing
     symptom: torchvision or torchaudio is not installed.
@@ -416,3 +484,11 @@ Choices made while locking:
     symptom: An extension is compiled, which takes long.
     cause: Its maker has no wheel for this torch, CUDA and Python, or the site could not be reached.
     fix: "Set `toolchain: true`, or choose a torch that the maker builds for."
+  - code: breakage-avoided
+    symptom: A package is older than its newest release.
+    cause: A later release is known to break another package of the environment.
+    fix: None. To have it all the same, pin it.
+  - code: cuda-libraries-added
+    symptom: The lock has NVIDIA libraries that no requirement names.
+    cause: A package needs them and does not declare them.
+    fix: None.

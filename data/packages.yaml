@@ -2,14 +2,17 @@
 #   names       its distribution names on PyPI and conda-forge
 #   use         Python that raises if the package is unusable; needs no GPU, network or files
 #   on-gpu      Python that computes on the first GPU, and raises if that went wrong or ran on the CPU
-#   is-for-gpu  true if there is no point in installing it without a GPU
+#   gpu         when it is to work on the GPU: `beside-cuda` (the default) where the environment has CUDA, `always`,
+#               `alone` where it has CUDA and no framework, or `optional`: as the default, but a failure is a warning
+#   compiler    conda packages for its run-time compiler, from CUDA 12 on; before that, cudatoolkit has them all
 #   builds      for each range of Linux x86-64 PyPI wheels (`wheel`): the major versions of `cuda` and
 #               `cudnn` it was built for, and the NVIDIA `libraries` it needs from the environment.
 #               The driver, bundled libraries and add-ons (TensorRT, NCCL, cuTENSOR) are left out.
+#               With `finds-wheels`, it looks in NVIDIA's wheels by itself.
 # Each snippet runs in a process of its own, and has to suit old releases and Python 3.6.
 
 - names: [onnxruntime-gpu]
-  is-for-gpu: true
+  gpu: always
   use: |
     import os, onnxruntime
     if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
@@ -119,7 +122,7 @@
 
 # Before 13, CuPy is linked to the driver, so it cannot even be imported on a machine without one.
 - names: [cupy, cupy-cuda11x, cupy-cuda12x, cupy-cuda13x]
-  is-for-gpu: true
+  gpu: always
   on-gpu: |
     import cupy
     x = cupy.arange(4, dtype="float32").reshape(2, 2)
@@ -132,16 +135,24 @@
     - wheel: cupy-cuda11x
       cuda: 11
       libraries: [libcudart.so.11.0, libnvrtc.so.11.2, libcublas.so.11, libcufft.so.10, libcurand.so.10, libcusolver.so.11, libcusparse.so.11]
-    - wheel: cupy-cuda12x
+    - wheel: cupy-cuda12x<14
       cuda: 12
       libraries: [libcudart.so.12, libnvrtc.so.12, libcublas.so.12, libcufft.so.11, libcurand.so.10, libcusolver.so.11, libcusparse.so.12]
-    - wheel: cupy-cuda13x
+    - wheel: cupy-cuda12x>=14
+      cuda: 12
+      finds-wheels: true
+      libraries: [libcudart.so.12, libnvrtc.so.12, libcublas.so.12, libcufft.so.11, libcurand.so.10, libcusolver.so.11, libcusparse.so.12]
+    - wheel: cupy-cuda13x<14
       cuda: 13
+      libraries: [libcudart.so.13, libnvrtc.so.13, libcublas.so.13, libcufft.so.12, libcurand.so.10, libcusolver.so.12, libcusparse.so.12]
+    - wheel: cupy-cuda13x>=14
+      cuda: 13
+      finds-wheels: true
       libraries: [libcudart.so.13, libnvrtc.so.13, libcublas.so.13, libcufft.so.12, libcurand.so.10, libcusolver.so.12, libcusparse.so.12]
 
 # One wheel holds a library for each of several CUDA versions, and picks the one that matches torch.
 - names: [bitsandbytes]
-  is-for-gpu: true
+  gpu: always
   on-gpu: |
     import torch
     from bitsandbytes import functional
@@ -153,7 +164,7 @@
 
 # Up to 1.7.2, faiss-gpu has CUDA linked in and needs only the driver.
 - names: [faiss-gpu, faiss-gpu-cu11, faiss-gpu-cu12]
-  is-for-gpu: true
+  gpu: always
   use: |
     import faiss
     if not hasattr(faiss, "StandardGpuResources"):
@@ -171,21 +182,25 @@
   builds:
     - wheel: faiss-gpu>=1.14
       cuda: 12
+      finds-wheels: true
       libraries: [libcudart.so.12, libcublas.so.12, libcublasLt.so.12, libcurand.so.10]
     - wheel: faiss-gpu-cu11
       cuda: 11
+      finds-wheels: true
       libraries: [libcudart.so.11.0, libcublas.so.11, libcublasLt.so.11]
     - wheel: faiss-gpu-cu12
       cuda: 12
+      finds-wheels: true
       libraries: [libcudart.so.12, libcublas.so.12, libcublasLt.so.12]
 
 # One wheel serves several CUDA versions; an extra such as [cu12] brings the compiler libraries.
 - names: [numba-cuda]
-  is-for-gpu: true
+  gpu: always
   use: |
     from numba import cuda
     cuda.jit
-  on-gpu: |
+  compiler: [cuda-nvcc-impl, cuda-nvrtc, cuda-cudart]
+  on-gpu: &numba |
     import numpy
     from numba import config, cuda
     if config.ENABLE_CUDASIM:
@@ -198,6 +213,59 @@
     result = values.copy_to_host().tolist()
     if result != [0, 2, 4, 6]:
         raise RuntimeError("a kernel gave the wrong result %r" % result)
+
+# Beside a framework it is nearly always there for the CPU.
+- names: [numba]
+  gpu: alone
+  compiler: [cuda-nvcc-impl, cuda-nvrtc, cuda-cudart]
+  on-gpu: *numba
+
+# This row and the next are for a second framework. The main one has checks of its own.
+- names: [tensorflow, tensorflow-gpu]
+  gpu: optional
+  on-gpu: |
+    import os
+    os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
+    import tensorflow as tf
+    if tf.test.is_built_with_cuda() and hasattr(tf, "config"):
+        tf.compat.v1.enable_eager_execution()
+        if not tf.config.experimental.list_physical_devices("GPU"):
+            raise RuntimeError("TensorFlow sees no GPU")
+        with tf.device("/gpu:0"):
+            total = float(tf.reduce_sum(tf.nn.conv2d(tf.ones([1, 4, 4, 2]), tf.ones([3, 3, 2, 2]), 1, "VALID")))
+        if total != 144:
+            raise RuntimeError("a convolution gave %r instead of 144" % total)
+    else:
+        raise RuntimeError("this TensorFlow was built without CUDA, or is too old to check")
+  builds:
+    - wheel: tensorflow>=2.5,<2.15
+      cuda: 11
+      cudnn: 8
+      libraries: [libcudart.so.11.0, libcublas.so.11, libcublasLt.so.11, libcufft.so.10, libcurand.so.10, libcusolver.so.11, libcusparse.so.11, libcudnn.so.8]
+    - wheel: tensorflow>=2.15,<2.18
+      cuda: 12
+      cudnn: 8
+      finds-wheels: true
+      libraries: [libcudart.so.12, libcublas.so.12, libcublasLt.so.12, libcufft.so.11, libcusolver.so.11, libcusparse.so.12, libcudnn.so.8]
+    - wheel: tensorflow>=2.18
+      cuda: 12
+      cudnn: 9
+      finds-wheels: true
+      libraries: [libcudart.so.12, libcublas.so.12, libcublasLt.so.12, libcufft.so.11, libcusolver.so.11, libcusparse.so.12, libcudnn.so.9]
+
+# Its extra brings the libraries, and it finds them by itself.
+- names: [jax-cuda11-plugin, jax-cuda12-plugin, jax-cuda13-plugin]
+  gpu: always
+  use: |
+    import jax.numpy
+  on-gpu: |
+    import os
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    import jax, numpy
+    images, filters = jax.device_put([numpy.ones((1, 2, 4, 4), "float32"), numpy.ones((2, 2, 3, 3), "float32")], jax.devices("gpu")[0])
+    total = float(jax.lax.conv(images, filters, (1, 1), "VALID").sum())
+    if total != 144:
+        raise RuntimeError("a convolution gave %r instead of 144" % total)
 
 - names: [transformers]
   use: |

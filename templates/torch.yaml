@@ -59,6 +59,7 @@ architectures:
   sm37-90+61: [37, 50, 60, 61, 70, 75, 80, 86, 90]
   sm50-90: [50, 60, 70, 75, 80, 86, 90]
   sm50-90+61: [50, 60, 61, 70, 75, 80, 86, 90]
+  sm50-120+61: [50, 60, 61, 70, 75, 80, 86, 90, 100, 120]
   sm70-120: [70, 75, 80, 86, 90, 100, 120]
   sm75-120: [75, 80, 86, 90, 100, 120]
 
@@ -220,7 +221,7 @@ releases:
   - {version: 2.7.1, date: 2025-06-04, torchvision: 0.22.1, torchaudio: 2.7.1, python: "3.12", pythons: 3.9-3.13, default: "12.6", pypi: "12.6", builds: [
       {cuda: "11.8", cudnn: 9.1.0, wheel: sm37-90 assumed},
       {cuda: "12.6", cudnn: 9.5.1, wheel: sm50-90},
-      {cuda: "12.8", cudnn: 9.7.1, wheel: sm70-120 assumed}]}
+      {cuda: "12.8", cudnn: 9.7.1, wheel: sm75-120, windows-wheel: sm50-120+61}]}
   - {version: 2.8.0, date: 2025-08-06, torchvision: 0.23.0, torchaudio: 2.8.0, python: "3.12", pythons: 3.9-3.13, default: "12.8", pypi: "12.8", builds: [
       {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90},
       {cuda: "12.8", cudnn: 9.10.2, wheel: sm70-120},

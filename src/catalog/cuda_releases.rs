@@ -1,6 +1,6 @@
 //! CUDA releases, the drivers that they need, and what their compilers accept.
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 
 use crate::{
     catalog::embedded,
@@ -24,18 +24,31 @@ pub struct CudaRelease {
     pub max_gcc: u32,
     /// As `_MSC_VER`.
     pub max_msvc: u32,
-    pub min_sm: Arch,
-    pub max_sm: Arch,
+    #[serde(deserialize_with = "spaced_numbers")]
+    targets: Vec<Arch>,
+}
+
+/// Embedded chips, whose code no other GPU runs.
+const EMBEDDED: [Arch; 8] = [Arch(32), Arch(53), Arch(62), Arch(72), Arch(87), Arch(88), Arch(101), Arch(110)];
+
+fn spaced_numbers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Arch>, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    text.split(' ').map(|number| number.parse().map(Arch).map_err(de::Error::custom)).collect()
 }
 
 impl CudaRelease {
-    /// The newest architecture to compile for. sm_87 and sm_72 are embedded chips, whose code no other GPU runs.
-    pub fn newest_target(&self) -> Arch {
-        match self.max_sm {
-            Arch(87) => Arch(86),
-            Arch(72) => Arch(70),
-            other => other,
-        }
+    pub fn compiles_for(&self, gpu: Arch) -> bool {
+        self.targets.contains(&gpu)
+    }
+
+    /// Whether the GPU came after this release, and was not dropped by it.
+    pub fn predates(&self, gpu: Arch) -> bool {
+        !self.compiles_for(gpu) && self.nearest_target(gpu).is_some()
+    }
+
+    /// The GPU's own architecture, else the newest before it. `None` for a GPU that this release has dropped.
+    pub fn nearest_target(&self, gpu: Arch) -> Option<Arch> {
+        self.targets.iter().copied().rfind(|target| *target == gpu || (*target < gpu && !EMBEDDED.contains(target)))
     }
 
     /// The driver that this release came with.
@@ -57,6 +70,15 @@ pub enum Support {
     /// The same major version: native code runs, but the driver cannot compile the newer PTX.
     NativeCodeOnly,
     None,
+}
+
+/// The last branch of the driver that serves a GPU; `None` while current ones do.
+pub fn last_driver_for(gpu: Arch) -> Option<u32> {
+    match gpu.number() {
+        ..50 => Some(470),
+        50..75 => Some(580),
+        _ => None,
+    }
 }
 
 /// The oldest first.
@@ -111,8 +133,7 @@ impl CudaReleases {
     pub fn usual_code(&self, cuda: CudaVersion) -> Option<ListedCode> {
         let compiler = self.get(cuda)?;
         let common = [35, 50, 60, 61, 70, 75, 80, 86, 89, 90, 100, 120].map(Arch);
-        let native: Vec<_> =
-            common.into_iter().filter(|arch| (compiler.min_sm..=compiler.max_sm).contains(arch)).collect();
+        let native: Vec<_> = common.into_iter().filter(|arch| compiler.compiles_for(*arch)).collect();
         Some(ListedCode { ptx: native.last().copied(), native, assumed: true })
     }
 }
@@ -139,6 +160,14 @@ mod tests {
             );
             assert_eq!(found, support, "{driver} for {runtime}");
         }
+    }
+
+    #[test]
+    fn a_compilers_targets_have_gaps() {
+        let releases = CudaReleases::built_in();
+        let nearest = |minor, gpu| releases.get(CudaVersion::new(12, minor)).unwrap().nearest_target(Arch(gpu));
+        assert_eq!([nearest(8, 103), nearest(9, 103)], [Some(Arch(100)), Some(Arch(103))]);
+        assert_eq!([nearest(6, 120), nearest(6, 37)], [Some(Arch(90)), None]);
     }
 
     #[test]

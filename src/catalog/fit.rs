@@ -4,17 +4,22 @@ use rattler_conda_types::Subdir;
 use serde::Serialize;
 
 use crate::{
-    catalog::{cuda_releases::Support, lookup::Catalog},
+    catalog::{
+        cuda_releases::{self, Support},
+        gpu_faults::Parts,
+        lookup::Catalog,
+    },
     model::{
         code::Code,
         cuda::CudaVersion,
         error::{Error, Result},
         errors::misfit::Misfit,
-        finding::{CheckId, Finding},
+        finding::{CheckId, Finding, Severity},
         fix::Action,
         framework::Framework,
         gpu::{Arch, Gpu, Machine},
         gpu_code::GpuCode,
+        lock::Locked,
         template::{Recipe, Template},
         template_name::TemplateName,
     },
@@ -31,9 +36,11 @@ pub enum Coverage {
     TooOld,
 }
 
-pub fn coverage(code: &impl GpuCode, cuda: Option<CudaVersion>, gpu: Arch) -> Coverage {
-    // cuDNN 7, which goes with CUDA 10 and older, cannot be compiled forward for a newer GPU.
-    let can_use_ptx = cuda.is_none_or(|cuda| cuda.major() >= 11);
+pub fn coverage(catalog: &Catalog, code: &impl GpuCode, cuda: Option<CudaVersion>, gpu: Arch) -> Coverage {
+    // cuDNN 7, which goes with CUDA 10 and older, cannot be compiled forward for a GPU that it does not know.
+    let can_use_ptx = cuda.is_none_or(|cuda| {
+        cuda.major() >= 11 || catalog.cuda.get(cuda).is_some_and(|release| release.compiles_for(gpu))
+    });
     if code.runs_natively_on(gpu) {
         Coverage::Native
     } else if can_use_ptx && code.has_ptx_for(gpu) {
@@ -67,6 +74,7 @@ impl Judgement {
             findings,
             alternatives,
             way_around,
+            is_in_project: false,
         })))
     }
 }
@@ -128,7 +136,7 @@ impl<'a> Fit<'a> {
     fn coverage_finding(&self, code: &impl GpuCode, cuda: Option<CudaVersion>, gpu: &Gpu) -> Option<Finding> {
         let error = |finding_code, message: String| Some(Finding::error(CheckId::Arch, finding_code, message));
         let has = || format!("it has code for {}", text::join(code.architectures(), " "));
-        match (coverage(code, cuda, gpu.arch), cuda) {
+        match (coverage(self.catalog, code, cuda, gpu.arch), cuda) {
             (Coverage::Native, _) => None,
             (Coverage::TooOld, _) => error(Code::GpuTooOld, format!("{gpu} is too old for this build: {}", has())),
             (Coverage::TooNew, _) => {
@@ -150,28 +158,45 @@ impl<'a> Fit<'a> {
         }
     }
 
+    /// For a GPU that this driver no longer serves.
+    pub fn dropped_gpu_finding(&self, gpu: &Gpu) -> Option<Finding> {
+        let release = self.machine.driver.as_ref()?.release.as_ref()?;
+        // A branch spans ten numbers on Windows, whose 470 branch goes up to 475.
+        let last = cuda_releases::last_driver_for(gpu.arch).filter(|last| release.major() >= last + 10)?;
+        let message = format!("driver {release} has dropped {gpu}: the {last} branch is its last");
+        Some(Finding::error(CheckId::Driver, Code::DriverTooNew, message).advice(format!("install the {last} driver")))
+    }
+
     fn is_too_new_for(&self, cuda: CudaVersion, gpu: &Gpu) -> bool {
-        self.catalog.cuda.get(cuda).is_some_and(|release| gpu.arch > release.max_sm)
+        self.catalog.cuda.get(cuda).is_some_and(|release| release.predates(gpu.arch))
     }
 
     /// The findings for a build in the catalogue, without other templates to take.
-    fn assess(&self, cuda: CudaVersion, recipe: &Recipe) -> Vec<Finding> {
+    fn assess(&self, cuda: CudaVersion, recipe: &Recipe, parts: &Parts) -> Vec<Finding> {
         let mut findings = Vec::from_iter(self.driver_finding(cuda));
-        let Some(code) = &recipe.code else { return findings };
         for gpu in &self.machine.gpus {
-            for mut finding in self.gpu_findings(code, Some(cuda), gpu, self.is_too_new_for(cuda, gpu)) {
-                if code.assumed && finding.code != Code::NvrtcArchUnknown {
-                    finding = finding.evidence("the list of architectures is inferred, not measured");
-                }
-                findings.push(finding);
+            findings.extend(self.dropped_gpu_finding(gpu));
+            let Some(code) = &recipe.code else { continue };
+            let mut of_gpu = self.gpu_findings(code, Some(cuda), gpu, self.is_too_new_for(cuda, gpu));
+            for finding in of_gpu.iter_mut().filter(|finding| code.assumed && finding.code != Code::NvrtcArchUnknown) {
+                finding.evidence.push("the list of architectures is inferred, not measured".into());
             }
+            if !of_gpu.iter().any(Finding::is_error) {
+                of_gpu.extend(self.catalog.gpu_faults.findings(parts, gpu));
+            }
+            findings.extend(of_gpu);
         }
         findings.sort_by_key(|finding| finding.severity);
         findings
     }
 
-    pub fn judge(&self, template: &Template, recipe: &Recipe) -> Judgement {
-        let findings = self.assess(template.cuda, recipe);
+    /// `locked` tells which libraries were taken, once there has been a solve.
+    pub fn judge(&self, template: &Template, recipe: &Recipe, locked: Option<&Locked>) -> Judgement {
+        let mut parts = self.catalog.gpu_faults.expected_parts(template, recipe.route);
+        if let Some(locked) = locked {
+            parts = parts.as_locked(locked);
+        }
+        let findings = self.assess(template.cuda, recipe, &parts);
         if findings.is_empty() {
             return Judgement::default();
         }
@@ -179,11 +204,30 @@ impl<'a> Fit<'a> {
         Judgement::new(findings.into_iter().map(|finding| self.offer(finding, &alternatives)).collect(), &alternatives)
     }
 
-    /// Whether the template fits by every route, since which one works is not known yet. PTX alone does not count.
+    /// Of these, the first that the machine's settings allow; else the first.
+    pub fn likely_recipe<'r>(&self, mut recipes: impl Iterator<Item = &'r Recipe> + Clone) -> Option<&'r Recipe> {
+        let closed = &self.machine.closed;
+        let is_closed = |recipe: &Recipe| {
+            recipe.channels.iter().any(|name| closed.channels.contains(name))
+                || (recipe.needs_torch_index() && closed.torch_index)
+        };
+        recipes.clone().find(|recipe| !is_closed(recipe)).or(recipes.next())
+    }
+
+    /// By the route that would be taken. `None` where it has no build for the platform.
+    fn expected_findings(&self, template: &Template) -> Option<Vec<Finding>> {
+        let recipe = self.likely_recipe(template.recipes(self.platform))?;
+        Some(self.assess(template.cuda, recipe, &self.catalog.gpu_faults.expected_parts(template, recipe.route)))
+    }
+
+    /// Whether the template fits by the route that would be taken. PTX alone does not count.
     pub fn accepts(&self, template: &Template) -> bool {
         let is_harmless = |finding: &Finding| !finding.is_error() && finding.code != Code::PtxJit;
-        let mut recipes = template.recipes(self.platform).peekable();
-        recipes.peek().is_some() && recipes.all(|recipe| self.assess(template.cuda, recipe).iter().all(is_harmless))
+        self.expected_findings(template).is_some_and(|findings| findings.iter().all(is_harmless))
+    }
+
+    fn warns_of(&self, template: &Template) -> bool {
+        self.expected_findings(template).iter().flatten().any(|finding| finding.severity == Severity::Warning)
     }
 
     /// The other official templates that fit, nearest first.
@@ -200,34 +244,42 @@ impl<'a> Fit<'a> {
         nearest.retain(|template| {
             (template.framework.as_ref() != framework || template.cuda != cuda) && self.accepts(template)
         });
+        nearest.sort_by_cached_key(|template| self.warns_of(template));
         nearest
     }
 
     /// Adds the nearest template that does not have this misfit to its fix. Any other finding is left as it is.
-    pub fn offer(&self, finding: Finding, alternatives: &[&Template]) -> Finding {
-        let knows_every_gpu =
-            |template: &&&Template| !self.machine.gpus.iter().any(|gpu| self.is_too_new_for(template.cuda, gpu));
+    pub fn offer(&self, mut finding: Finding, alternatives: &[&Template]) -> Finding {
         let is_drivers_fault = matches!(finding.code, Code::DriverTooOld | Code::PtxNewerThanDriver);
         let nearest = match finding.code {
-            Code::NvrtcArchUnknown => alternatives.iter().find(knows_every_gpu),
+            Code::NvrtcArchUnknown | Code::LibraryGpuFault => {
+                alternatives.first().filter(|template| !self.warns_of(template))
+            }
             Code::GpuTooOld | Code::GpuTooNew | Code::PtxJit => alternatives.first(),
             _ if is_drivers_fault => alternatives.first(),
             _ => return finding,
         };
-        let finding = match nearest {
-            Some(template) => finding.fix(
-                Action::UseTemplate(template.name.clone())
-                    .why(format!("{}, the nearest that fits", template.summary())),
-            ),
-            None => finding.advice("no template fits these GPUs and this driver together"),
-        };
-        if !is_drivers_fault {
+        if let Some(template) = nearest {
+            let why = format!("{}, the nearest that fits", template.summary());
+            finding = finding.fix(Action::UseTemplate(template.name.clone()).why(why));
+        } else if finding.fixes.is_empty() {
+            finding = finding.advice("no template fits these GPUs and this driver together");
+        }
+        if is_drivers_fault { self.with_driver_advice(finding) } else { finding }
+    }
+
+    fn with_driver_advice(&self, finding: Finding) -> Finding {
+        let Machine { gpus, has_windows_driver, .. } = self.machine;
+        let place = if *has_windows_driver { " in Windows" } else { "" };
+        let last = gpus.iter().filter_map(|gpu| cuda_releases::last_driver_for(gpu.arch)).min();
+        let limit = last.map(|last| format!(", but not past {last}, the last branch for this GPU")).unwrap_or_default();
+        let finding = finding.advice(format!("or upgrade the NVIDIA driver{place}{limit}"));
+        if *has_windows_driver || gpus.is_empty() || !gpus.iter().all(Gpu::is_for_datacentres) {
             return finding;
         }
-        finding.advice(format!(
-            "or upgrade the NVIDIA driver{}",
-            if self.machine.has_windows_driver { " in Windows" } else { "" }
-        ))
+        finding.advice(
+            "or, on this datacentre card, put NVIDIA's cuda-compat for the build's CUDA first on LD_LIBRARY_PATH",
+        )
     }
 }
 
@@ -244,6 +296,7 @@ mod tests {
         let listed = ListedCode { native: vec![Arch(50), Arch(70), Arch(86)], ptx: Some(Arch(86)), assumed: false };
         let container = Container { native: [50, 70, 86].into(), ptx: [86].into(), ..Container::default() };
         let fatbins = Fatbins::from(vec![(container, 5)]);
+        let catalog = Catalog::built_in();
         for (cuda, gpu, expected) in [
             (11, 75, Coverage::Native),
             (11, 89, Coverage::Native),
@@ -253,8 +306,8 @@ mod tests {
             (11, 37, Coverage::TooOld),
         ] {
             let cuda = Some(CudaVersion::new(cuda, 0));
-            assert_eq!(coverage(&listed, cuda, Arch(gpu)), expected);
-            assert_eq!(coverage(&MeasuredCode::of_framework(&fatbins, &[]), cuda, Arch(gpu)), expected);
+            assert_eq!(coverage(&catalog, &listed, cuda, Arch(gpu)), expected);
+            assert_eq!(coverage(&catalog, &MeasuredCode::of_framework(&fatbins, &[]), cuda, Arch(gpu)), expected);
         }
     }
 }

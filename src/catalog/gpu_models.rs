@@ -71,7 +71,7 @@ impl GpuModels {
 fn key(name: &str) -> String {
     let noise = regex!(concat!(
         r"\b(nvidia|geforce|tesla|quadro|hgx|laptop|gpu|mobile|with|max-q|design|generation|blackwell",
-        r"|workstation|server|edition|pcie|sxm[0-9]?|nvl|hbm[0-9]e?|[0-9]+ ?gb)\b"
+        r"|workstation|server|edition|pcie|sxm[0-9]?|nvl|hbm[0-9]e?|3e|ac|[0-9]+ ?gb?)\b"
     ));
     noise.replace_all(&name.to_lowercase(), "").chars().filter(char::is_ascii_alphanumeric).collect()
 }
@@ -92,6 +92,10 @@ mod tests {
             ("NVIDIA A100-SXM4-80GB", 80),
             ("NVIDIA H100 80GB HBM3", 90),
             ("H200", 90),
+            ("NVIDIA GH200 144G HBM3e", 90),
+            ("NVIDIA H20-3e", 90),
+            ("NVIDIA B300 SXM6 AC", 103),
+            ("b300", 103),
             ("Quadro P5000", 61),
             ("Tesla V100-PCIE-16GB", 70),
             ("t4", 75),

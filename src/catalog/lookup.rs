@@ -9,8 +9,9 @@ use rattler_conda_types::Subdir;
 
 use crate::{
     catalog::{
-        cuda_releases::CudaReleases, embedded, explanations::Explanations, gpu_models::GpuModels, makers::Makers,
-        other_templates, record_patches::RecordPatches, template_file, torch_templates,
+        breakages::Breakages, cuda_releases::CudaReleases, embedded, explanations::Explanations, gpu_faults::GpuFaults,
+        gpu_models::GpuModels, known_packages::KnownPackages, makers::Makers, other_templates,
+        record_patches::RecordPatches, template_file, torch_templates,
     },
     model::{
         cuda::CudaVersion,
@@ -30,6 +31,9 @@ use crate::{
 pub struct Catalog {
     pub cuda: LazyLock<CudaReleases>,
     pub gpus: LazyLock<GpuModels>,
+    pub gpu_faults: LazyLock<GpuFaults>,
+    pub breakages: LazyLock<Breakages>,
+    pub packages: LazyLock<KnownPackages>,
     pub makers: LazyLock<Makers>,
     pub explanations: LazyLock<Explanations>,
     pub record_patches: LazyLock<RecordPatches>,
@@ -46,6 +50,9 @@ impl Catalog {
         Self {
             cuda: LazyLock::new(CudaReleases::built_in),
             gpus: LazyLock::new(GpuModels::built_in),
+            gpu_faults: LazyLock::new(GpuFaults::built_in),
+            breakages: LazyLock::new(Breakages::built_in),
+            packages: LazyLock::new(KnownPackages::built_in),
             makers: LazyLock::new(Makers::built_in),
             explanations: LazyLock::new(Explanations::built_in),
             record_patches: LazyLock::new(RecordPatches::built_in),

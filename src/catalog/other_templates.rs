@@ -129,8 +129,10 @@ fn recipe(framework: &Framework, row: &Series, releases: &CudaReleases) -> Recip
         conda: row.bounds.iter().map(CondaRequirement::built_in).collect(),
         pip: row.bounds.iter().map(|bound| PipRequirement::built_in(bound)).collect(),
     };
-    recipe.code = match row.sm.last() {
-        Some(newest) => Some(ListedCode { native: row.sm.clone(), ptx: Some(*newest), assumed: true }),
+    // Before 2.3, TensorFlow has PTX for each of its architectures.
+    let oldest_ptx = if framework.version.is_before(&[2, 3]) { row.sm.first() } else { row.sm.last() };
+    recipe.code = match oldest_ptx {
+        Some(ptx) => Some(ListedCode { native: row.sm.clone(), ptx: Some(*ptx), assumed: true }),
         None => releases.usual_code(row.cuda),
     };
     recipe

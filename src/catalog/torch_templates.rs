@@ -63,13 +63,15 @@ struct Release {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct Build {
     cuda: CudaVersion,
     cudnn: Option<Version>,
     /// The GPU code of the wheel and of the conda package, where each exists.
     wheel: Option<String>,
     conda: Option<String>,
+    /// The code of the wheel for Windows, where that is known to differ.
+    windows_wheel: Option<String>,
     windows: Option<bool>,
 }
 
@@ -206,7 +208,8 @@ impl Table {
     }
 
     fn wheels(&self, release: &Release, build: &Build, platform: Subdir) -> Option<Recipe> {
-        let code = self.code(build.wheel.as_ref()?);
+        let on_windows = build.windows_wheel.as_ref().filter(|_| platform.is_windows());
+        let code = self.code(on_windows.or(build.wheel.as_ref())?);
         // PyPI's torch for Windows is CPU-only.
         let is_on_pypi = platform == Subdir::Linux64 && release.pypi == Some(build.cuda);
         let parent = if release.lts { format!("lts/{}/", release.version.series()) } else { String::new() };

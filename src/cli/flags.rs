@@ -76,11 +76,14 @@ pub struct ScopeFlags {
     /// Also build and import a small torch extension
     #[arg(long)]
     extension: bool,
+    /// Also run torch.compile, Triton and an NCCL all-reduce, and look for what hinders several GPUs
+    #[arg(long)]
+    deep: bool,
 }
 
 impl ScopeFlags {
     pub fn scope(&self) -> Scope {
-        if self.extension { Scope::ChecksAndExtension } else { Scope::Checks }
+        Scope { builds_extension: self.extension, is_deep: self.deep, ..Scope::default() }
     }
 }
 

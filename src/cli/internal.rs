@@ -43,7 +43,10 @@ pub fn run(arguments: &[OsString]) -> Option<u8> {
             session().and_then(|session| launch(&session, folder.as_ref(), program, rest))
         }
         ("__hook", [shell, seen, process]) => session().and_then(|session| on_prompt(&session, shell, seen, process)),
-        ("__node", [folder]) => session().and_then(|session| nodes::answer_on_node(&session, folder.as_ref())),
+        ("__node", [folder, port @ ..]) => {
+            let port = port.first().and_then(|port| port.to_str()?.parse().ok());
+            session().and_then(|session| nodes::answer_on_node(&session, folder.as_ref(), port))
+        }
         ("__driver", [library, launch @ ..]) => {
             driver_calls::serve(library.as_ref(), !launch.is_empty(), &send);
             Ok(app::SUCCESS)

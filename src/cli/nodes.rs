@@ -9,12 +9,16 @@ use serde_json::{Value, json};
 use crate::{
     cli::{
         app::{self, App},
+        flags::ScopeFlags,
         render::{columns, report_text},
         terminal,
     },
     diagnose::checks::Status,
     env::store::generation::Generation,
-    model::{error::Result, finding::Severity},
+    model::{
+        error::Result,
+        finding::{CheckId, Severity},
+    },
     ops::{
         report::{Overall, Report},
         session::Session,
@@ -28,6 +32,8 @@ use crate::{
 struct NodeAnswer {
     summary: NodeSummary,
     findings: String,
+    /// What the all-reduce of `--deep` came to.
+    collectives: Option<String>,
     has_failed: bool,
     has_passed: bool,
     is_gpu_proven: bool,
@@ -70,6 +76,11 @@ impl NodeAnswer {
         Self {
             summary: NodeSummary { gpus: columns::cell(gpus), driver: columns::cell(driver), result },
             findings: report_text::findings(report),
+            collectives: report
+                .checks
+                .iter()
+                .find(|check| check.id == CheckId::Collectives)
+                .map(|check| check.detail.clone()),
             has_failed: report.overall() == Overall::Fail,
             has_passed: report.overall() == Overall::Pass,
             is_gpu_proven: report.is_gpu_proven(),
@@ -81,6 +92,7 @@ impl NodeAnswer {
         Self {
             summary: NodeSummary { gpus: "-".into(), driver: "-".into(), result: format!("FAIL: {code}") },
             findings: format!("{message}\n\n"),
+            collectives: None,
             has_failed: true,
             has_passed: false,
             is_gpu_proven: false,
@@ -90,11 +102,11 @@ impl NodeAnswer {
 }
 
 /// The task that srun starts on each node.
-pub fn answer_on_node(session: &Session, folder: &Path) -> Result<u8> {
+pub fn answer_on_node(session: &Session, folder: &Path, port: Option<u16>) -> Result<u8> {
     if !slurm::is_answering_task(session) {
         return Ok(app::SUCCESS);
     }
-    let answer = match slurm::check_on_node(session, folder) {
+    let answer = match slurm::check_on_node(session, folder, port) {
         Ok(report) => NodeAnswer::of(&report),
         Err(error) => NodeAnswer::of_failure(&error.stable_code(), &error.to_string()),
     };
@@ -104,12 +116,12 @@ pub fn answer_on_node(session: &Session, folder: &Path) -> Result<u8> {
     Ok(app::SUCCESS)
 }
 
-pub fn check(app: &App, generation: &Generation, require_gpu: bool, srun_options: &[OsString]) -> Result<u8> {
+pub fn check(app: &App, generation: &Generation, flags: &ScopeFlags, srun_options: &[OsString]) -> Result<u8> {
     let silent = || NodeAnswer::of_failure("no-answer", "the task ended without an answer; see srun's messages");
-    let answers = slurm::ask_nodes(&app.session, &generation.environment, srun_options)?;
+    let answers = slurm::ask_nodes(&app.session, &generation.environment, flags.scope().is_deep, srun_options)?;
     let cluster =
         Cluster::of(answers.into_iter().map(|(node, answer)| (node, answer.unwrap_or_else(silent))).collect());
-    let is_unproven = require_gpu && !cluster.answers.values().all(|answer| answer.is_gpu_proven);
+    let is_unproven = flags.require_gpu && !cluster.answers.values().all(|answer| answer.is_gpu_proven);
     let has_failed = !cluster.failing().is_empty();
     app.answer(cluster.data(&generation.environment.name), || {
         let heading = report_text::heading(&Report::unchecked(generation, ""));
@@ -179,6 +191,11 @@ impl Cluster {
                 findings += &format!("On {names}:\n{found}");
             }
             rows.push(vec![names, summary.gpus.clone(), summary.driver.clone(), summary.result.clone()]);
+        }
+        if let Some((node, detail)) =
+            self.answers.iter().find_map(|(node, answer)| Some((node, answer.collectives.as_ref()?)))
+        {
+            findings += &format!("Collectives, from {node}: {detail}\n");
         }
         format!(
             "{}\n\n{findings}{}",

@@ -3,18 +3,22 @@
 use serde::Serialize;
 
 use crate::{
-    catalog::fit::{self, Coverage},
+    catalog::lookup::Catalog,
     diagnose::{
         facts::{
             all::{Compiled, Facts},
+            from_deep::Reduced,
             from_disk::InstalledFramework,
+            from_packages::PackageRun,
         },
         origins::{self, Origin},
+        rules::gpu_rules,
     },
     model::{
         error::Result,
         finding::{CheckId, Finding},
         gpu::Gpu,
+        gpu_code::GpuCode,
     },
     util::text,
 };
@@ -40,8 +44,13 @@ type Proof = std::result::Result<String, String>;
 pub fn of(facts: &Facts, findings: &[Finding]) -> Vec<Check> {
     let findings: Vec<_> = findings.iter().chain(findings.iter().flat_map(|finding| &finding.consequences)).collect();
     let compiles = facts.built_extension.is_some() || facts.subject.toolchain().is_some();
+    let mut ids = CheckId::ALWAYS.to_vec();
+    // Facts that an earlier release saved know nothing of packages.
+    ids.retain(|id| *id != CheckId::Packages || facts.packages.is_some());
+    ids.extend(facts.deep.iter().flat_map(|_| [CheckId::Compile, CheckId::Collectives]));
+    ids.extend(compiles.then_some(CheckId::Toolchain));
     let mut checks = Vec::new();
-    for id in CheckId::ALWAYS.into_iter().chain(compiles.then_some(CheckId::Toolchain)) {
+    for id in ids {
         let (status, detail) = match findings.iter().find(|finding| finding.check == id && finding.is_error()) {
             Some(error) => (Status::Fail, error.message.clone()),
             None => match proof(facts, id, &findings, &checks) {
@@ -52,6 +61,21 @@ pub fn of(facts: &Facts, findings: &[Finding]) -> Vec<Check> {
         checks.push(Check { id, status, detail });
     }
     checks
+}
+
+/// One GPU's own result, by its number.
+pub fn of_gpu(facts: &Facts, catalog: &Catalog, gpu: usize) -> Status {
+    let kernel = facts.driver.facts.kernels.iter().find(|run| run.index == gpu);
+    if kernel.is_some_and(|run| !run.is_right())
+        || facts.has_failed_on(gpu)
+        || gpu_rules::lacks_code_for(facts, catalog, gpu)
+    {
+        Status::Fail
+    } else if kernel.is_some() && (facts.inventory.framework.is_none() || facts.has_computed_on(gpu)) {
+        Status::Pass
+    } else {
+        Status::NotChecked
+    }
 }
 
 /// The ids of those with this status.
@@ -78,12 +102,15 @@ fn proof(facts: &Facts, id: CheckId, findings: &[&Finding], earlier: &[Check]) -
         CheckId::Build => build(facts),
         CheckId::Libraries => libraries(facts),
         CheckId::Import => import(facts),
+        CheckId::Packages => packages(facts),
         CheckId::Driver => {
             Ok(facts.driver.facts.driver().map_or("the driver starts".into(), |driver| driver.to_string()))
         }
         CheckId::Arch => arch(facts),
         CheckId::Kernel => kernel(facts),
         CheckId::Compute => compute(facts, earlier),
+        CheckId::Compile => compile(facts),
+        CheckId::Collectives => collectives(facts),
         CheckId::Toolchain => toolchain(facts),
     }
 }
@@ -143,13 +170,37 @@ fn import(facts: &Facts) -> Proof {
     Ok(format!("{}; computes on the CPU; {numpy}{}", modules.join(", "), extensions.unwrap_or_default()))
 }
 
+fn packages(facts: &Facts) -> Proof {
+    if facts.subject.python.is_some() && !facts.layout.failures.is_empty() {
+        return Err("Python does not start".into());
+    }
+    if facts.inventory.framework.is_some() && facts.imported().is_none() {
+        return Err("`import` failed".into());
+    }
+    let names = |has: fn(&PackageRun) -> bool| {
+        text::some_of(facts.package_runs().iter().filter(|one| has(one)).map(|one| &one.package.name))
+    };
+    let groups = [
+        ("imported", names(|one| one.run.facts.is_usable)),
+        ("ran on the GPU", names(PackageRun::works_on_gpu)),
+        ("not run on a GPU", names(|one| one.uses_gpu && one.run.facts.is_usable && !one.works_on_gpu())),
+        ("not imported", names(|one| !one.run.facts.is_usable)),
+    ];
+    let parts = groups.iter().filter(|(_, names)| !names.is_empty()).map(|(what, names)| format!("{what}: {names}"));
+    match text::join(parts, "; ") {
+        detail if detail.is_empty() => Ok("no other Python package is listed".into()),
+        detail if facts.package_runs().iter().all(|one| one.run.facts.is_usable) => Ok(detail),
+        detail => Err(detail),
+    }
+}
+
 fn arch(facts: &Facts) -> Proof {
     if facts.inventory.code.is_empty() {
         return Err("no GPU code was found to read".into());
     }
     let gpus = facts.gpus();
     let names = text::join(text::unique(gpus.iter().map(Gpu::to_string)), ", ");
-    if gpus.iter().all(|gpu| fit::coverage(&facts.gpu_code(), facts.runtime(), gpu.arch) == Coverage::Native) {
+    if gpus.iter().all(|gpu| facts.gpu_code().runs_natively_on(gpu.arch)) {
         Ok(format!("native code for {names}"))
     } else {
         Ok(format!("code that the driver can compile for {names}"))
@@ -177,7 +228,41 @@ fn compute(facts: &Facts, earlier: &[Check]) -> Proof {
     }
     let operations = text::join(text::unique(computed.iter().map(|one| &one.operation)), ", ");
     let devices = text::join(text::unique(computed.iter().map(|one| &one.device)), ", ");
-    Ok(format!("{operations} match the CPU on {devices}"))
+    let matched = format!("{operations} match the CPU on {devices}");
+    match (0..facts.gpus().len()).find(|gpu| !facts.has_computed_on(*gpu)) {
+        Some(gpu) => Err(format!("{matched}; nothing ran on GPU {gpu}")),
+        None => Ok(matched),
+    }
+}
+
+const NEEDS_TORCH: &str = "it takes a working torch, on Linux";
+
+fn compile(facts: &Facts) -> Proof {
+    let found = &facts.deep.as_ref().and_then(|deep| deep.compiler.as_ref()).ok_or(NEEDS_TORCH)?.facts;
+    match found.computed.first() {
+        _ if !found.has_compile => Err("this torch has no torch.compile".into()),
+        None => Err("a C compiler and Python.h are there, but no GPU to compile for".into()),
+        Some(first) => {
+            let operations = text::join(found.computed.iter().map(|one| &one.operation), " and ");
+            Ok(format!("{operations} gave the CPU's result on {}", first.device))
+        }
+    }
+}
+
+fn collectives(facts: &Facts) -> Proof {
+    let deep = facts.deep.as_ref().filter(|deep| deep.compiler.is_some()).ok_or(NEEDS_TORCH)?;
+    let runs = [(deep.within_node.first(), "GPU"), (deep.across_nodes.as_ref(), "node")];
+    let done: Vec<_> = runs.into_iter().filter_map(|(run, kind)| Some((run?.facts.reduced.as_ref()?, kind))).collect();
+    let describe = |(reduced, kind): &(&Reduced, &str)| {
+        let speed = format!(" at {}/s", text::bytes(reduced.bytes_per_second as u64));
+        let speed = if reduced.ranks > 1 { speed.as_str() } else { "" };
+        format!("{} all-reduce across {}{speed}", reduced.backend, text::count(reduced.ranks, kind))
+    };
+    match text::join(done.iter().map(describe), "; ") {
+        detail if detail.is_empty() => Err("torch has no GPU to run NCCL on".into()),
+        detail if done.iter().all(|(reduced, _)| reduced.is_on_gpus()) => Ok(detail),
+        detail => Err(format!("{detail}; NCCL was not tried, since some rank cannot use it")),
+    }
 }
 
 fn toolchain(facts: &Facts) -> Proof {
@@ -219,7 +304,7 @@ mod tests {
         assert_eq!(unchecked(|facts| facts.driver.facts.gpus.clear()), [Driver, Arch, Kernel, Compute]);
         assert_eq!(unchecked(|facts| facts.driver.facts.kernels.clear()), [Kernel]);
         assert_eq!(unchecked(|facts| facts.inventory.code = Default::default()), [Arch]);
-        assert_eq!(unchecked(|facts| facts.import = None), [Import]);
+        assert_eq!(unchecked(|facts| facts.import = None), [Import, Packages]);
         assert_eq!(unchecked(|facts| facts.libraries = None), [Libraries]);
         assert_eq!(unchecked(|facts| facts.compute = Some(Default::default())), [Compute]);
     }

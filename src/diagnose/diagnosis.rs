@@ -9,20 +9,28 @@ use crate::{
             facts_file::{FactsFile, Trial},
             subject::Subject,
         },
-        probes::gather::{self, Scope},
-        rules::verdicts,
+        probes::{
+            blame, deep,
+            gather::{self, Scope},
+            on_gpus,
+        },
+        rules::{gpu_rules, verdicts},
     },
     model::{
+        code::Code,
         error::Result,
         finding::{CheckId, Finding},
         fix::VariableChange,
     },
+    sources::context::Context,
 };
 
 pub struct Diagnosis {
     pub facts: Facts,
     pub findings: Vec<Finding>,
     pub checks: Vec<Check>,
+    /// Each GPU's own result.
+    pub gpus: Vec<Status>,
     /// The facts from testing each suspect.
     pub trials: Vec<Trial>,
 }
@@ -31,26 +39,40 @@ impl Diagnosis {
     /// Pure, so it gives the same on any machine.
     pub fn judge(facts: Facts, catalog: &Catalog) -> Self {
         let findings = verdicts::findings(&facts, catalog);
-        Self { checks: checks::of(&facts, &findings), findings, facts, trials: Vec::new() }
+        let gpus = (0..facts.gpus().len()).map(|gpu| checks::of_gpu(&facts, catalog, gpu)).collect();
+        Self { checks: checks::of(&facts, &findings), gpus, findings, facts, trials: Vec::new() }
     }
 
-    pub fn of(subject: &Subject, scope: Scope, catalog: &Catalog) -> Result<Self> {
-        let mut diagnosis = Self::judge(gather::facts(subject, scope, catalog)?, catalog);
-        if diagnosis.is_worth_computing() {
-            gather::add_compute(&mut diagnosis.facts, subject)?;
-            diagnosis = Self::judge(diagnosis.facts, catalog);
+    pub fn of(subject: &Subject, scope: &Scope, context: &Context) -> Result<Self> {
+        let catalog = &context.catalog;
+        let mut facts = gather::facts(subject, scope, catalog)?;
+        blame::add_to(&mut facts, context)?;
+        let so_far = Self::judge(facts, catalog);
+        let gpus = so_far.usable_gpus(catalog);
+        let has_framework = so_far.with_status(Status::Pass).contains(&CheckId::Import);
+        let mut facts = so_far.facts;
+        if let Some(first) = gpus.first() {
+            if has_framework {
+                on_gpus::add_compute(&mut facts, subject, &gpus)?;
+            }
+            on_gpus::add_packages(&mut facts, subject, *first, catalog)?;
         }
-        Ok(diagnosis)
+        if scope.is_deep {
+            let proven: Vec<_> =
+                gpus.into_iter().filter(|gpu| checks::of_gpu(&facts, catalog, *gpu) == Status::Pass).collect();
+            facts.deep = Some(deep::gather(&facts, subject, &proven, scope.across_nodes.as_ref())?);
+        }
+        Ok(Self::judge(facts, catalog))
     }
 
     /// Also probes again with each suspected variable changed.
-    pub fn with_trials(subject: &Subject, scope: Scope, catalog: &Catalog) -> Result<Self> {
-        let mut diagnosis = Self::of(subject, scope, catalog)?;
-        diagnosis.test_suspects(catalog, |change| {
+    pub fn with_trials(subject: &Subject, scope: &Scope, context: &Context) -> Result<Self> {
+        let mut diagnosis = Self::of(subject, scope, context)?;
+        diagnosis.test_suspects(&context.catalog, |change| {
             tracing::info!("probing again with {} changed", change.name);
             let mut changed = subject.clone();
             change.apply(&mut changed.variables);
-            Ok(Some(Self::of(&changed, scope, catalog)?.facts))
+            Ok(Some(Self::of(&changed, scope, context)?.facts))
         })?;
         Ok(diagnosis)
     }
@@ -68,13 +90,17 @@ impl Diagnosis {
         checks::with_status(&self.checks, status)
     }
 
-    /// With `arch` failed, the framework could spend many minutes compiling PTX before it fails too.
-    fn is_worth_computing(&self) -> bool {
-        let passed = self.with_status(Status::Pass);
-        let is_blocker = |id: &CheckId| matches!(id, CheckId::Build | CheckId::Driver | CheckId::Arch);
-        passed.contains(&CheckId::Kernel)
-            && passed.contains(&CheckId::Import)
-            && !self.with_status(Status::Fail).iter().any(is_blocker)
+    /// On a GPU that it has no code for, the framework could spend many minutes compiling PTX before it fails too.
+    fn usable_gpus(&self, catalog: &Catalog) -> Vec<usize> {
+        let is_blocker = |finding: &Finding| {
+            let spares_others = matches!(finding.code, Code::GpuMissing | Code::DriverTooNew);
+            finding.is_error() && matches!(finding.check, CheckId::Build | CheckId::Driver) && !spares_others
+        };
+        if self.findings.iter().any(is_blocker) {
+            return Vec::new();
+        }
+        let working = self.facts.driver.facts.kernels.iter().filter(|run| run.is_right()).map(|run| run.index);
+        working.filter(|gpu| !gpu_rules::lacks_code_for(&self.facts, catalog, *gpu)).collect()
     }
 
     fn test_suspects(

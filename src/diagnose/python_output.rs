@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::{diagnose::facts::probe_run::Failure, model::cuda::CudaVersion, regex};
+use crate::{catalog::known_packages, diagnose::facts::probe_run::Failure, model::cuda::CudaVersion, regex};
 
 /// A cause that the error of an import gives away.
 #[derive(Debug, Clone, PartialEq)]
@@ -61,22 +61,34 @@ pub enum ComputeSign {
     NoKernelImage,
     PtxTooNew,
     DriverTooOld,
-    GpuBusy,
+    GpuTooOld,
+    GpuFull,
+    GpuReserved,
+    NoLibdevice,
     WrongResult,
 }
 
-pub fn compute_sign(failure: &Failure) -> Option<ComputeSign> {
-    const PHRASES: [(&str, ComputeSign); 8] = [
+/// `printed` is what the process wrote to stderr, where XLA alone says that it lacks libdevice.
+pub fn compute_sign(failure: &Failure, printed: &str) -> Option<ComputeSign> {
+    const PHRASES: [(&str, ComputeSign); 13] = [
         ("gpu-architecture", ComputeSign::UnknownToNvrtc),
         ("no kernel image", ComputeSign::NoKernelImage),
         ("unsupported toolchain", ComputeSign::PtxTooNew),
         ("driver on your system is too old", ComputeSign::DriverTooOld),
         ("driver version is insufficient", ComputeSign::DriverTooOld),
-        ("out of memory", ComputeSign::GpuBusy),
-        ("busy or unavailable", ComputeSign::GpuBusy),
+        ("is not compatible with devices with SM <", ComputeSign::GpuTooOld),
+        ("too old to be supported by the triton", ComputeSign::GpuTooOld),
+        ("out of memory", ComputeSign::GpuFull),
+        ("_OUT_OF_MEMORY", ComputeSign::GpuFull),
+        ("_ALLOC_FAILED", ComputeSign::GpuFull),
+        ("OOM when allocating", ComputeSign::GpuFull),
+        ("busy or unavailable", ComputeSign::GpuReserved),
         ("wrong result", ComputeSign::WrongResult),
     ];
-    PHRASES.into_iter().find(|(phrase, _)| failure.error.contains(phrase)).map(|(_, sign)| sign)
+    let in_error = PHRASES.into_iter().find(|(phrase, _)| failure.error.contains(phrase)).map(|(_, sign)| sign);
+    let lacks_libdevice = regex!(r"libdevice not found|find libdevice|Missing libdevice");
+    let is_libdevice = lacks_libdevice.is_match(&failure.error) || lacks_libdevice.is_match(printed);
+    in_error.or(is_libdevice.then_some(ComputeSign::NoLibdevice))
 }
 
 /// What a probe was doing when it failed.
@@ -96,13 +108,36 @@ pub fn step(failure: &Failure) -> Step<'_> {
     }
 }
 
-/// The PyPI name of the top-level module that was not found.
+/// The module that was not found.
+pub fn missing_module(failure: &Failure) -> Option<&str> {
+    Some(regex!(r"No module named '([\w.]+)'").captures(&failure.error)?.get(1)?.as_str())
+}
+
+/// The PyPI name of that module, where it is known.
 pub fn missing_package(failure: &Failure) -> Option<&str> {
-    match regex!(r"No module named '([A-Za-z0-9_]+)'").captures(&failure.error)?.get(1)?.as_str() {
-        "PIL" => Some("pillow"),
-        "yaml" => Some("pyyaml"),
-        module => Some(module),
-    }
+    known_packages::provider_of(missing_module(failure)?)
+}
+
+/// The module that is missing, or that lacks a name which was asked of it.
+pub fn lacking_module(failure: &Failure) -> Option<&str> {
+    let lacks_name = regex!(r"cannot import name '\w+' from '([\w.]+)'|module '([\w.]+)' has no attribute");
+    let named = lacks_name.captures(&failure.error).and_then(|found| found.get(1).or(found.get(2)));
+    named.map(|module| module.as_str()).or_else(|| missing_module(failure))
+}
+
+/// The shared library that the loader did not find.
+pub fn missing_library(failure: &Failure) -> Option<&str> {
+    Some(regex!(r"(lib[\w.+-]+): cannot open shared object file").captures(&failure.error)?.get(1)?.as_str())
+}
+
+/// Whether it could be imported only with a GPU or a screen.
+pub fn blames_the_machine(failure: &Failure, has_gpu: bool) -> bool {
+    let wants_gpu = regex!(concat!(
+        r"libcuda\.so|nvcuda\.dll|libnvidia-ml|Found no NVIDIA driver|No CUDA GPUs are available|0 active drivers",
+        r"|no CUDA-capable device|driver version is insufficient|CUDA Setup failed despite"
+    ));
+    regex!(r"DISPLAY|X connection|Bad display name").is_match(&failure.error)
+        || (!has_gpu && wants_gpu.is_match(&failure.error))
 }
 
 /// Whether torchvision or torchaudio says that it was built for another torch or CUDA.

@@ -143,6 +143,7 @@ pub struct CondaPackage {
     pub version: Version,
     pub build: String,
     pub channel: Option<String>,
+    pub depends: Vec<String>,
     /// Relative to the prefix.
     pub files: Vec<String>,
 }

@@ -260,6 +260,15 @@ impl ManifestText {
         Ok(())
     }
 
+    /// Takes out a key whose value is one word, with its line.
+    pub fn unset(&mut self, key: &str) -> Result<()> {
+        if let Some((name, value)) = self.root()?.pair(key) {
+            let end = if value.text().is_some() { self.end(value) } else { self.end(name) };
+            self.splice(self.line_start(name.start.offset)..self.next_line(end), "");
+        }
+        Ok(())
+    }
+
     /// `value` is written as it is.
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         match self.root()?.pair(key) {

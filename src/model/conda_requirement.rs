@@ -100,6 +100,11 @@ impl CondaRequirement {
         self.spec().matches(package)
     }
 
+    /// By the version alone.
+    pub fn allows(&self, version: &str) -> bool {
+        version.parse().is_ok_and(|version| self.spec().version.as_ref().is_none_or(|range| range.matches(&version)))
+    }
+
     pub fn is_python(&self) -> bool {
         self.name == "python"
     }

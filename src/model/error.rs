@@ -163,6 +163,14 @@ impl Error {
         }
     }
 
+    /// With fixes that change the project, if it is about one.
+    pub fn in_project(mut self, is_in_project: bool) -> Self {
+        if let Self::Misfit(misfit) = &mut self {
+            misfit.is_in_project = is_in_project;
+        }
+        self
+    }
+
     /// The error itself, without what says where it happened.
     pub fn root(&self) -> &Self {
         match self {

@@ -24,17 +24,29 @@ pub enum CheckId {
     Build,
     Libraries,
     Import,
+    Packages,
     Driver,
     Arch,
     Kernel,
     Compute,
+    /// This and the next only under `--deep`.
+    Compile,
+    Collectives,
     /// Only where something is compiled, so it is not in `ALWAYS`.
     Toolchain,
 }
 
 impl CheckId {
-    pub const ALWAYS: [Self; 7] =
-        [Self::Build, Self::Libraries, Self::Import, Self::Driver, Self::Arch, Self::Kernel, Self::Compute];
+    pub const ALWAYS: [Self; 8] = [
+        Self::Build,
+        Self::Libraries,
+        Self::Import,
+        Self::Packages,
+        Self::Driver,
+        Self::Arch,
+        Self::Kernel,
+        Self::Compute,
+    ];
 
     pub fn needs_gpu(self) -> bool {
         (Self::Driver..=Self::Compute).contains(&self)
@@ -131,6 +143,13 @@ impl Finding {
         match change {
             Some(change) => self.suspect(change),
             None => self.fix(otherwise),
+        }
+    }
+
+    /// For a step that has just been taken, and did not help.
+    pub fn rule_out(&mut self, tried: &Action, instead: &str) {
+        for fix in self.fixes.iter_mut().filter(|fix| fix.action == *tried) {
+            *fix = Action::advice(instead).into();
         }
     }
 

@@ -5,7 +5,10 @@ use std::{ffi::OsString, fmt};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::{channel, cuda::CudaVersion, gpu::Arch, route::Route, template_name::TemplateName, version::Version},
+    model::{
+        channel, cuda::CudaVersion, gpu::Arch, pip_requirement::PipRequirement, route::Route,
+        template_name::TemplateName, version::Version,
+    },
     util::variables::Variables,
 };
 
@@ -44,7 +47,7 @@ pub enum Action {
         arch: Option<Arch>,
     },
     SetVariable(VariableChange),
-    /// Starts afresh from another template.
+    /// Takes another template: a project moves to it, and any other environment is made anew.
     UseTemplate(TemplateName),
     /// Reads a file again, with this template in place of the framework that it names.
     InitWithTemplate(TemplateName),
@@ -136,7 +139,20 @@ impl Action {
     }
 
     pub fn from_conda_forge(requirement: impl Into<String>) -> Self {
-        Self::InstallFrom { channels: vec![channel::CONDA_FORGE], requirements: vec![requirement.into()], cuda: None }
+        Self::all_from_conda_forge(&[requirement.into()])
+    }
+
+    pub fn all_from_conda_forge(requirements: &[impl ToString]) -> Self {
+        let requirements = requirements.iter().map(ToString::to_string).collect();
+        Self::InstallFrom { channels: vec![channel::CONDA_FORGE], requirements, cuda: None }
+    }
+
+    pub fn from_pypi(requirement: &PipRequirement) -> Self {
+        Self::Install {
+            installer: Installer::Pip,
+            name: requirement.identity().into(),
+            versions: requirement.range().into(),
+        }
     }
 
     pub fn why(self, remark: impl Into<String>) -> Fix {

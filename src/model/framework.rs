@@ -69,6 +69,13 @@ pub fn is_part(name: &str) -> bool {
     matches!(name, "jaxlib" | "tensorflow-base") || ALL.iter().any(|framework| packages_of(framework).contains(&name))
 }
 
+/// Whether this package is that framework, or is checked with it.
+pub fn is_part_of(name: &str, framework: &str) -> bool {
+    packages_of(framework).contains(&name)
+        || (framework == TORCH && COMPANIONS.contains(&name))
+        || (framework == JAX && (name == "jaxlib" || name.starts_with("jax-cuda")))
+}
+
 pub fn is_cuda_extra(extra: &str) -> bool {
     regex!(r"(?i)gpu|cuda|^cu[0-9]").is_match(extra)
         && !regex!(r"(?i)(^|[-_.])(no|non|without)[-_.]?(gpu|cuda)").is_match(extra)

@@ -56,6 +56,13 @@ impl From<Arch> for Gpu {
     }
 }
 
+impl Gpu {
+    /// Only these may run a newer CUDA on an older driver, through NVIDIA's forward compatibility.
+    pub fn is_for_datacentres(&self) -> bool {
+        regex!(r"^(NVIDIA |HGX )?(Tesla |(G?[BH]|A|L|V)[0-9]{1,3}[A-Z]?\b|T4\b)").is_match(&self.name)
+    }
+}
+
 impl fmt::Display for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.name == self.arch.to_string() {
@@ -90,6 +97,14 @@ pub struct Machine {
     pub driver: Option<Driver>,
     /// True under WSL too, where the driver is Windows's.
     pub has_windows_driver: bool,
+    /// What its settings forbid, which decides the route that it would take.
+    pub closed: ClosedSources,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct ClosedSources {
+    pub channels: Vec<String>,
+    pub torch_index: bool,
 }
 
 impl Machine {

@@ -76,6 +76,16 @@ impl Lock {
         self.template.as_ref()?.recipe(platform, self.platforms.get(&platform)?.route?)
     }
 
+    /// The conda and PyPI packages that the manifest or the template asks for by name.
+    pub fn listed_names(&self) -> Vec<String> {
+        let mut names = self.requests.package_names();
+        for recipe in self.platforms.keys().filter_map(|platform| self.recipe(*platform)) {
+            names.extend(recipe.conda.iter().map(|asked| asked.name().to_string()));
+            names.extend(recipe.pip.iter().map(|asked| asked.identity().to_string()));
+        }
+        text::unique(names)
+    }
+
     /// Why the lock no longer answers these inputs; nothing if it does.
     pub fn staleness(&self, inputs: &Inputs, default_platform: Subdir) -> Vec<String> {
         let changes = self.requests.changes_to(&inputs.requests);

@@ -172,6 +172,16 @@ impl PipRequirement {
         self.versions().zip(version.as_str().parse().ok()).is_some_and(|(range, version)| range.contains(&version))
     }
 
+    /// Whether this is about that package, and allows its release.
+    pub fn matches(&self, name: &str, version: &Version) -> bool {
+        self.is_named(name) && self.allows(&version.release())
+    }
+
+    /// Its versions as they were written, such as `>=1,<2`.
+    pub fn range(&self) -> &str {
+        self.text.find(['<', '>', '=', '!', '~']).map_or("", |start| &self.text[start..])
+    }
+
     pub fn has_marker(&self) -> bool {
         !self.marker.is_true()
     }

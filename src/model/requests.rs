@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::{manifest::Manifest, pip_input::PipInput, pip_line::PipLine},
+    model::{manifest::Manifest, package_names, pip_input::PipInput, pip_line::PipLine},
     util::redact,
 };
 
@@ -67,6 +67,13 @@ impl Requests {
 
     fn starting_with(&self, key: &str) -> Vec<&String> {
         self.0.iter().filter(|line| line.starts_with(key)).collect()
+    }
+
+    /// The conda and PyPI packages that are asked for by name.
+    pub fn package_names(&self) -> Vec<String> {
+        let is_requirement = |text: &&str| !text.starts_with("--") && !text.starts_with("constraint ");
+        let asked = self.0.iter().filter_map(|line| line.strip_prefix("conda: ").or(line.strip_prefix("pip: ")));
+        asked.filter(is_requirement).map(package_names::leading_name).collect()
     }
 
     pub fn names_same_template(&self, other: &Self) -> bool {

@@ -90,7 +90,7 @@ pub fn bench(session: &Session, examined: Examined) -> Result<Benchmark> {
     let run = run?;
 
     if let Some(failure) = run.failures.first() {
-        let hint = match python_output::missing_package(failure) {
+        let hint = match python_output::missing_module(failure) {
             Some(framework::TORCH) => "bench measures with torch; name an environment that has it",
             _ => "`cuenv doctor` names the cause",
         };

@@ -7,6 +7,6 @@ use crate::{
     ops::{report::Report, session::Session},
 };
 
-pub fn check(session: &Session, generation: &Generation, scope: Scope) -> Result<Report> {
-    Ok(Report::of(Diagnosis::of(&session.subject(generation)?, scope, session.catalog())?))
+pub fn check(session: &Session, generation: &Generation, scope: &Scope) -> Result<Report> {
+    Ok(Report::of(Diagnosis::of(&session.subject(generation)?, scope, &session.context)?))
 }

@@ -9,8 +9,8 @@ use crate::{
 };
 
 /// With `facts_file`, also saves all that the probes found there.
-pub fn doctor(session: &Session, examined: Examined, scope: Scope, facts_file: Option<&Path>) -> Result<Report> {
-    let diagnosis = Diagnosis::with_trials(&examined.subject(session)?, scope, session.catalog())?;
+pub fn doctor(session: &Session, examined: Examined, scope: &Scope, facts_file: Option<&Path>) -> Result<Report> {
+    let diagnosis = Diagnosis::with_trials(&examined.subject(session)?, scope, &session.context)?;
     if let Some(path) = facts_file {
         FactsFile::new(diagnosis.facts.clone(), diagnosis.trials.clone()).write(path)?;
     }

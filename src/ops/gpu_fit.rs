@@ -29,12 +29,22 @@ pub fn find_template(session: &Session, typed: &str) -> Result<Template> {
 
 /// The template of that name. A bare framework's name means its newest that suits this machine and `rest`.
 pub fn choose_template(session: &Session, typed: &str, rest: &Inputs) -> Result<Template> {
+    choose_template_for(session, typed, rest, || Ok((session.machine()?, session.default_platform()?)))
+}
+
+/// The same for another machine and platform, which are asked for only where they matter.
+pub fn choose_template_for(
+    session: &Session,
+    typed: &str,
+    rest: &Inputs,
+    place: impl FnOnce() -> Result<(Machine, Subdir)>,
+) -> Result<Template> {
     let found = find_template(session, typed)?;
     if !template_choice::is_open(&typed.into(), &found) {
         return Ok(found);
     }
-    let machine = session.machine()?;
-    let fit = Fit { catalog: session.catalog(), machine: &machine, platform: session.default_platform()? };
+    let (machine, platform) = place()?;
+    let fit = Fit { catalog: session.catalog(), machine: &machine, platform };
     let chosen = template_choice::best(session.toolbox()?, rest, &fit, found)?;
     let has_limits = rest.manifest.as_of.is_some() || !rest.manifest.conda.is_empty() || !rest.manifest.pip.is_empty();
     let newest = if has_limits { "the newest that the rest allows" } else { "the newest" };
@@ -65,15 +75,15 @@ pub fn locked_build<'a>(
 
 pub fn require_listed_gpus(session: &Session, inputs: &Inputs, lock: &Lock) -> Result<()> {
     let catalog = session.catalog();
-    let machine = Machine::with_gpus(inputs.manifest.listed_gpus());
-    if machine.is_unknown() {
+    if inputs.manifest.gpus.is_empty() {
         return Ok(());
     }
+    let machine = session.under_these_settings(Machine::with_gpus(inputs.manifest.listed_gpus()))?;
     for platform in lock.platforms.keys().copied() {
         match locked_build(catalog, inputs, lock, platform).filter(|(_, recipe)| recipe.code.is_some()) {
             Some((template, recipe)) => {
                 Fit { catalog, machine: &machine, platform }
-                    .judge(template, recipe)
+                    .judge(template, recipe, lock.platforms.get(&platform))
                     .require_fit(template, "or take that GPU out of `gpus:`")?;
             }
             None => session.reporter().warn("`gpus:` was not checked: the catalogue does not have this build"),
@@ -90,7 +100,7 @@ pub fn require_this_machine(session: &Session, inputs: &Inputs, lock: &Lock) -> 
         && let Some((template, recipe)) = locked_build(catalog, inputs, lock, platform)
     {
         Fit { catalog, machine: &session.machine()?, platform }
-            .judge(template, recipe)
+            .judge(template, recipe, lock.platforms.get(&platform))
             .require_fit(template, INSTALL_ANYWAY)?;
     }
     Ok(())
@@ -100,13 +110,15 @@ pub fn require_this_machine(session: &Session, inputs: &Inputs, lock: &Lock) -> 
 pub fn require_some_route(session: &Session, inputs: &Inputs) -> Result<()> {
     let catalog = session.catalog();
     let Some(template) = session.resolver()?.template_of(inputs, None)? else { return Ok(()) };
-    if !inputs.manifest.gpus.is_empty() {
+    // Only a solve tells what the user's own choice of cuDNN comes to.
+    let chooses_cudnn = inputs.pip.requirements.iter().any(|asked| asked.identity().starts_with("nvidia-cudnn"));
+    if !inputs.manifest.gpus.is_empty() || chooses_cudnn {
         return Ok(());
     }
     let fit = Fit { catalog, machine: &session.machine()?, platform: session.default_platform()? };
     let mut first_refusal = None;
     for recipe in template.recipes(fit.platform) {
-        match fit.judge(&template, recipe).require_fit(&template, INSTALL_ANYWAY) {
+        match fit.judge(&template, recipe, None).require_fit(&template, INSTALL_ANYWAY) {
             Ok(()) => return Ok(()),
             Err(refusal) => first_refusal = first_refusal.or(Some(refusal)),
         }

@@ -43,8 +43,8 @@ pub fn lock(session: &Session) -> Result<LockResult> {
         return Ok(LockResult::unchanged(lock));
     }
 
-    let Resolution { lock, passed_over } =
-        project_lock::resolve(session, &inputs, previous.as_ref(), &Update::Nothing)?;
+    let Resolution { lock, passed_over } = project_lock::resolve(session, &inputs, previous.as_ref(), &Update::Nothing)
+        .map_err(|error| error.in_project(true))?;
     project::write(&project.join(crate::model::lock::FILE_NAME), &lock_format::render(&lock)?)?;
     let mut changes = BTreeMap::new();
     for (platform, old) in previous.unwrap_or_default().platforms {

@@ -23,6 +23,8 @@ use crate::{
         fix::Action,
         gpu::{Gpu, Machine},
         gpu_code::ListedCode,
+        inputs::Inputs,
+        lock::Locked,
         manifest::{self, Manifest},
         route::Route,
         template::{Recipe, Template},
@@ -51,6 +53,7 @@ pub struct Preview {
     pub intent: Option<Intent>,
     pub repairs: Repairs,
     pub judgement: Judgement,
+    pub is_of_project: bool,
 }
 
 impl Preview {
@@ -58,8 +61,8 @@ impl Preview {
         self.build.as_ref()?.1.code.as_ref()
     }
 
-    pub fn coverage(&self, gpu: &Gpu) -> Option<Coverage> {
-        Some(fit::coverage(self.gpu_code()?, Some(self.build.as_ref()?.0.cuda), gpu.arch))
+    pub fn coverage(&self, catalog: &Catalog, gpu: &Gpu) -> Option<Coverage> {
+        Some(fit::coverage(catalog, self.gpu_code()?, Some(self.build.as_ref()?.0.cuda), gpu.arch))
     }
 
     /// `None` where the GPUs, or the build's code, are not known.
@@ -78,15 +81,19 @@ struct Proposal {
     template: Option<Template>,
     intent: Option<Intent>,
     repairs: Repairs,
+    /// A project's packages, if its lock is up to date.
+    locked: Option<Locked>,
 }
 
 pub fn plan(session: &Session, question: &Question) -> Result<Preview> {
     let catalog = session.catalog();
     let platform = question.platform.map_or_else(|| session.default_platform(), Ok)?;
-    let Proposal { manifest, template, intent, repairs } = match (question.file, question.template) {
+    let Proposal { manifest, template, intent, repairs, locked } = match (question.file, question.template) {
         (Some(file), _) => of_file(session, question, file, platform)?,
         (None, Some(typed)) => {
-            Proposal { template: Some(gpu_fit::find_template(session, typed)?), ..Proposal::default() }
+            let place = || Ok((machine_for(session, question, &Manifest::default(), platform)?, platform));
+            let template = gpu_fit::choose_template_for(session, typed, &Inputs::default(), place)?;
+            Proposal { template: Some(template), ..Proposal::default() }
         }
         (None, None) => of_project(session, question, platform)?,
     };
@@ -94,13 +101,15 @@ pub fn plan(session: &Session, question: &Question) -> Result<Preview> {
     let python = manifest.python_pin().or(template.as_ref().map(|template| template.python.clone()));
     let (build, judgement) = match template {
         Some(template) => {
-            let recipe = likely_recipe(session, &template, platform, question.route.or(manifest.route))?.clone();
-            let judgement = Fit { catalog, machine: &machine, platform }.judge(&template, &recipe);
+            let fit = Fit { catalog, machine: &machine, platform };
+            let recipe = likely_recipe(&fit, &template, question.route.or(manifest.route))?.clone();
+            let judgement = fit.judge(&template, &recipe, locked.as_ref());
             (Some((template, recipe)), judgement)
         }
         None => (None, intent.as_ref().and_then(|intent| without_template(catalog, intent)).unwrap_or_default()),
     };
-    Ok(Preview { platform, machine, build, python, intent, repairs, judgement })
+    let is_of_project = question.file.is_none() && question.template.is_none();
+    Ok(Preview { platform, machine, build, python, intent, repairs, judgement, is_of_project })
 }
 
 fn of_file(session: &Session, question: &Question, file: &Path, platform: Subdir) -> Result<Proposal> {
@@ -113,7 +122,7 @@ fn of_file(session: &Session, question: &Question, file: &Path, platform: Subdir
     let foreign =
         ForeignFile { source: file, directory: &context.directory, project: None, template: None, as_of: None };
     let Revived { manifest, intent, templates, repairs, .. } = foreign.read(&fit, &context.variables)?;
-    Ok(Proposal { manifest, template: templates.into_iter().next(), intent: Some(intent), repairs })
+    Ok(Proposal { manifest, template: templates.into_iter().next(), intent: Some(intent), repairs, locked: None })
 }
 
 fn of_project(session: &Session, question: &Question, platform: Subdir) -> Result<Proposal> {
@@ -126,7 +135,8 @@ fn of_project(session: &Session, question: &Question, platform: Subdir) -> Resul
         && let Some((template, recipe)) = gpu_fit::locked_build(catalog, &inputs, lock, platform)
     {
         let manifest = Manifest { route: Some(recipe.route), ..inputs.manifest };
-        return Ok(Proposal { manifest, template: Some(template.clone()), ..Proposal::default() });
+        let locked = lock.platforms.get(&platform).cloned();
+        return Ok(Proposal { manifest, template: Some(template.clone()), locked, ..Proposal::default() });
     }
     match session.resolver()?.template_of(&inputs, lock.as_ref())? {
         Some(template) => Ok(Proposal { manifest: inputs.manifest, template: Some(template), ..Proposal::default() }),
@@ -141,7 +151,7 @@ fn machine_for(session: &Session, question: &Question, manifest: &Manifest, plat
     let mut machine = if named.is_empty() && platform == session.platform()? {
         session.machine()?
     } else {
-        Machine::with_gpus(named)
+        session.under_these_settings(Machine::with_gpus(named))?
     };
     machine.has_windows_driver |= platform.is_windows();
     if let Some(typed) = question.driver {
@@ -150,20 +160,10 @@ fn machine_for(session: &Session, question: &Question, manifest: &Manifest, plat
     Ok(machine)
 }
 
-/// The route that would be tried first among those that the settings allow.
-fn likely_recipe<'a>(
-    session: &Session,
-    template: &'a Template,
-    platform: Subdir,
-    route: Option<Route>,
-) -> Result<&'a Recipe> {
-    let sources = session.context.sources()?;
-    let is_allowed = |recipe: &&Recipe| {
-        recipe.channels.iter().all(|name| sources.allows_channel(name))
-            && (!recipe.needs_torch_index() || sources.torch_mirror().is_ok())
-    };
-    let mut recipes = template.recipes(platform).filter(|recipe| route.is_none_or(|route| route == recipe.route));
-    if let Some(recipe) = recipes.clone().find(is_allowed).or(recipes.next()) {
+fn likely_recipe<'a>(fit: &Fit, template: &'a Template, route: Option<Route>) -> Result<&'a Recipe> {
+    let platform = fit.platform;
+    let recipes = template.recipes(platform).filter(|recipe| route.is_none_or(|route| route == recipe.route));
+    if let Some(recipe) = fit.likely_recipe(recipes) {
         return Ok(recipe);
     }
     let routes = template.routes_on(platform);

@@ -48,6 +48,8 @@ pub struct Report {
     pub facts: Facts,
     pub findings: Vec<Finding>,
     pub checks: Vec<Check>,
+    /// Each GPU's own result.
+    pub gpus: Vec<Status>,
     pub framework: Option<FrameworkReport>,
     pub python_version: Option<Version>,
 }
@@ -64,6 +66,7 @@ impl Report {
         Self {
             facts: Facts { subject, ..Facts::default() },
             findings: Vec::new(),
+            gpus: Vec::new(),
             checks: CheckId::ALWAYS.map(|id| Check { id, status: Status::NotChecked, detail: reason.into() }).into(),
             framework: record.framework.clone().map(|Framework { name, version }| FrameworkReport {
                 name,
@@ -74,7 +77,7 @@ impl Report {
         }
     }
 
-    pub fn of(Diagnosis { facts, findings, checks, .. }: Diagnosis) -> Self {
+    pub fn of(Diagnosis { facts, findings, checks, gpus, .. }: Diagnosis) -> Self {
         let recorded_cuda = facts
             .subject
             .managed
@@ -88,7 +91,7 @@ impl Report {
             version: found.version,
             cuda: found.cuda.map(runtime),
         });
-        Self { framework, python_version: facts.layout.facts.version.clone(), facts, findings, checks }
+        Self { framework, python_version: facts.layout.facts.version.clone(), facts, findings, checks, gpus }
     }
 
     pub fn managed(&self) -> Option<&Managed> {

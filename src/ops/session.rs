@@ -18,7 +18,7 @@ use crate::{
     model::{
         error::Result,
         errors::{environment::EnvironmentError, usage::UsageError},
-        gpu::Machine,
+        gpu::{ClosedSources, Machine},
         inputs::Inputs,
         lock::Lock,
         progress::Reporter,
@@ -96,7 +96,16 @@ impl Session {
 
     /// This machine's GPUs and driver.
     pub fn machine(&self) -> Result<Machine> {
-        machine::observe(&self.context.variables, self.catalog())
+        self.under_these_settings(machine::observe(&self.context.variables, self.catalog())?)
+    }
+
+    /// The machine, with the sources that may not be used from here.
+    pub fn under_these_settings(&self, machine: Machine) -> Result<Machine> {
+        let sources = self.context.sources()?;
+        let recipes = self.catalog().official().iter().flat_map(|template| &template.routes);
+        let mut channels = text::unique(recipes.flat_map(|recipe| &recipe.channels).cloned());
+        channels.retain(|name| !sources.allows_channel(name));
+        Ok(Machine { closed: ClosedSources { channels, torch_index: sources.torch_mirror().is_err() }, ..machine })
     }
 
     pub fn require_cuda_platform(&self) -> Result<()> {

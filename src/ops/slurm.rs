@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
 
 use crate::{
-    diagnose::probes::{child, gather::Scope},
+    diagnose::probes::{child, deep::Meeting, gather::Scope},
     env::store::{environment::Environment, generation::Generation},
     model::{error::Result, errors::environment::EnvironmentError},
     ops::{check, report::Report, session::Session},
-    util::{interrupt, os, process},
+    util::{interrupt, os, process, variables::Variables},
 };
 
 /// srun keeps each task's lines whole only up to about 1,000 bytes.
@@ -29,9 +29,28 @@ pub fn is_answering_task(session: &Session) -> bool {
     session.context.variables.text("SLURM_LOCALID").is_none_or(|task| task == "0")
 }
 
-pub fn check_on_node(session: &Session, folder: &Path) -> Result<Report> {
+/// `port` is given under `--deep`, for the nodes to meet on.
+pub fn check_on_node(session: &Session, folder: &Path, port: Option<u16>) -> Result<Report> {
     let environment = Environment::open(folder).map_err(|error| error.at("this node does not see the environment"))?;
-    check::check(session, &Generation::require_current(&environment)?, Scope::Checks)
+    let across_nodes = port.and_then(|port| meeting(&session.context.variables, port));
+    let scope = Scope { is_deep: port.is_some(), across_nodes, ..Scope::default() };
+    check::check(session, &Generation::require_current(&environment)?, &scope)
+}
+
+/// One rank on each node of the step. `None` where it has a single node.
+fn meeting(variables: &Variables, port: u16) -> Option<Meeting> {
+    let nodes = hostnames(variables, variables.text("SLURM_STEP_NODELIST")?);
+    let rank = nodes.iter().position(|node| Some(node.as_str()) == variables.text("SLURMD_NODENAME"))?;
+    // A node's name in Slurm need not be a host's.
+    let about = process::output_of(variables.command("scontrol").args(["show", "node", &nodes[0]])).unwrap_or_default();
+    let host = about.split_whitespace().find_map(|word| word.strip_prefix("NodeAddr=")).unwrap_or(&nodes[0]).into();
+    (nodes.len() > 1).then_some(Meeting { host, port, rank, size: nodes.len() })
+}
+
+/// From Slurm's short form, such as `n[1-4]`.
+fn hostnames(variables: &Variables, nodes: &str) -> Vec<String> {
+    let listed = process::output_of(variables.command("scontrol").args(["show", "hostnames", nodes]));
+    listed.unwrap_or_default().lines().map(String::from).collect()
 }
 
 /// The lines for a node to print, each on its own.
@@ -51,26 +70,31 @@ pub fn encode(session: &Session, answer: impl Serialize) -> Vec<String> {
 pub fn ask_nodes<T: DeserializeOwned>(
     session: &Session,
     environment: &Environment,
+    is_deep: bool,
     srun_options: &[OsString],
 ) -> Result<BTreeMap<String, Option<T>>> {
     let variables = &session.context.variables;
     session.reporter().step("Checking on each node, through srun");
-    let mut srun = variables.command("srun");
+    let mut for_srun = variables.clone();
+    // From inside an interactive step: share its processors and GPUs, and do not take over its binding.
+    for_srun.set("SLURM_OVERLAP", "1");
+    for_srun.unset_starting_with("SLURM_CPU_BIND");
+    let mut srun = for_srun.command("srun");
     // The job's own number of tasks is for its training, and would overrule one on each node.
     for name in ["SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NTASKS_PER_NODE"] {
         srun.env_remove(name);
     }
     srun.args(["--ntasks-per-node=1", "--kill-on-bad-exit=0", "--export=ALL"]).args(srun_options);
     srun.arg(std::env::current_exe()?).arg("__node").arg(&environment.folder);
+    // Below the ports that the system hands out, and unlike another run's.
+    srun.args(is_deep.then(|| (20_000 + std::process::id() % 9_000).to_string()));
     let output = srun.stdin(Stdio::null()).stderr(Stdio::inherit()).output().map_err(EnvironmentError::NoSrun)?;
     interrupt::check()?;
 
     let messages = decode::<T>(&String::from_utf8_lossy(&output.stdout));
     let step_nodes = &messages.values().next().ok_or(EnvironmentError::NoNodeAnswered)?.step_nodes;
-    let listed =
-        process::output_of(variables.command("scontrol").args(["show", "hostnames", step_nodes])).unwrap_or_default();
-    let mut answers: BTreeMap<_, _> = listed.lines().map(|node| (node.to_string(), None)).collect();
-    if listed.is_empty() && !output.status.success() {
+    let mut answers: BTreeMap<_, _> = hostnames(variables, step_nodes).into_iter().map(|node| (node, None)).collect();
+    if answers.is_empty() && !output.status.success() {
         answers.insert("(others)".into(), None);
     }
     answers.extend(messages.into_iter().map(|(node, message)| (node, Some(message.answer))));

@@ -28,7 +28,7 @@ pub fn list(session: &Session, filter: &Filter) -> Result<Vec<Template>> {
     };
     let framework = filter.framework.map(|typed| framework_named(typed).ok_or_else(invalid)).transpose()?;
     let cuda = filter.cuda.map(|typed| CudaVersion::parse(typed).ok_or_else(invalid)).transpose()?;
-    let machine = Machine::with_gpus(catalog.gpus.find_all(filter.gpus)?);
+    let machine = session.under_these_settings(Machine::with_gpus(catalog.gpus.find_all(filter.gpus)?))?;
     let fit = Fit { catalog, machine: &machine, platform: Subdir::Linux64 };
 
     let mut templates = catalog.users_own()?;

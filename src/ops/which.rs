@@ -7,5 +7,6 @@ use crate::{
 };
 
 pub fn which(session: &Session, examined: Examined) -> Result<Report> {
-    Ok(Report::of(Diagnosis::of(&examined.subject(session)?, Scope::Libraries, session.catalog())?))
+    let scope = Scope { is_only_loading: true, ..Scope::default() };
+    Ok(Report::of(Diagnosis::of(&examined.subject(session)?, &scope, &session.context)?))
 }

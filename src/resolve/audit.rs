@@ -53,6 +53,7 @@ fn has_lost_its_cuda(attempt: &Attempt, locked: &Locked, asked: &PipRequirement)
 /// `cuda:` steers conda and torch. Where neither has a CUDA, other wheels must not have brought a different one.
 fn check_cuda(attempt: &Attempt, locked: &Locked) -> Result<()> {
     let is_steered = !attempt.recipe.wheels.is_empty()
+        || attempt.recipe.pip.iter().any(|added| added.identity().starts_with("nvidia-cuda-runtime"))
         || framework::CUDA_RUNTIMES.iter().any(|name| locked.conda_package(name).is_some());
     match attempt.manifest().cuda.as_ref().zip(locked.cuda_of_wheels()) {
         Some((stated, found)) if !is_steered && stated.value.major() != found.major() => {
@@ -83,10 +84,7 @@ fn meets_conda(locked: &Locked, asked: &CondaRequirement) -> bool {
     }
     // A wheel stands in for it. That has no conda build, and a `.post` release counts as its version.
     let Some(version) = version_for_conda(locked, asked.name()) else { return false };
-    let allows = |version: &str| {
-        version.parse().is_ok_and(|version| asked.spec().version.as_ref().is_none_or(|range| range.matches(&version)))
-    };
-    allows(version.public()) || allows(version.release().as_str())
+    asked.allows(version.public()) || asked.allows(version.release().as_str())
 }
 
 fn meets_pip(attempt: &Attempt, locked: &Locked, asked: &PipRequirement) -> bool {

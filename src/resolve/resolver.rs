@@ -25,7 +25,7 @@ use crate::{
         frameworks, no_route, one_route, python_choice,
         recent::RecentSolve,
         resolution::{PassedOver, Resolution, Update},
-        template_choice,
+        soundness, template_choice,
         toolbox::Toolbox,
     },
     sources::{cache::fetch, context::Context},
@@ -111,7 +111,7 @@ impl Resolver<'_> {
                 }
                 None => {
                     context.reporter.step(&format!("Solving for {platform}"));
-                    preferring_previous(&attempt, |attempt| python_choice::lock_with_best(attempt, frameworks::lock))?
+                    preferring_previous(&attempt, |attempt| python_choice::lock_with_best(attempt, soundness::lock))?
                 }
             };
             locks.insert(platform, locked);
@@ -210,7 +210,7 @@ fn by_first_route(
     for recipe in template.recipes(platform).filter(|recipe| only.is_none_or(|route| route == recipe.route)) {
         let route = recipe.route;
         attempt.context().reporter.step(&format!("Solving {} for {platform} by the {route} route", template.name));
-        match preferring_previous(&Attempt { recipe, ..attempt }, frameworks::lock) {
+        match preferring_previous(&Attempt { recipe, ..attempt }, soundness::lock) {
             Ok(locked) => {
                 tracing::info!("the {route} route gives {}", text::count(locked.package_count(), "package"));
                 let is_whole = left_out(&locked).is_empty();

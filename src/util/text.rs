@@ -81,6 +81,15 @@ pub fn last_lines(text: &str, count: usize) -> String {
     join(lines[lines.len().saturating_sub(count)..].iter().map(|line| shortened(line, 600)), "\n")
 }
 
+/// The first two lines and the last six: the kind of an error comes first, and its cause often last.
+pub fn both_ends(text: &str) -> String {
+    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    if lines.len() <= 9 {
+        return last_lines(text, 9);
+    }
+    format!("{}\n…\n{}", last_lines(&lines[..2].join("\n"), 2), last_lines(text, 6))
+}
+
 /// The part of a compiler's output that is worth reading: its first error, else the end.
 pub fn first_error(printed: &str) -> String {
     let lines: Vec<_> = printed.lines().map(str::trim).collect();

@@ -17,7 +17,7 @@ fn plan_tells_the_kinds_of_fit_apart_without_the_network() {
         ("torch112 --gpu h100", 0, "ptx-jit", "torch-2.0-cu118"),
         ("torch112 --gpu h100 --route wheels", 3, "gpu-too-new", "torch-2.0-cu118"),
         ("torch112 --gpu h100 --driver 460.32", 3, "ptx-newer-than-driver", "torch-2.0-cu118"),
-        ("torch --gpu 'Quadro P5000'", 3, "gpu-too-old", "torch-2.14-cu126"),
+        ("torch-2.14-cu130 --gpu 'Quadro P5000'", 3, "gpu-too-old", "torch-2.14-cu126"),
         ("torch112 --gpu sm_75 --driver 441.22 --platform win-64", 3, "driver-too-old", "torch-1.10-cu102"),
         ("torch112 --gpu sm_75 --driver 440.33", 3, "driver-too-old", "torch-1.12-cu102"),
     ] {
@@ -33,6 +33,36 @@ fn plan_tells_the_kinds_of_fit_apart_without_the_network() {
     );
     assert!(world.json("plan torch14", 0)["fits"].is_null() && world.server.requests().is_empty());
     contains(world.refused("plan torch14 --gpu 'rtx 3091'", 2, "unknown-gpu"), &["rtx3090"]);
+}
+
+#[test]
+fn a_bare_framework_is_planned_as_its_newest_build_that_fits() {
+    let planned = World::new().json("plan torch --gpu 'Quadro P5000'", 0);
+    assert_eq!(planned["template"], "torch-2.14-cu126");
+}
+
+#[test]
+fn plan_agrees_with_public_reports_of_what_runs_where() {
+    let Some(reports) = shared("facts/gpu-reports.tsv") else { return };
+    let world = World::new();
+    for row in rows(&reports) {
+        let driver = if row["driver"].is_empty() { String::new() } else { format!("--driver {}", row["driver"]) };
+        let line = format!("plan {} --gpu '{}' {driver}", row["arguments"], row["gpu"]);
+        let planned = world.json(&line, if row["works"] == "no" { 3 } else { 0 });
+        let warns = planned["findings"].as_array().unwrap().iter().any(|finding| finding["severity"] == "warning");
+        assert!(planned["fits"] == (row["works"] != "no") && (warns || row["works"] != "partly"), "{line}");
+    }
+}
+
+#[test]
+fn inside_a_project_the_fix_for_a_misfit_moves_that_project() {
+    let world = World::new();
+    let user = world.with("SIM_GPUS", "RTX 3090:86");
+    user.write("cuenv.yaml", "template: torch-1.12-cu102\ndependencies:\n  - pip: [gamma]  # mine\n");
+    let fix = "update --template torch-1.12-cu113";
+    contains(user.refused("sync", 3, "gpu-too-new"), &[&format!("cuenv {fix}")]);
+    assert_eq!(user.json(fix, 0)["verdict"], "pass");
+    contains(user.read("cuenv.yaml"), &["template: torch-1.12-cu113", "[gamma]  # mine"]);
 }
 
 #[test]

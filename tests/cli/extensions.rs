@@ -93,6 +93,25 @@ fn a_built_wheel_is_reused_under_the_same_torch_and_no_other() {
 }
 
 #[test]
+fn a_build_is_told_the_gpus_and_stops_before_cuda_code_that_it_cannot_compile() {
+    let world = World::new();
+    let setup = "import torch; open('mine.py', 'w').write('TOLD = %r' % [os.getenv('FORCE_CUDA'), os.getenv('TORCH_CUDA_ARCH_LIST')])";
+    world.write_tree("mine", setup);
+    world.write("cuenv.yaml", "template: torch112\ngpus: [a100]\ndependencies:\n  - pip: [./mine]\n");
+    world.cuenv("sync").exits(0);
+    assert_eq!(world.python("", "import mine; print(mine.TOLD)"), "['1', '8.0']");
+
+    let mut tree = packages::source_tree("kernels", "import torch");
+    tree.insert("csrc/kernel.cu".into(), Vec::new());
+    packages::sdist_of(&world.path("served/simple"), "kernels", tree);
+    contains(
+        world.refused("add --pip kernels", 1, "toolchain-missing"),
+        &["kernels has CUDA code", "cuenv add --toolchain"],
+    );
+    world.with("FORCE_CUDA", "0").cuenv("add --pip kernels").exits(0);
+}
+
+#[test]
 fn an_editable_that_was_compiled_for_another_torch_is_rebuilt_by_sync() {
     let world = World::new();
     packages::source_tree("mine", "import torch; open('built.so', 'w').write(torch.version.cuda)")
@@ -143,9 +162,9 @@ fn with_no_nvcc_in_the_channels_the_systems_is_used_or_asked_for() {
             world.prefix(".").with_file_name("extensions").display()
         )],
     );
-    contains(world.with("SIM_GPUS", "T4:75").json("check", 0)["checks"][7].to_string(), &["it ran on the GPU"]);
+    contains(rung(&world.with("SIM_GPUS", "T4:75").json("check", 0), "toolchain").to_string(), &["it ran on the GPU"]);
     first(&world.with("SIM_GPUS", "RTX 4090:89").json("check", 0), "nvcc-arch-unknown");
-    contains(world.with("SIM_GPUS", "V100:70").json("check", 0)["checks"][7].to_string(), &["it was not run"]);
+    contains(rung(&world.with("SIM_GPUS", "V100:70").json("check", 0), "toolchain").to_string(), &["it was not run"]);
     nvcc("11.4", &[75]);
     contains(
         text(&first(&world.json("check", 3), "compile-failed")["message"]),

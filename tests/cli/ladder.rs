@@ -13,7 +13,7 @@ fn the_gpu_rungs_pass_only_where_there_is_a_gpu() {
     let report = world.with("SIM_GPUS", format!("{AMPERE},Tesla K80:37")).json("check t --require-gpu", 0);
     assert_eq!((ladder(&report).as_str(), text(&report["verdict"])), ("ppppppp", "pass"));
     assert_eq!(report["gpus"][0]["compute_capability"], "8.6");
-    contains(report["checks"][6].to_string(), &["cuda:0, cuda:1", "JIT-compiled"]);
+    contains(rung(&report, "compute").to_string(), &["cuda:0, cuda:1", "JIT-compiled"]);
 
     assert_eq!(ladder(&world.json("check t", 0)), "pppnnnn");
     assert_eq!(world.json("check t --require-gpu", 3)["verdict"], "partial");

@@ -7,6 +7,7 @@ mod support;
 
 mod breakage;
 mod old_code;
+mod packages;
 mod records;
 mod templates;
 mod toolchain;

@@ -39,7 +39,7 @@ fn three_torches_live_side_by_side() {
         let report = created(name);
         is_healthy(&report);
         assert_eq!((ladder(&report).as_str(), text(&report["route"])), ("pppnnnn", route));
-        contains(report["checks"][3].to_string(), &["no GPU"]);
+        contains(rung(&report, "driver").to_string(), &["no GPU"]);
         assert_eq!(USER.python(&format!("-n {name}"), "import torch, torchvision; print(torch.__version__.split('+')[0].split('.post')[0], torch.version.cuda)"), printed);
         compute_runs(name, "torch");
 

@@ -65,7 +65,7 @@ fn cuda_12_4_builds_extensions_and_cmake_projects() {
         .exits(0);
     assert_eq!(architectures(&project.directory.join("out/libdoubler.so")), [75, 86]);
     contains(
-        project.json("check --extension", 0)["checks"][7].to_string(),
+        rung(&project.json("check --extension", 0), "toolchain").to_string(),
         &["a torch extension built, imported and ran on cpu"],
     );
     first(&project.with("SIM_GPUS", "H100:90").json("which", 3), "extension-gpu-mismatch");

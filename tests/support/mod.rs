@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test program uses a part")]
 
+pub mod cluster;
 pub mod native;
 pub mod packages;
 pub mod sandbox;

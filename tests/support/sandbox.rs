@@ -196,9 +196,15 @@ pub fn contains(text: impl AsRef<str>, parts: &[&str]) {
     parts.iter().for_each(|part| assert!(text.as_ref().contains(part), "`{part}` is not in:\n{}", text.as_ref()));
 }
 
-/// One letter for each rung: `p`ass, `f`ail or `n`ot checked.
+/// One letter for each rung but `packages`, which stands apart: `p`ass, `f`ail or `n`ot checked.
 pub fn ladder(report: &Value) -> String {
-    report["checks"].as_array().unwrap().iter().map(|check| &check["status"].as_str().unwrap()[..1]).collect()
+    let rungs = report["checks"].as_array().unwrap().iter().filter(|check| check["id"] != "packages");
+    rungs.map(|check| &text(&check["status"])[..1]).collect()
+}
+
+#[track_caller]
+pub fn rung<'a>(report: &'a Value, id: &str) -> &'a Value {
+    report["checks"].as_array().unwrap().iter().find(|check| check["id"] == id).unwrap()
 }
 
 /// The entry of a JSON list that has this `name`.

@@ -33,9 +33,9 @@ impl Arguments {
         let generation = app.session.current_generation(self.environment.name())?;
         let require_gpu = self.flags.require_gpu;
         if self.slurm {
-            return nodes::check(app, &generation, require_gpu, &self.srun);
+            return nodes::check(app, &generation, &self.flags, &self.srun);
         }
-        let report = ops::check::check(&app.session, &generation, self.flags.scope())?;
+        let report = ops::check::check(&app.session, &generation, &self.flags.scope())?;
         app.answer(report_text::data(&report), || report_text::whole(&report, require_gpu))?;
         Ok(app::status_of_checks(report.is_acceptable(require_gpu)))
     }

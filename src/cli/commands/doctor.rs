@@ -29,7 +29,7 @@ pub struct Arguments {
     facts: Option<PathBuf>,
     /// Judge the facts in a file from --facts, and probe nothing
     #[arg(long, value_name = "FILE")]
-    #[arg(conflicts_with_all = ["environment", "name", "prefix", "python", "extension", "facts"])]
+    #[arg(conflicts_with_all = ["environment", "name", "prefix", "python", "extension", "deep", "facts"])]
     replay: Option<PathBuf>,
 }
 
@@ -39,7 +39,7 @@ impl Arguments {
         let report = match &self.replay {
             Some(file) => ops::doctor::replay(session, file)?,
             None => {
-                ops::doctor::doctor(session, self.environment.examined(), self.flags.scope(), self.facts.as_deref())?
+                ops::doctor::doctor(session, self.environment.examined(), &self.flags.scope(), self.facts.as_deref())?
             }
         };
         let mut data = report_text::data(&report);

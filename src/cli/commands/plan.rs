@@ -6,7 +6,7 @@ use rattler_conda_types::Subdir;
 use serde_json::{Value, json};
 
 use crate::{
-    catalog::fit::Coverage,
+    catalog::{fit::Coverage, lookup::Catalog},
     cli::{
         app::{self, App},
         render::{change_text, finding_text, fix_text::FixWriter, summaries},
@@ -50,12 +50,13 @@ impl Arguments {
             route: self.route,
         };
         let preview = ops::plan::plan(&app.session, &question)?;
-        app.answer(data(&preview), || describe(&preview))?;
+        let catalog = app.session.catalog();
+        app.answer(data(catalog, &preview), || describe(catalog, &preview))?;
         Ok(app::status_of_checks(preview.fits() != Some(false)))
     }
 }
 
-fn data(preview: &Preview) -> Value {
+fn data(catalog: &Catalog, preview: &Preview) -> Value {
     let template = preview.build.as_ref().map(|(template, _)| template);
     let framework = match (template, &preview.intent) {
         (Some(Template { framework: Some(Framework { name, version }), cuda, .. }), _) => {
@@ -70,7 +71,7 @@ fn data(preview: &Preview) -> Value {
         json!({
             "name": gpu.name,
             "compute_capability": gpu.arch.capability(),
-            "support": preview.coverage(gpu),
+            "support": preview.coverage(catalog, gpu),
         })
     };
     json!({
@@ -84,12 +85,12 @@ fn data(preview: &Preview) -> Value {
         "gpus": preview.machine.gpus.iter().map(gpu).collect::<Value>(),
         "driver": preview.machine.driver,
         "fits": preview.fits(),
-        "findings": finding_text::data(&preview.judgement.findings, &FixWriter::without_environment()),
+        "findings": finding_text::data(&preview.judgement.findings, &FixWriter::without_environment(preview.is_of_project)),
         "alternatives": preview.judgement.alternatives,
     })
 }
 
-fn describe(preview: &Preview) -> String {
+fn describe(catalog: &Catalog, preview: &Preview) -> String {
     let mut page = match &preview.build {
         Some((template, recipe)) => format!("{}: {}, by the {} route", template.name, template.summary(), recipe.route),
         None => "No build in the catalogue matches".into(),
@@ -101,13 +102,14 @@ fn describe(preview: &Preview) -> String {
     if let Some(code) = preview.gpu_code() {
         page += &format!("  GPU code: {}\n", summaries::of_gpu_code(code));
     }
-    for gpu in preview.machine.gpus.iter().filter(|gpu| preview.coverage(gpu) == Some(Coverage::Native)) {
+    for gpu in preview.machine.gpus.iter().filter(|gpu| preview.coverage(catalog, gpu) == Some(Coverage::Native)) {
         page += &format!("  {gpu} runs native code\n");
     }
     if !preview.repairs.0.is_empty() {
         page += &format!("\nChanges that it needs:\n{}", change_text::repairs(&preview.repairs));
     }
-    let findings = finding_text::text(&preview.judgement.findings, &FixWriter::without_environment());
+    let findings =
+        finding_text::text(&preview.judgement.findings, &FixWriter::without_environment(preview.is_of_project));
     format!("{page}\n{findings}{}", conclusion(preview))
 }
 

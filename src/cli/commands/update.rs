@@ -7,13 +7,16 @@ use crate::{
         render::change_text::ChangeReport,
     },
     model::{error::Result, route::Route},
-    ops,
+    ops::{self, update::Move},
 };
 
 /// Move packages, or all of them, to the newest versions that are allowed
 #[derive(clap::Args)]
 pub struct Arguments {
     packages: Vec<String>,
+    /// Switch to this template, in place of the framework and CUDA that cuenv.yaml names
+    #[arg(long, value_name = "T")]
+    template: Option<String>,
     /// Switch to this route, and record it in cuenv.yaml
     #[arg(long)]
     route: Option<Route>,
@@ -26,7 +29,8 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
         let options = self.change.options();
-        let outcome = ops::update::update(&app.session, self.named.name(), self.packages, self.route, options)?;
+        let wanted = Move { packages: self.packages, template: self.template.as_deref(), route: self.route };
+        let outcome = ops::update::update(&app.session, self.named.name(), wanted, options)?;
         ChangeReport::new(&outcome, "Updated", options).show(app)
     }
 }

@@ -43,6 +43,13 @@ fn describe(report: &Report) -> String {
         format!("CUDA versions\n{}", columns::indented(&[], library_text::version_rows(report))),
         format!("Libraries, {source}\n{libraries}"),
     ];
+    let packages = library_text::package_rows(report);
+    if !packages.is_empty() {
+        sections.push(format!(
+            "Other packages that use CUDA\n{}",
+            columns::indented(&["PACKAGE", "NEEDS", "FILE"], packages)
+        ));
+    }
     let code = library_text::code_rows(report);
     if !code.is_empty() {
         sections.push(format!("Native GPU code\n{}", columns::indented(&[], code)));

@@ -106,7 +106,9 @@ impl<'a> ChangeReport<'a> {
         let report = &self.outcome.report;
         let selector = self.outcome.environment.selector();
         if self.outcome.conclusion == Conclusion::Refused {
-            "The change breaks a check that passed, so nothing was changed; --keep-failed switches anyway.".into()
+            "The change breaks a check that passed, so nothing was changed. \
+            Apply the fix and run this again, or switch anyway with --keep-failed."
+                .into()
         } else if report.overall() == Overall::Fail {
             format!("The environment is kept, to be diagnosed: cuenv doctor{selector}")
         } else if !report.is_anything_checked() {

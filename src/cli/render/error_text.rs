@@ -32,9 +32,11 @@ pub fn show(terminal: &Terminal, error: &Error) -> u8 {
 
 pub fn hint(error: &Error) -> Option<String> {
     match error.root() {
-        Error::Misfit(misfit) => {
-            Some(format!("{}\n{}", FixWriter::without_environment().lines(&misfit.cause.fixes), misfit.way_around))
-        }
+        Error::Misfit(misfit) => Some(format!(
+            "{}\n{}",
+            FixWriter::without_environment(misfit.is_in_project).lines(&misfit.cause.fixes),
+            misfit.way_around
+        )),
         _ => error.hint(),
     }
 }
@@ -65,7 +67,7 @@ fn details(error: &Error) -> Value {
         Error::Solve(SolveError::StaleLock { changes }) => json!({"changed": changes}),
         Error::Solve(SolveError::NightlyGone { nearest, .. }) => json!({"alternatives": nearest.as_slice()}),
         Error::Misfit(misfit) => {
-            let findings = finding_text::data(&misfit.findings, &FixWriter::without_environment());
+            let findings = finding_text::data(&misfit.findings, &FixWriter::without_environment(misfit.is_in_project));
             json!({"findings": findings, "alternatives": misfit.alternatives})
         }
         _ => Value::Null,

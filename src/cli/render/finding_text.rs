@@ -1,5 +1,7 @@
 //! Findings, as text and as JSON.
 
+use std::collections::HashSet;
+
 use console::style;
 use serde_json::{Value, json};
 
@@ -10,10 +12,17 @@ use crate::{
 };
 
 pub fn text<'a>(findings: impl IntoIterator<Item = &'a Finding>, fixes: &FixWriter) -> String {
-    findings.into_iter().map(|finding| redact::text(&one_as_text(finding, fixes))).collect()
+    let mut offered = HashSet::new();
+    let mut page = String::new();
+    for finding in findings {
+        let steps = fixes.lines(&finding.fixes);
+        let is_repeat = !steps.is_empty() && !offered.insert(steps.clone());
+        page += &redact::text(&one_as_text(finding, fixes, if is_repeat { "# the same as above" } else { &steps }));
+    }
+    page
 }
 
-fn one_as_text(finding: &Finding, fixes: &FixWriter) -> String {
+fn one_as_text(finding: &Finding, fixes: &FixWriter, steps: &str) -> String {
     let label = match finding.severity {
         Severity::Error => style("error").red(),
         Severity::Warning => style("warning").yellow(),
@@ -26,7 +35,7 @@ fn one_as_text(finding: &Finding, fixes: &FixWriter) -> String {
         lines.push(format!("  so: {}", consequence.message));
         lines.extend(consequence.evidence.first().map(|line| format!("      | {line}")));
     }
-    for (index, line) in fixes.lines(&finding.fixes).lines().enumerate() {
+    for (index, line) in steps.lines().enumerate() {
         lines.push(format!("  {} {line}", style(if index == 0 { "fix:" } else { "    " }).bold()));
     }
     lines.join("\n") + "\n\n"

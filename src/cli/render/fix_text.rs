@@ -16,16 +16,18 @@ use crate::{
 pub struct FixWriter<'a> {
     /// `None` where no environment exists yet, as in `plan`.
     facts: Option<&'a Facts>,
+    is_in_project: bool,
     is_powershell: bool,
 }
 
 impl<'a> FixWriter<'a> {
     pub fn of(facts: &'a Facts) -> Self {
-        Self { facts: Some(facts), is_powershell: facts.host.is_windows() }
+        let is_in_project = facts.subject.managed.as_ref().is_some_and(|managed| managed.is_project);
+        Self { facts: Some(facts), is_in_project, is_powershell: facts.host.is_windows() }
     }
 
-    pub fn without_environment() -> Self {
-        Self { facts: None, is_powershell: cfg!(windows) }
+    pub fn without_environment(is_in_project: bool) -> Self {
+        Self { facts: None, is_in_project, is_powershell: cfg!(windows) }
     }
 
     pub fn lines(&self, fixes: &[Fix]) -> String {
@@ -81,6 +83,7 @@ impl<'a> FixWriter<'a> {
             Action::Uninstall { installer: Installer::Pip, name } => self.pip("uninstall", &self.word(name)),
             Action::BuildFromSource { package, arch } => self.build_from_source(package, *arch),
             Action::SetVariable(change) => self.set_variable(change),
+            Action::UseTemplate(template) if self.is_in_project => format!("cuenv update --template {template}"),
             Action::UseTemplate(template) => format!("cuenv create {template}"),
             Action::InitWithTemplate(template) => format!("cuenv init --from FILE --template {template}"),
             Action::UseRoute { template, route } => match self.name() {
@@ -89,7 +92,7 @@ impl<'a> FixWriter<'a> {
                     self.word(format!("{name}-{route}")),
                     self.word(template.as_str())
                 ),
-                None => format!("cuenv sync  # after setting `route: {route}` in cuenv.yaml"),
+                None => format!("cuenv update --route {route}"),
             },
             Action::AddToolchain => format!("{} --toolchain", self.cuenv("add")),
             Action::Repair => self.cuenv("repair"),
@@ -102,11 +105,12 @@ impl<'a> FixWriter<'a> {
     }
 
     fn install(&self, installer: Installer, wanted: &str) -> String {
-        match (installer, self.managed()) {
-            (Installer::Conda, Some(_)) => format!("{} {wanted}", self.cuenv("add")),
-            (Installer::Pip, Some(_)) => format!("{} --pip {wanted}", self.cuenv("add")),
-            (Installer::Conda, None) => self.conda("install", wanted),
-            (Installer::Pip, None) => self.pip("install", wanted),
+        let flag = if installer == Installer::Pip { "--pip " } else { "" };
+        match installer {
+            _ if self.managed().is_some() || self.is_in_project => format!("{} {flag}{wanted}", self.cuenv("add")),
+            _ if self.facts.is_none() => format!("# give `cuenv create` this too: {flag}{wanted}"),
+            Installer::Conda => self.conda("install", wanted),
+            Installer::Pip => self.pip("install", wanted),
         }
     }
 
@@ -130,11 +134,8 @@ impl<'a> FixWriter<'a> {
         }
         let options =
             format!("--force-reinstall --no-deps --no-cache-dir --no-build-isolation --no-binary {}", self.word(name));
-        self.under(
-            "TORCH_CUDA_ARCH_LIST",
-            arch.map(Arch::capability),
-            self.pip("install", &format!("{options} {wanted}")),
-        )
+        let install = self.under("FORCE_CUDA", Some("1".into()), self.pip("install", &format!("{options} {wanted}")));
+        self.under("TORCH_CUDA_ARCH_LIST", arch.map(Arch::capability), install)
     }
 
     fn managed(&self) -> Option<&Managed> {

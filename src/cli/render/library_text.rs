@@ -57,12 +57,31 @@ pub fn code_rows(report: &Report) -> Vec<Vec<String>> {
     groups.into_iter().map(row).collect()
 }
 
-pub fn library_rows(report: &Report) -> Vec<Vec<String>> {
-    let prefix = report.facts.real(&report.facts.subject.prefix);
-    let short = |path: &Path| match path.strip_prefix(&prefix) {
+fn short(report: &Report, path: &Path) -> String {
+    match path.strip_prefix(report.facts.real(&report.facts.subject.prefix)) {
         Ok(inside) => Path::new("$PREFIX").join(inside).display().to_string(),
         Err(_) => path.display().to_string(),
-    };
+    }
+}
+
+/// The other packages that use CUDA, and the libraries that each opens by name.
+pub fn package_rows(report: &Report) -> Vec<Vec<String>> {
+    let mut rows = Vec::new();
+    for one in report.facts.package_runs().iter().filter(|one| one.uses_gpu) {
+        let libraries = &one.run.facts.libraries;
+        if libraries.is_empty() {
+            rows.push(vec![one.package.to_string(), "-".into(), "its own, or those above".into()]);
+        }
+        for (index, library) in libraries.iter().enumerate() {
+            let package = if index == 0 { one.package.to_string() } else { String::new() };
+            let file = library.path.as_ref().map_or("not found".into(), |path| short(report, path));
+            rows.push(vec![package, library.name.clone(), file]);
+        }
+    }
+    rows
+}
+
+pub fn library_rows(report: &Report) -> Vec<Vec<String>> {
     let mut rows = Vec::new();
     for library in report.libraries() {
         rows.push(vec![
@@ -70,10 +89,10 @@ pub fn library_rows(report: &Report) -> Vec<Vec<String>> {
             columns::cell(library.version.as_ref()),
             installer(&library),
             why(&library),
-            short(&library.path),
+            short(report, &library.path),
         ]);
         for loser in &library.losers {
-            rows.push(vec![String::new(), String::new(), String::new(), "lost".into(), short(loser)]);
+            rows.push(vec![String::new(), String::new(), String::new(), "lost".into(), short(report, loser)]);
         }
     }
     rows

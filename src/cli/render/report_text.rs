@@ -9,7 +9,10 @@ use crate::{
     cli::render::{columns, finding_text, fix_text::FixWriter},
     diagnose::{
         checks::{Check, Status},
-        facts::from_driver::Device,
+        facts::{
+            from_driver::Device,
+            from_packages::{OpenedLibrary, PackageRun},
+        },
     },
     ops::report::{FrameworkReport, Overall, Report},
     prefix::compilers::nvcc::Nvcc,
@@ -19,9 +22,9 @@ use crate::{
 pub fn data(report: &Report) -> Value {
     let facts = &report.facts;
     let managed = report.managed();
-    let gpu = |device: &Device| {
+    let gpu = |(device, status): (&Device, &Status)| {
         let capability = device.gpu.arch.capability();
-        json!({"name": device.gpu.name, "compute_capability": capability, "memory_bytes": device.memory_bytes})
+        json!({"name": device.gpu.name, "compute_capability": capability, "memory_bytes": device.memory_bytes, "status": status})
     };
     let nvcc =
         |nvcc: &Nvcc| json!({"path": nvcc.path.to_string_lossy(), "version": nvcc.version, "found_by": nvcc.found_by});
@@ -39,7 +42,8 @@ pub fn data(report: &Report) -> Value {
         "framework": report.framework,
         "checks": report.checks,
         "libraries": libraries,
-        "gpus": facts.driver.facts.gpus.iter().map(gpu).collect::<Value>(),
+        "packages": facts.package_runs().iter().map(package).collect::<Value>(),
+        "gpus": facts.driver.facts.gpus.iter().zip(&report.gpus).map(gpu).collect::<Value>(),
         "findings": finding_text::data(&report.findings, &FixWriter::of(facts)),
         "generation": managed.map(|managed| managed.generation),
         "python_version": report.python_version,
@@ -50,6 +54,17 @@ pub fn data(report: &Report) -> Value {
         "passed_over": [],
         "changes": [],
         "repairs": [],
+    })
+}
+
+fn package(one: &PackageRun) -> Value {
+    let library = |library: &OpenedLibrary| json!({"name": library.name, "path": library.path.as_deref().map(Path::to_string_lossy)});
+    json!({
+        "name": one.package.name,
+        "version": one.package.version,
+        "imports": one.run.facts.is_usable,
+        "runs_on_gpu": one.on_gpu.as_ref().map(|run| run.facts.is_usable),
+        "libraries": one.run.facts.libraries.iter().map(library).collect::<Value>(),
     })
 }
 
@@ -79,16 +94,25 @@ pub fn heading(report: &Report) -> String {
     format!("{}: {}", style(name).bold(), summary(report))
 }
 
+fn status_text(status: Status) -> String {
+    match status {
+        Status::Pass => style("pass").green(),
+        Status::Fail => style("FAIL").red().bold(),
+        Status::NotChecked => style("not checked").yellow(),
+    }
+    .to_string()
+}
+
+/// With a row for each GPU, where their results differ.
 pub fn checks(report: &Report) -> String {
-    let row = |check: &Check| {
-        let status = match check.status {
-            Status::Pass => style("pass").green(),
-            Status::Fail => style("FAIL").red().bold(),
-            Status::NotChecked => style("not checked").yellow(),
-        };
-        vec![check.id.to_string(), status.to_string(), check.detail.clone()]
-    };
-    columns::indented(&[], report.checks.iter().map(row))
+    let row = |check: &Check| vec![check.id.to_string(), status_text(check.status), check.detail.clone()];
+    let mut rows: Vec<_> = report.checks.iter().map(row).collect();
+    if report.gpus.iter().any(|status| *status != report.gpus[0]) {
+        for (index, (gpu, status)) in report.facts.gpus().iter().zip(&report.gpus).enumerate() {
+            rows.push(vec![format!("GPU {index}"), status_text(*status), gpu.to_string()]);
+        }
+    }
+    columns::indented(&[], rows)
 }
 
 pub fn findings(report: &Report) -> String {

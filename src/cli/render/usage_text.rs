@@ -17,12 +17,14 @@ fn account(gpu: &GpuUsage) -> String {
         (Some(mean), Some(peak)) => {
             format!("; busy {mean:.0}% on average, {peak}% at most  {}", sparkline(&gpu.history))
         }
+        _ if gpu.is_mig => "; MIG hides its utilisation".into(),
         _ => String::new(),
     };
     let memory = text::bytes(gpu.peak_bytes);
     match gpu.used {
         Some(true) => format!("used; peak memory {memory}{busy}"),
         Some(false) => "not used".into(),
+        None if gpu.is_mig => "not checked: MIG hides its utilisation, and who uses it".into(),
         None if gpu.history.is_empty() => "not checked: the command ended before the first sample".into(),
         None => format!("probably used: its memory in use grew by {memory}, but NVML does not say by whom{busy}"),
     }

@@ -10,8 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     diagnose::facts::{
+        from_deep::Deep,
         from_disk::Inventory,
         from_driver::DriverFacts,
+        from_packages::PackageRun,
         from_python::{Compute, Import, Layout, Loading},
         from_system::Host,
         probe_run::{self, Failure, ProbeRun},
@@ -40,7 +42,9 @@ pub struct Facts {
     /// `None`, here and below, for a probe that was not run.
     pub libraries: Option<ProbeRun<Loading>>,
     pub import: Option<ProbeRun<Import>>,
+    pub packages: Option<Vec<PackageRun>>,
     pub compute: Option<ProbeRun<Compute>>,
+    pub deep: Option<Deep>,
     pub extensions: Option<ProbeRun<Loading>>,
     pub compiled: Option<Compiled>,
     pub built_extension: Option<ProbeRun<Compute>>,
@@ -80,6 +84,7 @@ impl Facts {
             gpus: self.gpus(),
             driver: self.driver.facts.driver(),
             has_windows_driver: self.host.has_windows_driver(),
+            ..Machine::default()
         }
     }
 
@@ -93,8 +98,9 @@ impl Facts {
         let inventory = &self.inventory;
         // TensorFlow and JAX take any of NVIDIA's wheels for their major version.
         let takes_any_wheel = inventory.framework.is_some() && inventory.torch().is_none();
-        if takes_any_wheel && let Some(wheel) = inventory.distribution_starting_with("nvidia-cuda-runtime") {
-            return Some(CudaVersion::of_package(&wheel.version));
+        let of_wheels = inventory.cuda_of_wheels(inventory.framework.as_ref().and_then(|framework| framework.cuda));
+        if takes_any_wheel && of_wheels.is_some() {
+            return of_wheels;
         }
         if let Some(asked) = self.subject.managed.as_ref().and_then(|managed| managed.cuda.first()) {
             return Some(*asked);
@@ -104,7 +110,8 @@ impl Facts {
             None => ["cuda-version", "cudatoolkit"]
                 .iter()
                 .find_map(|name| inventory.conda_package(name))
-                .map(|package| CudaVersion::of_package(&package.version)),
+                .map(|package| CudaVersion::of_package(&package.version))
+                .or(of_wheels),
         }
     }
 
@@ -119,6 +126,20 @@ impl Facts {
 
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.subject.variables.text(name)
+    }
+
+    /// Whether the framework's operations all went well on the GPU of this number.
+    pub fn has_computed_on(&self, gpu: usize) -> bool {
+        let mut computed = self.compute.iter().flat_map(|run| &run.facts.computed);
+        computed.any(|one| one.gpu() == Some(gpu)) && !self.has_failed_on(gpu)
+    }
+
+    pub fn has_failed_on(&self, gpu: usize) -> bool {
+        probe_run::failures_of(&self.compute).iter().any(|failure| failure.gpu() == Some(gpu))
+    }
+
+    pub fn package_runs(&self) -> &[PackageRun] {
+        self.packages.as_deref().unwrap_or_default()
     }
 
     pub fn is_managed(&self) -> bool {

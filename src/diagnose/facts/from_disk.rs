@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     catalog::libraries,
     model::{
+        conda_requirement::CondaRequirement,
         cuda::CudaVersion,
         error::Result,
         fix::{Installer, Owner},
@@ -162,12 +163,28 @@ impl Inventory {
         self.distributions.iter().find(|found| found.name.starts_with(start))
     }
 
+    /// Of NVIDIA's runtime wheels, which may be there for two major versions: the one that goes with `wanted`.
+    pub fn cuda_of_wheels(&self, wanted: Option<CudaVersion>) -> Option<CudaVersion> {
+        let wheels = self.distributions.iter().filter(|found| found.name.starts_with("nvidia-cuda-runtime"));
+        let mut versions = wheels.map(|wheel| CudaVersion::of_package(&wheel.version));
+        versions.find(|version| wanted.is_none_or(|wanted| wanted.major() == version.major()))
+    }
+
+    pub fn version_of(&self, name: &str) -> Option<Version> {
+        Some(self.distribution(name)?.version.clone())
+    }
+
     pub fn is_conda_prefix(&self) -> bool {
         !self.conda.is_empty()
     }
 
     pub fn conda_package(&self, name: &str) -> Option<&InstalledConda> {
         self.conda.iter().find(|package| package.name == name)
+    }
+
+    /// Whether a conda package of that name and version is installed.
+    pub fn has_conda(&self, wanted: &CondaRequirement) -> bool {
+        self.conda_package(wanted.name()).is_some_and(|package| wanted.allows(package.version.as_str()))
     }
 
     pub fn owner(&self, path: &Path) -> Option<&Owner> {

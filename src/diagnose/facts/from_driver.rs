@@ -41,6 +41,8 @@ pub struct DriverFacts {
     pub refusal: Option<Refusal>,
     pub gpus: Vec<Device>,
     pub kernels: Vec<KernelRun>,
+    /// The pairs of GPUs that cannot reach each other's memory.
+    pub without_peer_access: Vec<(usize, usize)>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -48,6 +50,18 @@ pub struct NvmlFacts {
     pub status: i32,
     pub release: Option<Version>,
     pub count: u32,
+    /// In nvidia-smi's order, which need not be CUDA's.
+    #[serde(default)]
+    pub health: Vec<Health>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Health {
+    /// The driver still counts it, and it no longer answers.
+    pub is_lost: bool,
+    pub is_mig: bool,
+    /// Memory errors that ECC could not correct, since the driver was loaded.
+    pub uncorrected_errors: u64,
 }
 
 impl NvmlFacts {
@@ -81,6 +95,12 @@ pub struct KernelRun {
     pub wrong_values: usize,
 }
 
+impl KernelRun {
+    pub fn is_right(&self) -> bool {
+        self.refusal.is_none() && self.wrong_values == 0
+    }
+}
+
 impl DriverFacts {
     pub fn driver(&self) -> Option<Driver> {
         Some(Driver {
@@ -93,6 +113,10 @@ impl DriverFacts {
     pub fn library_release(&self) -> Option<Version> {
         let release = Version::of(paths::file_name(self.library.as_ref()?).strip_prefix("libcuda.so.")?);
         (release.major() >= 100).then_some(release)
+    }
+
+    pub fn health(&self) -> &[Health] {
+        self.nvml.as_ref().map_or(&[], |nvml| &nvml.health)
     }
 
     pub fn nvml_status(&self) -> Option<i32> {

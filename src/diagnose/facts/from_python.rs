@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{gpu::Arch, version::Version};
+use crate::{
+    diagnose::facts::probe_run,
+    model::{gpu::Arch, version::Version},
+};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -63,6 +66,9 @@ pub struct Companion {
 #[serde(default)]
 pub struct Compute {
     pub computed: Vec<Computed>,
+    /// How many GPUs the framework was given, and how many of them it saw.
+    pub gpus_given: usize,
+    pub gpus_seen: Option<usize>,
 }
 
 /// An operation whose result matched the CPU's.
@@ -70,4 +76,10 @@ pub struct Compute {
 pub struct Computed {
     pub device: String,
     pub operation: String,
+}
+
+impl Computed {
+    pub fn gpu(&self) -> Option<usize> {
+        probe_run::gpu_in(&self.device)
+    }
 }

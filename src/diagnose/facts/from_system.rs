@@ -17,6 +17,8 @@ pub struct Host {
     pub system: String,
     /// NVIDIA display and compute devices on the PCI bus, named where the id is known.
     pub cards: Vec<Option<Gpu>>,
+    /// How many of those are kept for virtual machines, and so are not the driver's to list.
+    pub cards_set_aside: usize,
     /// Why those could not be listed.
     pub cards_error: Option<String>,
     pub module_version: Option<Version>,

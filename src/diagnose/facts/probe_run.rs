@@ -1,8 +1,10 @@
 //! What one probe's process gave, however it ended.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+
+use crate::regex;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ProbeRun<T> {
@@ -27,6 +29,9 @@ pub struct Failure {
     pub error: String,
     /// The file and line that raised it.
     pub place: String,
+    /// The files of its traceback, the outermost first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<PathBuf>,
     pub ending: Ending,
 }
 
@@ -41,13 +46,22 @@ pub enum Ending {
 
 impl Failure {
     pub fn new(step: &str, ending: Ending, error: impl Into<String>) -> Self {
-        Self { step: step.into(), error: error.into(), place: String::new(), ending }
+        Self { step: step.into(), error: error.into(), ending, ..Self::default() }
+    }
+
+    pub fn gpu(&self) -> Option<usize> {
+        gpu_in(&self.step)
     }
 
     /// The probes that load files name each step after its file.
     pub fn is_about(&self, file: &Path) -> bool {
         file.as_os_str() == self.step.as_str()
     }
+}
+
+/// The GPU's number in a step or a device's name, such as `matmul on cuda:1`.
+pub fn gpu_in(text: &str) -> Option<usize> {
+    regex!(r"(?:cuda|gpu):([0-9]+)$").captures(text)?[1].parse().ok()
 }
 
 /// Nothing for a probe that was not run.

@@ -45,22 +45,29 @@ pub struct Managed {
     pub shared_edits: Vec<PathBuf>,
     pub toolchain: Option<Toolchain>,
     pub stale_editables: Vec<PathBuf>,
+    /// The packages that its manifest and its template name.
+    pub listed: Vec<String>,
+    pub built_with_cuda_sources: Vec<String>,
 }
 
 /// The only variables that reach the facts, and so a saved file. Those that start with `CUDA_PATH` do too.
-const TELLING_VARIABLES: [&str; 18] = [
+const TELLING_VARIABLES: [&str; 22] = [
     "CONDA_EXE",
     "CUDA_HOME",
     "CUDA_VISIBLE_DEVICES",
+    "FORCE_CUDA",
     "JAX_PLATFORMS",
     "JAX_PLATFORM_NAME",
     "LD_LIBRARY_PATH",
     "LD_PRELOAD",
+    "LSB_JOBID",
     "MAMBA_EXE",
     "PATH",
+    "PBS_JOBID",
     "PYTHONHOME",
     "PYTHONNOUSERSITE",
     "PYTHONPATH",
+    "SGE_TASK_ID",
     "SLURM_GPUS_ON_NODE",
     "SLURM_JOB_GPUS",
     "SLURM_JOB_ID",
@@ -76,6 +83,7 @@ impl Subject {
             moved_from: generation.is_moved().then(|| generation.built_at()),
             shared_edits: Inventory::differences_in_code(generation)?.shared,
             stale_editables: editables::stale(folders, &generation.record)?,
+            listed: if generation.is_complete() { generation.lock()?.listed_names() } else { Vec::new() },
             ..Managed::as_recorded(generation)
         };
         Ok(Self { prefix: generation.prefix(), python: generation.python(), variables, managed: Some(managed) })
@@ -125,6 +133,8 @@ impl Managed {
             shared_edits: Vec::new(),
             toolchain: record.toolchain.clone(),
             stale_editables: Vec::new(),
+            listed: Vec::new(),
+            built_with_cuda_sources: record.built_with_cuda_sources.clone(),
         }
     }
 }

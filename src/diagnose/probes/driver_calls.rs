@@ -116,6 +116,7 @@ impl Calls<'_> {
         if !launches {
             return Ok(());
         }
+        self.report_peers(&devices);
         for (index, (device, arch)) in devices.into_iter().enumerate() {
             let run = match self.run_kernel(device, arch) {
                 Ok(wrong_values) => KernelRun { index, wrong_values, refusal: None },
@@ -128,6 +129,18 @@ impl Calls<'_> {
             }
         }
         Ok(())
+    }
+
+    fn report_peers(&self, devices: &[(i32, Arch)]) {
+        for (first, (device, _)) in devices.iter().enumerate() {
+            for (second, (peer, _)) in devices.iter().enumerate().skip(first + 1) {
+                let mut can = 1;
+                let asked = cuda!(self, "cuDeviceCanAccessPeer", &mut can => *mut i32, *device => i32, *peer => i32);
+                if asked.is_ok() && can == 0 {
+                    self.output.emit(json!({"without_peer_access": [[first, second]]}));
+                }
+            }
+        }
     }
 
     /// Reports one GPU, and returns its handle and its architecture.

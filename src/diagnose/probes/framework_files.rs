@@ -58,13 +58,11 @@ fn jax(found: InstalledFramework, inventory: &Inventory) -> InstalledFramework {
         .distributions
         .iter()
         .find_map(|found| found.name.strip_prefix("jax-cuda")?.strip_suffix("-plugin"))
-        .map(Version::of);
+        .map(|major| CudaVersion::of_package(&Version::of(major)));
     let has_cuda = plugin.is_some()
         || version_of(inventory, &["jaxlib"]).as_str().contains("cuda")
         || inventory.conda_package("jaxlib").is_some_and(|jaxlib| jaxlib.build.contains("cuda"));
-    let runtime =
-        inventory.distribution_starting_with("nvidia-cuda-runtime").map(|wheel| &wheel.version).or(plugin.as_ref());
-    let cuda = if has_cuda { runtime.map(CudaVersion::of_package) } else { None };
+    let cuda = if has_cuda { inventory.cuda_of_wheels(plugin).or(plugin) } else { None };
     InstalledFramework { cuda, has_cuda: Some(has_cuda), ..found }
 }
 

@@ -8,7 +8,7 @@ use crate::{
     catalog::{libraries, lookup::Catalog},
     diagnose::{
         facts::{all::Facts, subject::Subject},
-        probes::{compile, disk, lookups, machine, python_probes::PythonProbes, system},
+        probes::{compile, deep::Meeting, disk, lookups, machine, packages, python_probes::PythonProbes, system},
     },
     model::{
         error::Result,
@@ -29,19 +29,22 @@ const MODULES: [&str; 7] = ["torch", "torchvision", "torchaudio", "tensorflow", 
 const VERSIONED: [&str; 11] =
     ["cudart", "cublas", "cublasLt", "cudnn", "nccl", "nvrtc", "nvJitLink", "cufft", "curand", "cusolver", "cusparse"];
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Scope {
-    /// Loads and imports, but runs nothing on a GPU.
-    Libraries,
-    Checks,
+/// How far the probes go. The default is what `check` runs.
+#[derive(Debug, Clone, Default)]
+pub struct Scope {
+    /// Loads and imports what uses CUDA, but runs nothing on a GPU.
+    pub is_only_loading: bool,
     /// Also builds a small torch extension, which takes about a minute.
-    ChecksAndExtension,
+    pub builds_extension: bool,
+    pub is_deep: bool,
+    /// For the all-reduce of `--deep --slurm`.
+    pub across_nodes: Option<Meeting>,
 }
 
-/// Everything but `compute`, which only makes sense once the rules have passed the rest.
-pub fn facts(subject: &Subject, scope: Scope, catalog: &Catalog) -> Result<Facts> {
-    let mut facts =
-        Facts { subject: subject.for_facts(), host: system::observe(&subject.variables, catalog), ..Facts::default() };
+/// Everything but what computes on a GPU, which only makes sense once the rules have passed the rest.
+pub fn facts(subject: &Subject, scope: &Scope, catalog: &Catalog) -> Result<Facts> {
+    let host = system::observe(&subject.variables, catalog);
+    let mut facts = Facts { subject: subject.for_facts(), host, packages: Some(Vec::new()), ..Facts::default() };
     if subject.is_purged() {
         return Ok(facts);
     }
@@ -72,21 +75,16 @@ pub fn facts(subject: &Subject, scope: Scope, catalog: &Catalog) -> Result<Facts
             loaded.path = paths::real(&loaded.path);
         }
     }
-    if scope == Scope::ChecksAndExtension
+    // Beside a framework that does not import, most packages would only fail the same way.
+    if let Some(python) = python.filter(|_| framework.is_none() || facts.imported().is_some()) {
+        facts.packages = Some(packages::import_all(&facts, python, catalog, scope.is_only_loading)?);
+    }
+    if scope.builds_extension
         && let Some(python) = python
     {
         facts.built_extension = Some(python.run("extensions", json!({}), 1200)?);
     }
     Ok(facts)
-}
-
-/// Runs the framework's operations on every GPU.
-pub fn add_compute(facts: &mut Facts, subject: &Subject) -> Result<()> {
-    if let (Some(program), Some(framework)) = (&subject.python, &facts.inventory.framework) {
-        facts.compute =
-            Some(PythonProbes::new(program, &subject.variables)?.run(&framework.name, json!({"devices": []}), 900)?);
-    }
-    Ok(())
 }
 
 /// Fills in `layout`. `None` if there is no Python, or it does not start.
@@ -106,11 +104,11 @@ fn working_python<'a>(subject: &'a Subject, facts: &mut Facts) -> Result<Option<
 fn add_libraries_and_driver(
     facts: &mut Facts,
     subject: &Subject,
-    scope: Scope,
+    scope: &Scope,
     python: Option<&PythonProbes>,
 ) -> Result<()> {
     let variables = &subject.variables;
-    let uses_gpu = scope != Scope::Libraries;
+    let uses_gpu = !scope.is_only_loading;
     lookups::add_to(facts, variables)?;
     add_driver(facts, variables, uses_gpu)?;
     if let Some(python) = python {

@@ -30,6 +30,8 @@ pub struct GpuUsage {
     pub mean_busy_percent: Option<f64>,
     pub peak_busy_percent: Option<u32>,
     pub peak_bytes: u64,
+    /// Split into instances, for which NVML tells no utilisation.
+    pub is_mig: bool,
     /// The samples in order, for drawing.
     #[serde(skip)]
     pub history: Vec<u32>,
@@ -97,11 +99,16 @@ fn summarize(before: &Sample, samples: &[Sample]) -> GpuUsage {
     GpuUsage {
         index: before.index,
         name: before.name.clone(),
-        used: if was_seen { Some(true) } else { growth.filter(|growth| *growth < NOISE).map(|_| false) },
+        used: if was_seen {
+            Some(true)
+        } else {
+            growth.filter(|growth| *growth < NOISE && !before.is_mig).map(|_| false)
+        },
         mean_busy_percent: (!history.is_empty())
             .then(|| history.iter().map(|busy| f64::from(*busy)).sum::<f64>() / history.len() as f64),
         peak_busy_percent: history.iter().copied().max(),
         peak_bytes: own_peak.or(growth).unwrap_or(0),
+        is_mig: before.is_mig,
         history,
     }
 }

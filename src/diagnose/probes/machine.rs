@@ -31,7 +31,7 @@ pub fn observe(variables: &Variables, catalog: &Catalog) -> Result<Machine> {
         None => host.cards.iter().flatten().cloned().collect(),
     };
     gpus.dedup();
-    Ok(Machine { gpus, driver: found.driver(), has_windows_driver: host.has_windows_driver() })
+    Ok(Machine { gpus, driver: found.driver(), has_windows_driver: host.has_windows_driver(), ..Machine::default() })
 }
 
 pub fn gpus(variables: &Variables, catalog: &Catalog) -> Result<Vec<Gpu>> {

@@ -8,7 +8,11 @@ use std::{
 use libloading::Library;
 use serde::{Deserialize, Serialize};
 
-use crate::{diagnose::facts::from_driver::NvmlFacts, model::error::Result, util::os};
+use crate::{
+    diagnose::facts::from_driver::{Health, NvmlFacts},
+    model::error::Result,
+    util::os,
+};
 
 /// Calls a C function that returns a status. One that is absent gives `absent`.
 macro_rules! call_c {
@@ -31,6 +35,8 @@ macro_rules! nvml {
 }
 
 const FUNCTION_NOT_FOUND: i32 = 13;
+const GPU_IS_LOST: i32 = 15;
+const UNKNOWN: i32 = 999;
 const MOST_PROCESSES: usize = 256;
 
 type Handle = *mut c_void;
@@ -44,6 +50,7 @@ pub struct Sample {
     pub name: String,
     pub busy_percent: Option<u32>,
     pub used_bytes: Option<u64>,
+    pub is_mig: bool,
     /// Process ids with their memory; WSL and Windows do not tell the memory.
     pub processes: Vec<(u32, Option<u64>)>,
 }
@@ -71,7 +78,40 @@ impl Nvml {
     pub fn facts(&self) -> NvmlFacts {
         let mut release = [0; 96];
         let has_release = nvml!(self, "nvmlSystemGetDriverVersion", release.as_mut_ptr() => *mut u8, 95 => u32);
-        NvmlFacts { status: 0, release: has_release.then(|| text_in(&release).into()), count: self.count() }
+        let count = self.count();
+        let health = (0..count).map(|index| self.health(index)).collect();
+        NvmlFacts { status: 0, release: has_release.then(|| text_in(&release).into()), count, health }
+    }
+
+    fn handle(&self, index: u32) -> Result<Handle, i32> {
+        let mut device = ptr::null_mut();
+        match call_c!(&self.0, FUNCTION_NOT_FOUND, "nvmlDeviceGetHandleByIndex_v2", index => u32, &mut device => *mut Handle)
+        {
+            0 => Ok(device),
+            status => Err(status),
+        }
+    }
+
+    fn health(&self, index: u32) -> Health {
+        let device = match self.handle(index) {
+            Ok(device) => device,
+            Err(status) => return Health { is_lost: matches!(status, GPU_IS_LOST | UNKNOWN), ..Health::default() },
+        };
+        // `nvmlMemoryErrorType_t` and `nvmlEccCounterType_t`, in nvml.h.
+        const UNCORRECTED: u32 = 1;
+        const VOLATILE: u32 = 0;
+        let mut errors = 0;
+        let status = call_c!(&self.0, FUNCTION_NOT_FOUND, "nvmlDeviceGetTotalEccErrors",
+            device => Handle, UNCORRECTED => u32, VOLATILE => u32, &mut errors => *mut u64);
+        let uncorrected_errors = if status == 0 { errors } else { 0 };
+        Health { is_lost: status == GPU_IS_LOST, is_mig: self.is_mig(device), uncorrected_errors }
+    }
+
+    fn is_mig(&self, device: Handle) -> bool {
+        let mut current = 0;
+        let mut pending = 0;
+        nvml!(self, "nvmlDeviceGetMigMode", device => Handle, &mut current => *mut u32, &mut pending => *mut u32)
+            && current == 1
     }
 
     pub fn sample_all(&self) -> Vec<Sample> {
@@ -79,10 +119,7 @@ impl Nvml {
     }
 
     fn sample(&self, index: u32) -> Option<Sample> {
-        let mut device = ptr::null_mut();
-        if !nvml!(self, "nvmlDeviceGetHandleByIndex_v2", index => u32, &mut device => *mut Handle) {
-            return None;
-        }
+        let device = self.handle(index).ok()?;
         let mut name = [0; 96];
         let has_name = nvml!(self, "nvmlDeviceGetName", device => Handle, name.as_mut_ptr() => *mut u8, 95 => u32);
         // Of the cores, then of the memory.
@@ -96,6 +133,7 @@ impl Nvml {
             name: if has_name { text_in(&name) } else { String::new() },
             busy_percent: has_rates.then_some(rates[0]),
             used_bytes: has_memory.then_some(memory[2]),
+            is_mig: self.is_mig(device),
             processes: self.processes(device),
         })
     }

@@ -16,7 +16,7 @@ macro_rules! scripts {
 }
 
 const ENTRY_SCRIPT: &str = "cuenv_probe.py";
-const SCRIPTS: [(&str, &str); 10] = scripts![
+const SCRIPTS: [(&str, &str); 13] = scripts![
     "cuenv_probe.py",
     "cuenv_report.py",
     "cuenv_layout.py",
@@ -26,7 +26,10 @@ const SCRIPTS: [(&str, &str); 10] = scripts![
     "cuenv_jax.py",
     "cuenv_bench.py",
     "cuenv_windows.py",
-    "cuenv_extensions.py"
+    "cuenv_extensions.py",
+    "cuenv_package.py",
+    "cuenv_compiler.py",
+    "cuenv_collectives.py"
 ];
 
 /// The scripts, written out for one Python to run.

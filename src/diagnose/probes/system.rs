@@ -39,7 +39,7 @@ fn on_windows(windows: os::Windows, catalog: &Catalog) -> Host {
 
 fn on_linux(variables: &Variables, catalog: &Catalog) -> Host {
     let root = system_root::path(variables);
-    let (cards, cards_error) = match cards(&root, catalog) {
+    let (cards, cards_error) = match cards(&root) {
         Ok(cards) => (cards, None),
         Err(error) => (Vec::new(), Some(error.to_string())),
     };
@@ -47,7 +47,8 @@ fn on_linux(variables: &Variables, catalog: &Catalog) -> Host {
     let has_marker =
         [".dockerenv", "run/.containerenv", ".singularity.d"].iter().any(|marker| root.join(marker).exists());
     Host {
-        cards,
+        cards: cards.iter().map(|card| model_of(card, catalog)).collect(),
+        cards_set_aside: cards.iter().filter(|card| is_for_guests(card)).count(),
         cards_error,
         module_version: driver.split_whitespace().filter(|word| word.contains('.')).find_map(Version::parse),
         modules: read(root.join("proc/modules"))
@@ -69,14 +70,22 @@ fn on_linux(variables: &Variables, catalog: &Catalog) -> Host {
     }
 }
 
-fn cards(root: &Path, catalog: &Catalog) -> Result<Vec<Option<Gpu>>> {
+/// Their folders in sysfs.
+fn cards(root: &Path) -> Result<Vec<PathBuf>> {
     let is_gpu = |device: &PathBuf| {
         read(device.join("vendor")).trim() == "0x10de" && read(device.join("class")).starts_with("0x03")
     };
-    let devices = files::entries(&root.join("sys/bus/pci/devices"))?.into_iter().filter(is_gpu);
-    Ok(devices
-        .map(|device| catalog.gpus.by_pci_id(read(device.join("device")).trim().trim_start_matches("0x")))
-        .collect())
+    Ok(files::entries(&root.join("sys/bus/pci/devices"))?.into_iter().filter(is_gpu).collect())
+}
+
+fn model_of(card: &Path, catalog: &Catalog) -> Option<Gpu> {
+    catalog.gpus.by_pci_id(read(card.join("device")).trim().trim_start_matches("0x"))
+}
+
+/// Passed through to a virtual machine, or a virtual function of another card.
+fn is_for_guests(card: &Path) -> bool {
+    let driver = card.join("driver").read_link().unwrap_or_default();
+    driver.ends_with("vfio-pci") || driver.ends_with("pci-stub") || card.join("physfn").exists()
 }
 
 fn wsl(root: &Path) -> Option<Wsl> {
@@ -95,7 +104,7 @@ fn wsl(root: &Path) -> Option<Wsl> {
 }
 
 /// Sandboxes hide or close these files as they like, and each only refines a diagnosis.
-fn read(path: PathBuf) -> String {
+pub fn read(path: PathBuf) -> String {
     std::fs::read_to_string(path).unwrap_or_default()
 }
 

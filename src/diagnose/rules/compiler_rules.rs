@@ -112,10 +112,11 @@ fn no_msvc(facts: &Facts, nvcc: &Nvcc, release: Option<&CudaRelease>) -> Option<
 
 /// cuenv's own toolchain compiles PTX for such a GPU, so this never stops a build there.
 fn unknown_gpu(facts: &Facts, nvcc: &Nvcc, release: &CudaRelease) -> Option<Finding> {
-    let gpu = facts.gpus().into_iter().find(|gpu| gpu.arch > release.max_sm)?;
+    let gpu = facts.gpus().into_iter().find(|gpu| release.predates(gpu.arch))?;
+    let target = release.nearest_target(gpu.arch)?;
     let message =
         format!("nvcc {} does not know {gpu}, so extensions can be compiled for it only as PTX", nvcc.version);
-    let as_ptx = Action::set_variable("TORCH_CUDA_ARCH_LIST", format!("{}+PTX", release.newest_target().capability()));
+    let as_ptx = Action::set_variable("TORCH_CUDA_ARCH_LIST", format!("{}+PTX", target.capability()));
     Some(Finding::note(CheckId::Toolchain, Code::NvccArchUnknown, message).fix(as_ptx))
 }
 

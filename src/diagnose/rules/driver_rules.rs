@@ -10,7 +10,7 @@ use crate::{
             probe_run::{Ending, Failure},
         },
         origins,
-        rules::{remedies, wsl_rules},
+        rules::{hardware_rules, remedies, wsl_rules},
     },
     model::{
         code::Code,
@@ -33,7 +33,9 @@ pub fn rule(facts: &Facts, catalog: &Catalog) -> Vec<Finding> {
     if found.gpus.is_empty() || found.refusal.is_some() {
         let finding = wsl_rules::no_gpu_access(facts).unwrap_or_else(|| match &found.load_error {
             Some(error) => does_not_load(facts, error),
-            None => does_not_start(facts).unwrap_or_else(|| no_device(facts)),
+            None => does_not_start(facts)
+                .or_else(|| hardware_rules::missing_gpus(facts, catalog))
+                .unwrap_or_else(|| no_device(facts)),
         });
         return vec![finding.evidence(text::join(&found.refusal, ""))];
     }
@@ -119,7 +121,10 @@ fn does_not_start(facts: &Facts) -> Option<Finding> {
         return Some(hidden(facts));
     }
     let status = facts.driver.facts.refusal.as_ref().map_or(status::NO_DEVICE, |refusal| refusal.status);
-    wrong_library(facts, status).or_else(|| no_access(&facts.host)).or_else(|| by_status(facts, status))
+    wrong_library(facts, status)
+        .or_else(|| no_access(&facts.host))
+        .or_else(|| hardware_rules::lost(facts))
+        .or_else(|| by_status(facts, status))
 }
 
 fn wrong_library(facts: &Facts, status: i32) -> Option<Finding> {

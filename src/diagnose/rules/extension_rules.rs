@@ -5,6 +5,7 @@ use crate::{
     diagnose::{
         facts::{all::Facts, from_disk::Extension, probe_run},
         python_output,
+        rules::package_rules,
     },
     model::{
         code::Code,
@@ -16,16 +17,20 @@ use crate::{
     util::{paths, text},
 };
 
-pub fn rule(facts: &Facts, _: &Catalog) -> Vec<Finding> {
+pub fn rule(facts: &Facts, catalog: &Catalog) -> Vec<Finding> {
     let mut findings = Vec::new();
     for tree in facts.subject.managed.iter().flat_map(|managed| &managed.stale_editables) {
         let message = format!("{} was last compiled for another torch, CUDA or GPU", tree.display());
         findings.push(Finding::error(CheckId::Import, Code::EditableStale, message).fix(Action::Sync));
     }
     for files in facts.inventory.extensions.chunk_by(|a, b| a.owner == b.owner) {
-        findings.extend(
-            other_abi(facts, files).or_else(|| does_not_load(facts, files)).or_else(|| other_gpu(facts, files)),
-        );
+        let run = facts.package_runs().iter().find(|one| one.package.name == files[0].owner.name);
+        // Rebuilding is no remedy for what the table of breakages explains.
+        if run.is_some_and(|one| package_rules::known_row(facts, catalog, one).is_some()) {
+            continue;
+        }
+        let cause = other_abi(facts, files).or_else(|| does_not_load(facts, files));
+        findings.extend(cause.or_else(|| other_gpu(facts, files)).or_else(|| without_gpu_code(facts, catalog, files)));
     }
     findings
 }
@@ -74,6 +79,20 @@ fn does_not_load(facts: &Facts, files: &[Extension]) -> Option<Finding> {
             .evidence(&failure.error)
             .fix(rebuild(owner, None)),
     )
+}
+
+/// For a package that is known to have CUDA code.
+fn without_gpu_code(facts: &Facts, catalog: &Catalog, files: &[Extension]) -> Option<Finding> {
+    let owner = &files.first()?.owner;
+    let has_cuda_sources =
+        facts.subject.managed.iter().any(|managed| managed.built_with_cuda_sources.contains(&owner.name))
+            || catalog.makers.of_package(&owner.name).is_some();
+    let is_wanted = facts.inventory.torch()?.cuda.is_some() && facts.variable("FORCE_CUDA") != Some("0");
+    // Its GPU code may be in a library of its own, which does not link to torch.
+    let own_libraries = facts.inventory.recorded.iter().filter(|file| file.owner.name == owner.name).count();
+    let message = format!("{owner} was built without CUDA code, so it works on the CPU alone");
+    (has_cuda_sources && is_wanted && own_libraries <= files.len() && with_gpu_code(files).is_empty())
+        .then(|| Finding::warning(CheckId::Import, Code::ExtensionCpuOnly, message).fix(rebuild(owner, None)))
 }
 
 fn other_gpu(facts: &Facts, files: &[Extension]) -> Option<Finding> {
@@ -136,6 +155,19 @@ mod tests {
         let finding = sample::only(rule, |facts| facts.inventory.extensions.push(extension("/a.so", 70)));
         assert_eq!(finding.code, Code::ExtensionGpuMismatch);
         assert!(matches!(finding.fixes[0].action, Action::BuildFromSource { arch: Some(Arch(86)), .. }));
+    }
+
+    #[test]
+    fn one_whose_cuda_sources_gave_no_gpu_code_is_a_warning() {
+        let built_with_cuda_sources = |names: &[&str]| {
+            sample::codes(rule, |facts| {
+                facts.inventory.extensions.push(Extension { code: Default::default(), ..extension("/a.so", 0) });
+                let built_with_cuda_sources = names.iter().map(ToString::to_string).collect();
+                facts.subject.managed = Some(Managed { built_with_cuda_sources, ..Managed::default() });
+            })
+        };
+        assert_eq!(built_with_cuda_sources(&[]), []);
+        assert_eq!(built_with_cuda_sources(&["fast-ops"]), [Code::ExtensionCpuOnly]);
     }
 
     #[test]

@@ -1,50 +1,77 @@
-//! `arch`, `kernel` and `compute`: the build has code for each GPU, and the results are right.
+//! `arch` and `kernel`: the build has code for each GPU, and a kernel runs on it.
 
 use crate::{
-    catalog::{fit::Fit, lookup::Catalog},
+    catalog::{fit::Fit, gpu_faults::Parts, lookup::Catalog},
     diagnose::{
         facts::{
             all::Facts,
+            from_disk::InstalledFramework,
             from_driver::{KernelRun, status},
-            probe_run::{Ending, Failure},
         },
-        python_output::{self, ComputeSign, Step},
-        rules::{driver_rules, remedies},
+        origins,
+        rules::driver_rules,
     },
     model::{
         code::Code,
         finding::{CheckId, Finding},
         fix::{Action, Fix, VariableChange},
-        framework,
+        gpu::Gpu,
+        route::Route,
+        version::Version,
     },
-    util::text,
 };
 
-fn see_kernel_log() -> Fix {
+pub fn see_kernel_log() -> Fix {
     Action::run_as_root("sudo dmesg | grep -i xid; nvidia-smi -q -d ECC").why("a faulty or overclocked GPU shows here")
 }
 
-fn see_who_has_it() -> Fix {
+pub fn see_who_has_it() -> Fix {
     Action::run("nvidia-smi").why("shows who has it")
 }
 
 pub fn arch(facts: &Facts, catalog: &Catalog) -> Vec<Finding> {
+    let gpus = facts.gpus();
+    let mut findings = Vec::new();
+    for (index, gpu) in gpus.iter().enumerate().filter(|(index, gpu)| !gpus[..*index].contains(gpu)) {
+        let mut of_gpu = code_findings(facts, catalog, gpu);
+        if !of_gpu.iter().any(Finding::is_error) {
+            // What really ran outranks the table.
+            let is_disproven = |fault: &Finding| fault.is_error() && facts.has_computed_on(index);
+            of_gpu.extend(known_faults(facts, catalog, gpu).into_iter().filter(|fault| !is_disproven(fault)));
+        }
+        findings.extend(of_gpu);
+    }
+    findings
+}
+
+pub fn lacks_code_for(facts: &Facts, catalog: &Catalog, gpu: usize) -> bool {
+    facts.gpus().get(gpu).is_some_and(|gpu| code_findings(facts, catalog, gpu).iter().any(Finding::is_error))
+}
+
+fn code_findings(facts: &Facts, catalog: &Catalog, gpu: &Gpu) -> Vec<Finding> {
     if facts.inventory.code.is_empty() {
         return Vec::new();
     }
-    let machine = facts.machine();
-    let fit = Fit { catalog, machine: &machine, platform: facts.platform() };
-    let mut findings = Vec::new();
-    for (index, gpu) in machine.gpus.iter().enumerate() {
-        if machine.gpus[..index].contains(gpu) {
-            continue;
-        }
-        // Once `compute` has run, its JIT-compiled operation is the better evidence.
-        let is_unknown_to_nvrtc = facts.compute.is_none()
-            && facts.libraries.as_ref().is_some_and(|run| run.facts.nvrtc_refuses.contains(&gpu.arch));
-        findings.extend(fit.gpu_findings(&facts.gpu_code(), facts.runtime(), gpu, is_unknown_to_nvrtc));
+    // Once `compute` has run, its JIT-compiled operation is the better evidence.
+    let is_unknown_to_nvrtc = facts.compute.is_none()
+        && facts.libraries.as_ref().is_some_and(|run| run.facts.nvrtc_refuses.contains(&gpu.arch));
+    let fit = Fit { catalog, machine: &facts.machine(), platform: facts.platform() };
+    fit.gpu_findings(&facts.gpu_code(), facts.runtime(), gpu, is_unknown_to_nvrtc)
+}
+
+/// Of the libraries that the framework really loads.
+pub fn known_faults(facts: &Facts, catalog: &Catalog, gpu: &Gpu) -> Vec<Finding> {
+    let Some(runtime) = facts.runtime() else { return Vec::new() };
+    let release = facts.inventory.framework.as_ref().map(InstalledFramework::release);
+    let is_wheel = release
+        .as_ref()
+        .and_then(|release| facts.inventory.distribution(&release.name))
+        .is_some_and(|found| !found.is_from_conda);
+    let mut parts = Parts::new(release.as_ref(), runtime, is_wheel.then_some(Route::Wheels));
+    for library in origins::libraries(facts) {
+        parts = parts.with_library(&library.name, library.version.map(Version::of));
     }
-    findings
+    catalog.gpu_faults.findings(&parts, gpu)
 }
 
 pub fn kernel(facts: &Facts, _: &Catalog) -> Vec<Finding> {
@@ -70,8 +97,9 @@ fn kernel_failure(run: &KernelRun, lead: &str) -> Option<Finding> {
         return (run.wrong_values > 0).then(|| error(Code::KernelWrongResult, &what).fix(see_kernel_log()));
     };
     let finding = match refusal.status {
-        status::OUT_OF_MEMORY | status::DEVICE_UNAVAILABLE => {
-            error(Code::GpuBusy, "it is full, or reserved by another process").fix(see_who_has_it())
+        status::OUT_OF_MEMORY => error(Code::GpuBusy, "its memory is full").fix(see_who_has_it()),
+        status::DEVICE_UNAVAILABLE => {
+            error(Code::GpuBusy, "it is reserved by another process, as in exclusive mode").fix(see_who_has_it())
         }
         status::UNSUPPORTED_PTX_VERSION => {
             error(Code::PtxNewerThanDriver, "the driver is too old to compile the test kernel")
@@ -85,60 +113,15 @@ fn kernel_failure(run: &KernelRun, lead: &str) -> Option<Finding> {
     Some(finding.evidence(refusal))
 }
 
-pub fn compute(facts: &Facts, _: &Catalog) -> Vec<Finding> {
-    let Some(run) = &facts.compute else { return Vec::new() };
-    if run.failures.is_empty() && run.facts.computed.is_empty() && run.malformed.is_empty() {
-        return vec![no_gpu_seen(facts).evidence(text::last_lines(&run.stderr, 6))];
-    }
-    run.failures
-        .iter()
-        .enumerate()
-        .map(|(index, failure)| compute_failure(facts, failure).symptom_if(index > 0))
-        .collect()
-}
-
-fn no_gpu_seen(facts: &Facts) -> Finding {
-    let name = facts.inventory.framework.as_ref().map_or("the framework", |framework| &framework.name);
-    let holds_jax_to_cpu = |variable: &&str| name == framework::JAX && facts.variable(variable) == Some("cpu");
-    let variable = ["JAX_PLATFORMS", "JAX_PLATFORM_NAME"].into_iter().find(holds_jax_to_cpu);
-    Finding::error(
-        CheckId::Compute,
-        Code::FrameworkSeesNoGpu,
-        format!("the driver runs kernels, but {name} cannot use the GPU"),
-    )
-    .suspect_or(variable.map(VariableChange::unset), remedies::reinstall_framework(facts))
-}
-
-fn compute_failure(facts: &Facts, failure: &Failure) -> Finding {
-    let error = |code, why: &str| Finding::error(CheckId::Compute, code, format!("{} failed{why}", failure.step));
-    let finding = match python_output::compute_sign(failure) {
-        Some(ComputeSign::UnknownToNvrtc) => {
-            error(Code::NvrtcArchUnknown, ": the run-time compiler does not know this GPU")
-        }
-        Some(ComputeSign::NoKernelImage) => error(Code::GpuTooNew, ": the build has no code for this GPU"),
-        Some(ComputeSign::PtxTooNew) => error(Code::PtxNewerThanDriver, ": the driver cannot compile this build's PTX"),
-        Some(ComputeSign::DriverTooOld) => error(Code::DriverTooOld, ": the driver is too old for this build"),
-        Some(ComputeSign::GpuBusy) => error(Code::GpuBusy, ": the GPU is full, or reserved").fix(see_who_has_it()),
-        Some(ComputeSign::WrongResult) => {
-            error(Code::ComputeWrongResult, ": the GPU and the CPU disagree").fix(see_kernel_log())
-        }
-        None if failure.ending == Ending::Hung => {
-            let wait_longer = Action::set_variable("CUENV_CHECK_TIMEOUT", 3600);
-            error(Code::ComputeFailed, " to finish in time")
-                .fix(wait_longer.why("compiling PTX for a newer GPU can take that long"))
-        }
-        None if python_output::step(failure) == Step::StartingCuda => no_gpu_seen(facts),
-        None => error(Code::ComputeFailed, "").fix(remedies::reinstall_framework(facts)),
-    };
-    finding.evidence(text::last_lines(&failure.error, 6))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::{
         diagnose::{
-            facts::{from_driver::Refusal, probe_run::ProbeRun},
+            facts::{
+                from_driver::Refusal,
+                probe_run::{Ending, Failure},
+            },
             rules::sample,
         },
         model::{cuda::CudaVersion, gpu::Arch},
@@ -194,29 +177,6 @@ mod tests {
                 ""
             ))),
             [Code::DriverHung]
-        );
-    }
-
-    #[test]
-    fn a_failed_operation_is_named_by_its_error() {
-        for (step, error, code) in [
-            ("matmul on cuda:0", "ArithmeticError: wrong result: 1 of 4 values differ", Code::ComputeWrongResult),
-            ("matmul on cuda:0", "RuntimeError: CUDA error: out of memory", Code::GpuBusy),
-            ("matmul on cuda:0", "RuntimeError: CUBLAS_STATUS_EXECUTION_FAILED", Code::ComputeFailed),
-            ("starting CUDA", "RuntimeError: CUDA unknown error", Code::FrameworkSeesNoGpu),
-        ] {
-            assert_eq!(
-                sample::codes(compute, |facts| facts.compute.as_mut().unwrap().failures.push(Failure::new(
-                    step,
-                    Ending::Raised,
-                    error
-                ))),
-                [code]
-            );
-        }
-        assert_eq!(
-            sample::codes(compute, |facts| facts.compute = Some(ProbeRun::default())),
-            [Code::FrameworkSeesNoGpu]
         );
     }
 }

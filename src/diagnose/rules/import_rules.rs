@@ -7,7 +7,7 @@ use crate::{
             all::Facts,
             probe_run::{self, Ending, Failure},
         },
-        python_output::{self, Step},
+        python_output::{self, ComputeSign, Step},
         rules::{build_rules, known_breakages, remedies},
     },
     model::{
@@ -16,12 +16,18 @@ use crate::{
         fix::Action,
         framework,
     },
-    util::paths,
+    util::{paths, text},
 };
 
 pub fn rule(facts: &Facts, catalog: &Catalog) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
     for failure in probe_run::failures_of(&facts.import) {
+        // torch 2.11 and later say so when they are asked for cuDNN's version.
+        if python_output::compute_sign(failure, "") == Some(ComputeSign::GpuTooOld) {
+            let finding = Finding::error(CheckId::Arch, Code::GpuTooOld, "a GPU is too old for this torch's cuDNN");
+            findings.push(finding.evidence(&failure.error).symptom());
+            continue;
+        }
         let finding = known_breakages::recognize(facts, CheckId::Import, failure)
             .or_else(|| mismatched_companion(facts, failure, catalog))
             .unwrap_or_else(|| unexplained(facts, failure));
@@ -37,7 +43,7 @@ pub fn rule(facts: &Facts, catalog: &Catalog) -> Vec<Finding> {
 fn unexplained(facts: &Facts, failure: &Failure) -> Finding {
     let error = |code, verb| {
         Finding::error(CheckId::Import, code, format!("{} {verb}", failure.step))
-            .evidence(&failure.error)
+            .evidence(text::both_ends(&failure.error))
             .evidence(&failure.place)
             .symptom()
     };

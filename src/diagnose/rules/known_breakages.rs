@@ -56,9 +56,11 @@ fn explain(facts: &Facts, check: CheckId, failure: &Failure, sign: ImportSign) -
         }
         ImportSign::NumpyAbi => {
             let numpy = numpy_version(facts).filter(|numpy| numpy.major() >= 2)?;
-            error(Code::Numpy2Abi, &format!("the framework was built for NumPy 1, and NumPy {numpy} is installed"))
+            let what = if check == CheckId::Packages { "it" } else { "the framework" };
+            error(Code::Numpy2Abi, &format!("{what} was built for NumPy 1, and NumPy {numpy} is installed"))
                 .fix(bound("numpy", "<2"))
         }
+        ImportSign::PkgResources if is_held(facts, "setuptools", &[70]) => return None,
         ImportSign::PkgResources => {
             let is_optional = python_output::step(failure) == Step::Importing("torch.utils.cpp_extension");
             let severity = if is_optional { Severity::Warning } else { Severity::Error };
@@ -66,11 +68,18 @@ fn explain(facts: &Facts, check: CheckId, failure: &Failure, sign: ImportSign) -
                 format!("`{}` needs a part of pkg_resources that this setuptools no longer has", failure.step);
             Finding::new(severity, check, Code::PkgResourcesGone, message).fix(bound("setuptools", "<70"))
         }
+        ImportSign::DistutilsVersion if is_held(facts, "setuptools", &[59, 6]) => return None,
         ImportSign::DistutilsVersion => {
             let message = "torch.utils.tensorboard does not import with setuptools 59.6 or later";
-            Finding::warning(check, Code::DistutilsVersion, message).fix(bound("setuptools", "<=59.5.0"))
+            let severity = if check == CheckId::Packages { Severity::Error } else { Severity::Warning };
+            Finding::new(severity, check, Code::DistutilsVersion, message).fix(bound("setuptools", "<=59.5.0"))
         }
     })
+}
+
+/// Whether that bound is in place already, and so cannot help.
+fn is_held(facts: &Facts, name: &str, before: &[u32]) -> bool {
+    facts.inventory.version_of(name).is_some_and(|version| version.is_before(before))
 }
 
 /// torch works without the modules under `torch.utils`.

@@ -89,7 +89,9 @@ fn missing(facts: &Facts) -> Vec<Finding> {
 }
 
 fn overwritten(facts: &Facts) -> Option<Finding> {
-    let files: Vec<_> = facts.inventory.recorded.iter().filter(|file| is_nvidia_wheel(&file.owner)).collect();
+    let matters =
+        |file: &&OwnedFile| is_nvidia_wheel(&file.owner) && libraries::is_guarded(&paths::file_name(&file.path));
+    let files: Vec<_> = facts.inventory.recorded.iter().filter(matters).collect();
     let rival_of = |file: &OwnedFile| files.iter().find(|other| other.path == file.path && other.owner != file.owner);
     let (file, rival) = files.iter().find_map(|file| Some((file, rival_of(file)?)))?;
     let suffix = facts.runtime().map(|cuda| format!("-cu{}", cuda.major())).unwrap_or_default();

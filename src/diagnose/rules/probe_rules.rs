@@ -21,8 +21,9 @@ pub fn rule(facts: &Facts, _: &Catalog) -> Vec<Finding> {
         (CheckId::Compute, "compute", facts.compute.as_ref().map(|run| &run.malformed)),
         (CheckId::Toolchain, "extension build", facts.built_extension.as_ref().map(|run| &run.malformed)),
     ];
+    let of_packages = facts.package_runs().iter().map(|one| (CheckId::Packages, "package", Some(&one.run.malformed)));
     let mut findings = Vec::new();
-    for (check, probe, malformed) in answers {
+    for (check, probe, malformed) in answers.into_iter().chain(of_packages) {
         let Some(malformed) = malformed.filter(|fields| !fields.is_empty()) else { continue };
         let message = format!(
             "{} in the answer of the {probe} probe could not be read; the rest was used",

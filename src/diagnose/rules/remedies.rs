@@ -3,10 +3,13 @@
 use std::path::Path;
 
 use crate::{
+    catalog::{fit::Fit, lookup::Catalog},
     diagnose::facts::all::Facts,
     model::{
         fix::{Action, Fix, Installer, Owner, VariableChange},
-        package_names,
+        framework, package_names,
+        pip_requirement::PipRequirement,
+        template::Template,
     },
 };
 
@@ -17,6 +20,27 @@ pub fn install(facts: &Facts, name: &str, versions: &str) -> Action {
         None => (Installer::Pip, name),
     };
     Action::Install { installer, name: name.into(), versions: versions.into() }
+}
+
+/// Holds a package within a bound. A framework or its companion comes with another template, and Python with conda.
+pub fn bound(facts: &Facts, catalog: &Catalog, wanted: &PipRequirement) -> Fix {
+    let name = wanted.identity();
+    let advice = || Action::Advice(format!("make an environment with {wanted}")).into();
+    if name == "python" && !facts.is_managed() {
+        return advice();
+    }
+    let main = facts.inventory.framework.as_ref().filter(|main| framework::is_part_of(name, &main.name));
+    let Some(main) = main else { return install(facts, name, wanted.range()).into() };
+    let fit = Fit { catalog, machine: &facts.machine(), platform: facts.platform() };
+    let suits = |template: &&Template| {
+        let own = template.framework.as_ref().map(|framework| &framework.version);
+        let version = if framework::COMPANIONS.contains(&name) { template.companion(name) } else { own };
+        version.is_some_and(|version| wanted.allows(version)) && fit.accepts(template)
+    };
+    match catalog.nearest_to(&main.release(), facts.runtime()).into_iter().find(suits) {
+        Some(template) => Action::UseTemplate(template.name.clone()).why(format!("has {wanted}")),
+        None => advice(),
+    }
 }
 
 /// `repair` in one of cuenv's environments, and this in any other.

@@ -67,8 +67,13 @@ fn healthy() -> Facts {
         libraries: Some(Loading { loaded: vec![Loaded { path: cublas, version: None }], ..Loading::default() }.into()),
         import: Some(Import { version: Some(Version::of("1.12.1")), ..Import::default() }.into()),
         compute: Some(
-            Compute { computed: vec![Computed { device: "cuda:0".into(), operation: "matmul".into() }] }.into(),
+            Compute {
+                computed: vec![Computed { device: "cuda:0".into(), operation: "matmul".into() }],
+                ..Compute::default()
+            }
+            .into(),
         ),
+        packages: Some(Vec::new()),
         driver: driver.into(),
         ..Facts::default()
     }

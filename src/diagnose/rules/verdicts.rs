@@ -5,8 +5,8 @@ use crate::{
     diagnose::{
         facts::{all::Facts, from_disk::InstalledFramework, subject::Managed},
         rules::{
-            build_rules, compiler_rules, driver_rules, extension_rules, gpu_rules, import_rules, library_rules,
-            probe_rules, windows_rules, wsl_rules,
+            build_rules, compiler_rules, compute_rules, deep_rules, driver_rules, extension_rules, gpu_rules,
+            hardware_rules, import_rules, library_rules, package_rules, probe_rules, windows_rules, wsl_rules,
         },
     },
     model::{
@@ -27,10 +27,13 @@ const RULES: &[Rule] = &[
     library_rules::rule,
     import_rules::rule,
     extension_rules::rule,
+    package_rules::rule,
     driver_rules::rule,
+    hardware_rules::rule,
     gpu_rules::arch,
     gpu_rules::kernel,
-    gpu_rules::compute,
+    compute_rules::rule,
+    deep_rules::rule,
     compiler_rules::rule,
     probe_rules::rule,
 ];
@@ -58,7 +61,8 @@ pub fn findings(facts: &Facts, catalog: &Catalog) -> Vec<Finding> {
 }
 
 fn with_other_templates(findings: Vec<Finding>, facts: &Facts, catalog: &Catalog) -> Vec<Finding> {
-    let concerns_gpu = facts.driver.facts.cuda.is_some() && findings.iter().any(|finding| finding.check.needs_gpu());
+    let concerns_gpu =
+        facts.driver.facts.cuda.is_some() && findings.iter().any(|finding| finding.check >= CheckId::Driver);
     if !concerns_gpu {
         return findings;
     }
@@ -66,13 +70,19 @@ fn with_other_templates(findings: Vec<Finding>, facts: &Facts, catalog: &Catalog
     let fit = Fit { catalog, machine: &facts.machine(), platform: facts.platform() };
     let alternatives =
         fit.alternatives(facts.inventory.framework.as_ref().map(InstalledFramework::release).as_ref(), runtime);
-    findings.into_iter().map(|finding| fit.offer(finding, &alternatives)).collect()
+    // Another build of the framework does nothing for another package's code.
+    let offer =
+        |finding: Finding| if finding.check == CheckId::Packages { finding } else { fit.offer(finding, &alternatives) };
+    findings.into_iter().map(offer).collect()
 }
 
 /// Nothing about the GPU explains a broken import or compiler, nor the reverse.
 fn can_explain(cause: &Finding, symptom: &Finding) -> bool {
     let topic = |finding: &Finding| (finding.check.needs_gpu(), finding.check == CheckId::Toolchain);
-    cause.is_error() && topic(cause) == topic(symptom)
+    // These run only once the rest has passed, or are about one package or one missing card.
+    let stands_alone = matches!(cause.check, CheckId::Packages | CheckId::Compile | CheckId::Collectives)
+        || cause.code == Code::GpuMissing;
+    cause.is_error() && !stands_alone && topic(cause) == topic(symptom)
 }
 
 fn with_symptoms_folded(all: Vec<Finding>) -> Vec<Finding> {

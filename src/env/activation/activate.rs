@@ -112,7 +112,7 @@ fn isolate_libraries(context: &Context, generation: &Generation, variables: &mut
     }
 }
 
-/// TensorFlow opens CUDA's libraries by name, and has to be told where its compiler's files are.
+/// Some packages open CUDA's libraries by name. TensorFlow also has to be told where its compiler's files are.
 fn expose_cuda(generation: &Generation, variables: &mut Variables) {
     let flags = variables.text("XLA_FLAGS").unwrap_or_default().to_string();
     let tools = generation.site_packages().map(|site| site.join("nvidia/cuda_nvcc"));

@@ -4,6 +4,7 @@ use crate::{
     env::{activation::state, install::installation::Installation, store::record::Record},
     model::{cuda::CudaVersion, error::Result, gpu::Arch, pypi_package::IndexKind},
     prefix::compilers::toolchain::Toolchain,
+    resolve::cuda_users,
 };
 
 /// What a toolchain builds for when neither the machine nor the template tells.
@@ -17,6 +18,9 @@ pub fn record(installation: &Installation) -> Result<Record> {
     let packages = locked.packages();
     let has_tensorflow =
         packages.iter().any(|package| matches!(package.name.as_str(), "tensorflow" | "tensorflow-gpu"));
+    let cuda = cuda_versions(installation);
+    let has_cuda_users = installation.platform().is_linux()
+        && !cuda_users::among(&installation.context().catalog, locked, cuda.first().copied()).is_empty();
     Ok(Record {
         template: template.map(|template| template.name.clone()),
         route: locked.route,
@@ -24,11 +28,11 @@ pub fn record(installation: &Installation) -> Result<Record> {
         framework: template
             .and_then(|template| template.framework.clone())
             .or_else(|| locked.frameworks().into_iter().next()),
-        cuda: cuda_versions(installation),
+        cuda,
         cpu_on_purpose: inputs.manifest.asks_for_cpu() || has_cpu_wheel,
         python: locked.python_version(),
         variables: inputs.manifest.variables.clone(),
-        opens_by_name: has_tensorflow && !locked.conda.is_empty(),
+        opens_by_name: (has_tensorflow && !locked.conda.is_empty()) || has_cuda_users,
         toolchain: if inputs.manifest.toolchain { Some(toolchain(installation)?) } else { None },
         ..Record::default()
     })
@@ -52,18 +56,21 @@ fn cuda_versions(installation: &Installation) -> Vec<CudaVersion> {
     }
 }
 
-/// Aimed at `gpus:`, else the GPUs that are present, else all that the framework serves.
 fn toolchain(installation: &Installation) -> Result<Toolchain> {
     let context = installation.context();
-    let variables = state::undone(&context.variables);
+    aimed(Toolchain::of(installation.locked, &state::undone(&context.variables), &context.catalog)?, installation)
+}
+
+/// Aimed at `gpus:`, else the GPUs that are present, else all that the framework serves.
+pub fn aimed(toolchain: Toolchain, installation: &Installation) -> Result<Toolchain> {
+    let context = installation.context();
     let listed = installation.inputs.manifest.listed_gpus();
     let is_listed = !listed.is_empty();
-    let gpus = if is_listed { listed } else { installation.gpus_under(&variables)? };
+    let gpus = if is_listed { listed } else { installation.gpus_under(&state::undone(&context.variables))? };
     let architectures = match installation.recipe().and_then(|recipe| recipe.code.as_ref()) {
         _ if !gpus.is_empty() => gpus.iter().map(|gpu| gpu.arch).collect(),
         Some(code) => code.native.clone(),
         None => COMMON_GPUS.into(),
     };
-    let toolchain = Toolchain::of(installation.locked, &variables, &context.catalog)?;
     Ok(Toolchain { is_listed, ..toolchain.aimed_at(&architectures, &context.catalog) })
 }

@@ -38,7 +38,9 @@ pub fn generation(installation: &Installation, generation: &mut Generation) -> R
     let mut patched = patches::apply_all(installation, generation, Stage::ReadyMade)?;
     if generation.record.site_packages.is_some() {
         generation.record.build_key = built_wheels::build_key(installation.locked, &generation.record);
-        generation.record.compiled_editables = source_builds::install_all(installation, generation)?;
+        let built = source_builds::install_all(installation, generation)?;
+        generation.record.compiled_editables = built.compiled_editables;
+        generation.record.built_with_cuda_sources = built.with_cuda_sources;
         generation.record.distributions = generation.distributions()?.iter().map(Distribution::folder_name).collect();
     }
     local_sources.record_in(generation)?;

@@ -2,6 +2,7 @@
 
 pub mod built_wheels;
 pub mod checkout;
+pub mod cuda_builds;
 pub mod describe;
 pub mod direct_url;
 pub mod fill;

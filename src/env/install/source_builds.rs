@@ -14,7 +14,7 @@ use url::Url;
 use crate::{
     env::{
         activation::activate,
-        install::{built_wheels, checkout, direct_url, installation::Installation, source_tree},
+        install::{built_wheels, checkout, cuda_builds, direct_url, installation::Installation, source_tree},
         store::{editables, generation::Generation, lifecycle},
     },
     model::{
@@ -23,7 +23,10 @@ use crate::{
         pypi_package::{Location, PypiPackage},
     },
     prefix::{
-        compilers::toolchain::{self, Toolchain},
+        compilers::{
+            nvcc::Nvcc,
+            toolchain::{self, Toolchain},
+        },
         layout::{self, Destination},
         linker::Linker,
         rpath, wheel_installer,
@@ -65,27 +68,37 @@ struct Builder<'a> {
     scratch: TempDir,
 }
 
-/// Returns the editable trees that now hold compiled files.
-pub fn install_all(installation: &Installation, generation: &Generation) -> Result<Vec<PathBuf>> {
+/// What the builds leave for the generation's record.
+#[derive(Default)]
+pub struct Built {
+    /// The editable trees that now hold compiled files.
+    pub compiled_editables: Vec<PathBuf>,
+    pub with_cuda_sources: Vec<String>,
+}
+
+pub fn install_all(installation: &Installation, generation: &Generation) -> Result<Built> {
     let packages: Vec<_> = installation.locked.pypi.iter().filter(|package| !package.is_wheel()).collect();
+    let mut built = Built::default();
     if packages.is_empty() {
-        return Ok(Vec::new());
+        return Ok(built);
     }
     let builder = Builder::new(installation, generation)?;
-    let mut compiled = Vec::new();
     for package in packages {
         let source = builder.source_of(package)?;
-        if !package.is_editable {
-            builder.install(package, &source)?;
-            continue;
+        let has_cuda_sources = if package.is_editable {
+            builder.install_editable(package, &source)?
+        } else {
+            builder.install(package, &source)?
+        };
+        if has_cuda_sources {
+            built.with_cuda_sources.push(package.name.clone());
         }
-        builder.install_editable(package, &source)?;
-        if !source_tree::compiled(source.as_ref()).is_empty() {
+        if package.is_editable && !source_tree::compiled(source.as_ref()).is_empty() {
             editables::mark(&installation.context().folders, source.as_ref(), &generation.record.build_key)?;
-            compiled.push(source.into());
+            built.compiled_editables.push(source.into());
         }
     }
-    Ok(compiled)
+    Ok(built)
 }
 
 /// Puts a wheel of a source package in `folder`: the one that was compiled for this generation, else a new one.
@@ -106,14 +119,15 @@ pub fn wheel_in(
     context.reporter.step(&format!("Building a wheel of {}", package.name));
     let mut built = builder.isolated(|isolation| builder.build_wheel(package, &source, isolation))?;
     if built.as_ref().is_err_and(UvOutput::needs_environment) {
+        builder.require_nvcc(package, &source)?;
         built = builder.build_wheel(package, &source, Isolation::InEnvironment)?;
     }
     built_wheels::zip_wheel(&builder.require(package, built)?, folder)
 }
 
-fn build_variables(context: &Context, generation: &Generation, scratch: &Path) -> Result<Variables> {
+fn build_variables(installation: &Installation, generation: &Generation, scratch: &Path) -> Result<Variables> {
     let record = &generation.record;
-    let mut variables = activate::for_own_use(context, generation)?;
+    let mut variables = activate::for_own_use(installation.context(), generation)?;
     let jobs = toolchain::jobs().to_string();
     let mut defaults = vec![("MAX_JOBS", jobs.as_str()), ("CMAKE_BUILD_PARALLEL_LEVEL", &jobs)];
     if let Some(toolchain) = &record.toolchain {
@@ -122,6 +136,8 @@ fn build_variables(context: &Context, generation: &Generation, scratch: &Path) -
         if !record.variables.contains_key("TORCH_CUDA_ARCH_LIST") {
             Toolchain { is_listed: true, ..toolchain.clone() }.apply(&generation.prefix(), &mut variables);
         }
+    } else {
+        cuda_builds::aim_at_gpus(installation, record, &mut variables)?;
     }
     for (name, value) in defaults {
         if variables.text(name).is_none() {
@@ -138,7 +154,7 @@ impl<'a> Builder<'a> {
     fn new(installation: &'a Installation, generation: &'a Generation) -> Result<Self> {
         let scratch = installation.context().folders.scratch()?;
         lifecycle::require_fit_for_path(&installation.context().folders.cache, "CUENV_CACHE_DIR")?;
-        let variables = build_variables(installation.context(), generation, scratch.path())?;
+        let variables = build_variables(installation, generation, scratch.path())?;
         let wheel_key = built_wheels::wheel_key(installation, &generation.record, &variables)?;
         Ok(Self { installation, generation, sources: installation.sources()?, variables, wheel_key, scratch })
     }
@@ -182,33 +198,67 @@ impl<'a> Builder<'a> {
         built_wheels::folder_of(&self.context().folders, package, source.as_ref(), &key)
     }
 
-    fn install(&self, package: &PypiPackage, source: &OsStr) -> Result<()> {
+    /// For a package that compiles against torch.
+    fn has_cuda_sources(&self, package: &PypiPackage, source: &OsStr) -> Result<bool> {
+        cuda_builds::will_compile_cuda(&self.on_disk(package, source)?, &self.variables)
+    }
+
+    /// The same, and an error where there is no nvcc for them.
+    fn require_nvcc(&self, package: &PypiPackage, source: &OsStr) -> Result<bool> {
+        let has_cuda_sources = self.has_cuda_sources(package, source)?;
+        if has_cuda_sources && Nvcc::find(&self.variables).is_none() {
+            let environment = &self.generation.environment;
+            let command = match self.generation.record.parent {
+                None if environment.project.is_none() => "run `cuenv create` again with --toolchain".into(),
+                _ => format!("run `cuenv add{} --toolchain`", environment.selector()),
+            };
+            return Err(InstallError::NeedsToolchain { package: package.name.clone(), command }.into());
+        }
+        Ok(has_cuda_sources)
+    }
+
+    fn on_disk(&self, package: &PypiPackage, source: &OsStr) -> Result<PathBuf> {
+        match package.location {
+            Location::Git(_) if !package.is_editable => self.check_out(package),
+            _ => Ok(source.into()),
+        }
+    }
+
+    /// Says whether CUDA sources were to be compiled against torch; so does `install_editable`.
+    fn install(&self, package: &PypiPackage, source: &OsStr) -> Result<bool> {
         let cached = self.cached_wheel(package, source);
         if cache_entry::is_intact(&cached, Scrutiny::SizesAndTimes) {
             self.context()
                 .reporter
                 .step(&format!("Reusing the wheel of {} that was built for this torch", label(package)));
-            return self.link_wheel(package, &cached);
+            self.link_wheel(package, &cached)?;
+            // A repository is not fetched again just to tell.
+            return Ok(!matches!(package.location, Location::Git(_)) && self.has_cuda_sources(package, source)?);
         }
         self.context().reporter.step(&format!("Building {}", label(package)));
         let installed = self.isolated(|isolation| self.uv_install(package, source, isolation))?;
         if !installed.as_ref().is_err_and(UvOutput::needs_environment) {
             self.require(package, installed)?;
             let site_packages = self.generation.site_packages().unwrap_or_default();
-            return direct_url::correct(&site_packages, package, self.installation.inputs);
+            direct_url::correct(&site_packages, package, self.installation.inputs)?;
+            return Ok(false);
         }
+        let has_cuda_sources = self.require_nvcc(package, source)?;
         // uv's own cache does not know which torch a wheel was built against, so the wheel goes into cuenv's.
         let unpacked = self.require(package, self.build_wheel(package, source, Isolation::InEnvironment)?)?;
         files::remove(&cached)?;
         files::make_room(&cached)?;
         os::rename(&unpacked, &cached)?;
-        self.link_wheel(package, &cached)
+        self.link_wheel(package, &cached)?;
+        Ok(has_cuda_sources)
     }
 
-    fn install_editable(&self, package: &PypiPackage, tree: &OsStr) -> Result<()> {
+    fn install_editable(&self, package: &PypiPackage, tree: &OsStr) -> Result<bool> {
         self.context().reporter.step(&format!("Building {}", label(package)));
         let mut installed = self.isolated(|isolation| self.uv_install(package, tree, isolation))?;
+        let mut has_cuda_sources = false;
         if installed.as_ref().is_err_and(UvOutput::needs_environment) {
+            has_cuda_sources = self.require_nvcc(package, tree)?;
             installed = self.uv_install(package, tree, Isolation::InEnvironment)?;
         }
         // The last setuptools for Python 3.6 cannot make an editable wheel, but pip can drive it the old way.
@@ -221,15 +271,13 @@ impl<'a> Builder<'a> {
             }
             installed = uv::run(&mut pip, "python")?.map(drop);
         }
-        self.require(package, installed)
+        self.require(package, installed)?;
+        Ok(has_cuda_sources)
     }
 
     /// Builds a wheel that serves any environment with this torch, and unpacks it.
     fn build_wheel(&self, package: &PypiPackage, source: &OsStr, isolation: Isolation) -> Result<ToolResult<PathBuf>> {
-        let source = match package.location {
-            Location::Git(_) => self.check_out(package)?,
-            _ => source.into(),
-        };
+        let source = self.on_disk(package, source)?;
         let folder = self.scratch.path().join(&package.name);
         let mut command = self.uv(package, &["build", "--wheel"], isolation)?;
         if let Err(output) = uv::run(command.arg("--out-dir").arg(&folder).arg(source), "uv")? {

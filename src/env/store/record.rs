@@ -45,13 +45,16 @@ pub struct Record {
     /// The folders of those libraries, relative to the prefix. On Windows they go first on `PATH`.
     #[serde(default)]
     pub library_folders: Vec<PathBuf>,
-    /// Whether the framework needs the CUDA libraries on the library path.
+    /// Whether the framework or another package needs the CUDA libraries on the library path.
     pub opens_by_name: bool,
     pub toolchain: Option<Toolchain>,
     /// Stands for the torch, CUDA, ABI and architectures that extensions are compiled for here.
     pub build_key: String,
     /// The editable source trees that hold compiled files.
     pub compiled_editables: Vec<PathBuf>,
+    /// The packages that were compiled here from sources with CUDA code.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub built_with_cuda_sources: Vec<String>,
     /// Relative to the prefix.
     pub site_packages: Option<PathBuf>,
     /// The metadata folders that the lock gave; any other was installed by hand.

@@ -82,6 +82,10 @@ pub enum InstallError {
     #[diagnostic(code("toolchain-missing"), help("{hint}"))]
     ToolchainMissing { cuda: CudaVersion, hint: String },
 
+    #[error("{package} has CUDA code to compile, and there is no toolchain with nvcc")]
+    #[diagnostic(code("toolchain-missing"), help("{command}; or, to build it for the CPU alone, set FORCE_CUDA=0"))]
+    NeedsToolchain { package: String, command: String },
+
     #[error("{problem}")]
     #[diagnostic(code("msvc-missing"), help("{hint}"))]
     MsvcMissing { problem: String, hint: String },

@@ -16,6 +16,8 @@ pub struct Misfit {
     pub alternatives: Vec<TemplateName>,
     /// How to go ahead all the same.
     pub way_around: &'static str,
+    /// Its fixes then change that project.
+    pub is_in_project: bool,
 }
 
 impl Diagnostic for Misfit {

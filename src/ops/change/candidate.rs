@@ -21,6 +21,7 @@ use crate::{
         error::Result,
         errors::install::InstallError,
         finding::{CheckId, Finding},
+        fix::Action,
         lock::{Locked, Note},
         processor,
     },
@@ -123,6 +124,14 @@ impl<'a> Candidate<'a> {
                 report: Report::of(diagnosis),
             }
         };
+        if matches!(self.plan.work, Work::Build { motive: Motive::Repair, .. }) {
+            for finding in &mut checked.report.findings {
+                finding.rule_out(
+                    &Action::Repair,
+                    "every file is as its package has it, so the fault is in what is locked",
+                );
+            }
+        }
         let notes = self.notes(wanted)?.into_iter();
         checked.report.findings.extend(notes.map(|note| Finding::note(CheckId::Build, note.code, note.message)));
         Ok(checked)
@@ -130,7 +139,7 @@ impl<'a> Candidate<'a> {
 
     fn diagnose(&self, generation: &Generation) -> Result<Diagnosis> {
         let session = self.held.session;
-        Diagnosis::of(&session.subject(generation)?, Scope::Checks, session.catalog())
+        Diagnosis::of(&session.subject(generation)?, &Scope::default(), &session.context)
     }
 
     fn is_regression(&self, diagnosis: &Diagnosis) -> Result<bool> {

@@ -11,7 +11,8 @@ use crate::{
 };
 
 pub fn apply(held: &Held, request: Request) -> Result<Outcome> {
-    carry_out(held, planning::plan(held, request)?)
+    let plan = planning::plan(held, request).map_err(|error| error.in_project(held.environment.project.is_some()))?;
+    carry_out(held, plan)
 }
 
 pub fn carry_out(held: &Held, plan: Plan) -> Result<Outcome> {

@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    catalog::{cuda_releases::CudaRelease, lookup::Catalog},
+    catalog::lookup::Catalog,
     model::{cuda::CudaVersion, error::Result, errors::install::InstallError, gpu::Arch, lock::Locked},
     prefix::{
         compilers::{msvc::Msvc, nvcc},
@@ -64,13 +64,12 @@ impl Toolchain {
     /// Aims at these GPUs, as far as this nvcc knows them.
     pub fn aimed_at(self, gpus: &[Arch], catalog: &Catalog) -> Self {
         let release = catalog.cuda.get(self.version);
-        let oldest = release.map_or(Arch(0), |release| release.min_sm);
-        let newest = release.map_or(Arch(u32::MAX), CudaRelease::newest_target);
-        let architectures: BTreeSet<_> =
-            gpus.iter().filter(|gpu| **gpu >= oldest).map(|gpu| newest.min(*gpu)).collect();
+        let target = |gpu: &Arch| release.map_or(Some(*gpu), |release| release.nearest_target(*gpu));
+        let architectures: BTreeSet<_> = gpus.iter().filter_map(target).collect();
+        let lacks_native_code = |gpu: &Arch| target(gpu).is_some_and(|target| !target.code_runs_on(*gpu));
         Self {
             architectures: architectures.into_iter().collect(),
-            with_ptx: gpus.iter().any(|gpu| *gpu > newest),
+            with_ptx: gpus.iter().any(lacks_native_code),
             ..self
         }
     }
@@ -121,7 +120,7 @@ impl Toolchain {
         }
     }
 
-    fn set_architectures(&self, variables: &mut Variables) {
+    pub fn set_architectures(&self, variables: &mut Variables) {
         let mut for_torch = Vec::new();
         let mut for_cmake = Vec::new();
         for arch in &self.architectures {

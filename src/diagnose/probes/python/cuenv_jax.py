@@ -6,14 +6,14 @@ from functools import partial
 from typing import Any, Callable, List
 
 from cuenv_libraries import report_mapped
-from cuenv_report import Request, attempt, compare, emit, expect_close
+from cuenv_report import Request, attempt, compare, devices_to_try, emit, expect_close
 
 
 def flat(array: Any) -> List[float]:
     return [float(value) for value in importlib.import_module("numpy").asarray(array).ravel()]
 
 
-def compute(jax: Any, devices: List[str]) -> None:
+def compute(jax: Any, request: Request) -> None:
     random = importlib.import_module("numpy").random.RandomState(0)
     inputs = [random.randn(*shape).astype("float32") for shape in [(64, 64), (2, 3, 16, 16), (8, 3, 3, 3)]]
 
@@ -27,12 +27,14 @@ def compute(jax: Any, devices: List[str]) -> None:
         "matmul": lambda square, *_: square @ square,
         "convolution": lambda _, images, filters: convolve(images, filters),
         "backward pass": jax.grad(lambda _, images, filters: (convolve(images, filters) ** 2).sum(), argnums=2),
+        "FFT": lambda square, *_: abs(jax.numpy.fft.rfft(square[0])),
+        "half precision": lambda square, *_: square.astype("float16") @ square.astype("float16"),
         "JIT-compiled operation": jax.jit(lambda square, *_: jax.nn.sigmoid(square * 2 + 1) * square),
     }
-    found = attempt("starting CUDA", lambda: jax.devices("cpu" if devices else "gpu"))
-    for device in found or []:
+    found = attempt("starting CUDA", lambda: jax.devices("cpu" if request["devices"] else "gpu")) or []
+    for device, (_, label) in zip(found, devices_to_try(request, "cuda", len(found))):
         for name, operation in operations.items():
-            compare(str(device), name, partial(on, device, operation), partial(on, jax.devices("cpu")[0], operation))
+            compare(label, name, partial(on, device, operation), partial(on, jax.devices("cpu")[0], operation))
 
 
 def run(request: Request) -> None:
@@ -47,7 +49,7 @@ def run(request: Request) -> None:
         return
     emit(version=str(jax.__version__))
     if "devices" in request:
-        compute(jax, request["devices"])
+        compute(jax, request)
         return
     square = [[1.0, 2.0], [3.0, 4.0]]
     product = [7.0, 10.0, 15.0, 22.0]

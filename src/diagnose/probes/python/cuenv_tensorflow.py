@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Callable, Dict, List
 
 from cuenv_libraries import report_mapped
-from cuenv_report import Request, attempt, compare, emit, expect_close
+from cuenv_report import Request, attempt, compare, devices_to_try, emit, expect_close
 
 
 def flat(tensor: Any) -> List[float]:
@@ -35,10 +35,12 @@ def operations(tf: Any) -> Dict[str, Callable[[], Any]]:
         "matmul": lambda: tf.matmul(square, square),
         "convolution": lambda: tf.nn.conv2d(images, filters, 1, "VALID"),
         "backward pass": backward,
+        "FFT": lambda: tf.abs(tf.signal.fft(tf.complex(square[0], square[1]))),
+        "half precision": lambda: tf.matmul(square.astype("float16"), square.astype("float16")),
     }
 
 
-def compute(tf: Any, devices: List[str]) -> None:
+def compute(tf: Any, request: Request) -> None:
     def on(device: str, operation: Callable[[], Any]) -> List[float]:
         with tf.device(device):
             result = operation()
@@ -49,9 +51,9 @@ def compute(tf: Any, devices: List[str]) -> None:
     # Otherwise an operation that cannot run on the GPU moves to the CPU in silence.
     tf.config.set_soft_device_placement(False)
     count = len(tf.config.experimental.list_physical_devices("GPU"))
-    for device in devices or ["gpu:{}".format(index) for index in range(count)]:
+    for device, label in devices_to_try(request, "gpu", count):
         for name, operation in operations(tf).items():
-            compare(device, name, partial(on, device, operation), partial(on, "cpu:0", operation))
+            compare(label, name, partial(on, device, operation), partial(on, "cpu:0", operation))
 
 
 def load() -> Any:
@@ -69,7 +71,7 @@ def run(request: Request) -> None:
         return
     emit(version=str(tf.__version__), without_cuda=not tf.test.is_built_with_cuda())
     if "devices" in request:
-        compute(tf, request["devices"])
+        compute(tf, request)
         return
     square = [[1.0, 2.0], [3.0, 4.0]]
     attempt("computing on the CPU", lambda: expect_close(flat(tf.matmul(square, square)), [7.0, 10.0, 15.0, 22.0]))

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Callable, Dict, List
 
 from cuenv_libraries import packed_version, report_mapped
-from cuenv_report import Request, attempt, compare, emit, expect_close
+from cuenv_report import Request, attempt, compare, devices_to_try, emit, expect_close, spectrum
 
 
 def flat(tensor: Any) -> List[float]:
@@ -36,21 +36,37 @@ def operations(torch: Any) -> Dict[str, Callable[[str], List[float]]]:
         results = [traced(values) for _ in range(3)]
         return flat(results[-1]) + [float(torch.tensor([2, 3, 4]).to(device).prod().item()) / 24]
 
+    def fft(device: str) -> List[float]:
+        if device == "cpu":
+            return spectrum(flat(left)[:16])
+        signal = torch.tensor(flat(left)[:16]).to(device)
+        # It became a module in 1.8, and the old functions went.
+        if hasattr(torch.fft, "rfft"):
+            return flat(torch.fft.rfft(signal).abs())
+        return flat(torch.rfft(signal, 1).pow(2).sum(1).sqrt())
+
+    def half(device: str) -> List[float]:
+        major = torch.cuda.get_device_capability(int(device[5:]))[0] if device.startswith("cuda:") else 0
+        # Kepler has no half precision, and bfloat16 came with Ampere. The CPU gives the exact result.
+        kinds = ["half" if major >= 5 else "float", "bfloat16" if major >= 8 and hasattr(torch, "amp") else "float"]
+        pairs = [[getattr(matrix.to(device), kind)() for matrix in (left, right)] for kind in kinds]
+        return [value for first, second in pairs for value in flat(first.mm(second).float())]
+
     return {
         "matmul": lambda device: flat(left.to(device).mm(right.to(device))),
         "convolution": lambda device: flat(torch.nn.functional.conv2d(images.to(device), filters.to(device))),
         "backward pass": backward,
+        "FFT": fft,
+        "half precision": half,
         "JIT-compiled operation": compiled,
     }
 
 
-def compute(torch: Any, devices: List[str]) -> None:
-    if not devices:
-        attempt("starting CUDA", torch.cuda.init)
-        devices = ["cuda:{}".format(index) for index in range(torch.cuda.device_count())]
-    for device in devices:
+def compute(torch: Any, request: Request) -> None:
+    seen = 0 if request["devices"] else attempt("starting CUDA", lambda: torch.cuda.init() or torch.cuda.device_count())
+    for device, label in devices_to_try(request, "cuda", seen or 0):
         for name, operation in operations(torch).items():
-            compare(device, name, partial(operation, device), partial(operation, "cpu"))
+            compare(label, name, partial(operation, device), partial(operation, "cpu"))
 
 
 def mentions(torch: Any, file: str, text: str) -> bool:
@@ -105,6 +121,6 @@ def run(request: Request) -> None:
         return
     emit(version=str(torch.__version__), cuda=getattr(torch.version, "cuda", None))
     if "devices" in request:
-        compute(torch, request["devices"])
+        compute(torch, request)
     else:
         examine(torch, request)

@@ -1,0 +1,98 @@
+//! Traces a package's failure to two packages, and asks the index what each was when the other came out.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
+
+use jiff::Timestamp;
+
+use crate::{
+    diagnose::{
+        facts::{all::Facts, from_packages::Blame, probe_run::Failure},
+        probes::package_files::PackageFiles,
+        python_output,
+    },
+    model::{error::Result, fix::Owner, pip_input::PipInput, version::Version},
+    resolve::releases::{self, Release},
+    sources::context::Context,
+    util::paths,
+};
+
+pub fn add_to(facts: &mut Facts, context: &Context) -> Result<()> {
+    if facts.package_runs().iter().all(|one| one.run.failures.is_empty()) {
+        return Ok(());
+    }
+    let owners = Owners::read(facts)?;
+    for one in facts.packages.iter_mut().flatten() {
+        let Some((user, dependency)) = one.run.failures.first().and_then(|failure| owners.parties(failure)) else {
+            continue;
+        };
+        let mut blame = Blame { user, dependency, dependency_then: None, user_then: None };
+        if !context.is_offline {
+            add_dates(&mut blame, context)?;
+        }
+        one.blame = Some(blame);
+    }
+    Ok(())
+}
+
+/// Who installed each file, and each top-level module.
+#[derive(Default)]
+struct Owners {
+    of_files: HashMap<PathBuf, Owner>,
+    of_modules: HashMap<String, Owner>,
+}
+
+impl Owners {
+    fn read(facts: &Facts) -> Result<Self> {
+        let files = PackageFiles::read(facts)?;
+        let mut owners = Self::default();
+        for (owner, found) in &files.distributions {
+            let code = files.files_of(found).into_iter().filter(|file| paths::has_extension(file, "py"));
+            owners.of_files.extend(code.map(|file| (found.site_packages().join(file), owner.clone())));
+            owners.of_modules.extend(files.modules_of(found).into_iter().map(|module| (module, owner.clone())));
+        }
+        Ok(owners)
+    }
+
+    fn of_file(&self, file: &Path) -> Option<&Owner> {
+        self.of_files.get(file).or_else(|| self.of_files.get(&paths::real(file)))
+    }
+
+    fn of_module(&self, module: &str) -> Option<&Owner> {
+        let outer = module.match_indices('.').map(|(dot, _)| &module[..dot]);
+        outer.chain([module]).find_map(|name| self.of_modules.get(name))
+    }
+
+    /// The user and the dependency: the package that the error names or that raised it, and the last other one before it.
+    fn parties(&self, failure: &Failure) -> Option<(Owner, Owner)> {
+        let callers: Vec<_> = failure.files.iter().filter_map(|file| self.of_file(file)).collect();
+        let dependency = match python_output::lacking_module(failure) {
+            Some(module) => self.of_module(module)?,
+            None => callers.last()?,
+        };
+        let user = callers.into_iter().rfind(|caller| caller.name != dependency.name)?;
+        Some((user.clone(), dependency.clone()))
+    }
+}
+
+/// Leaves them out where the index does not answer, or gives no dates.
+fn add_dates(blame: &mut Blame, context: &Context) -> Result<()> {
+    let found = releases::on_indexes(context, &PipInput::default(), &[&blame.user.name, &blame.dependency.name])?;
+    let [Some(of_user), Some(of_dependency)] = &found[..] else { return Ok(()) };
+    let version = |release: &Release| Version::of(&release.version);
+    let released = of_user.iter().find(|release| version(release) == blame.user.version).and_then(Release::uploaded);
+    blame.dependency_then = released.and_then(|day| newest_on(of_dependency, day));
+    let is_successor =
+        |release: &&Release| release.is_regular() && version(release).series() > blame.dependency.version;
+    let superseded = of_dependency.iter().find(is_successor).and_then(Release::uploaded);
+    blame.user_then = superseded.and_then(|day| newest_on(of_user, day));
+    Ok(())
+}
+
+fn newest_on(releases: &[Release], day: Timestamp) -> Option<Version> {
+    let was_out =
+        |release: &&Release| release.is_regular() && release.uploaded().is_some_and(|uploaded| uploaded <= day);
+    releases.iter().rfind(was_out).map(|release| Version::of(&release.version))
+}

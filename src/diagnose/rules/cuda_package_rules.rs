@@ -1,0 +1,113 @@
+//! `packages`: each that uses CUDA finds its libraries, and computes on the GPU.
+
+use crate::{
+    catalog::{
+        cuda_suppliers::Supplier,
+        known_packages::{GpuUse, KnownPackage},
+        lookup::Catalog,
+    },
+    diagnose::{
+        facts::{
+            all::Facts,
+            from_packages::{OpenedLibrary, PackageRun},
+            probe_run,
+        },
+        origins,
+        rules::{compute_rules, remedies},
+    },
+    model::{
+        code::Code,
+        finding::{CheckId::Packages, Finding, Severity},
+        fix::{Action, Fix},
+        version::Version,
+    },
+    util::text,
+};
+
+pub fn finding(facts: &Facts, catalog: &Catalog, one: &PackageRun) -> Option<Finding> {
+    let known = catalog.packages.named(&one.package.name)?;
+    let mut finding = lacks_libraries(facts, known, one)
+        .or_else(|| fails_on_gpu(facts, known, one))
+        .or_else(|| needs_torch_first(one))?;
+    if known.gpu == GpuUse::Optional {
+        finding.severity = finding.severity.max(Severity::Warning);
+    }
+    Some(finding)
+}
+
+fn lacks_libraries(facts: &Facts, known: &KnownPackage, one: &PackageRun) -> Option<Finding> {
+    let is_lacking =
+        |library: &&OpenedLibrary| library.error.as_ref().is_some_and(|error| !error.contains("libcuda.so"));
+    let lacking: Vec<_> = one.run.facts.libraries.iter().filter(is_lacking).collect();
+    // Then it has found them in some way of its own.
+    if one.works_on_gpu() {
+        return None;
+    }
+    let first = lacking.first()?;
+    let names: Vec<_> = lacking.iter().map(|library| library.name.as_str()).collect();
+    let package = &one.package;
+    let message = format!("{package} cannot use the GPU: it does not find {}", text::some_of(&names));
+    let finding = Finding::error(Packages, Code::PackageCudaMissing, message).evidence(text::join(&first.error, ""));
+
+    let own =
+        |name: &&str| facts.inventory.cuda_libraries.iter().find(|library| library.soname() == **name)?.path.parent();
+    if let Some(folders) = names.iter().map(own).collect::<Option<Vec<_>>>() {
+        let folders = text::join(text::unique(folders).iter().map(|folder| folder.display()), ":");
+        return Some(finding.suspect(remedies::first_on_library_path(facts, folders.as_ref())));
+    }
+    let built_for = known.build_of(&package.name, &package.version).map(|build| build.cuda);
+    Some(finding.fix(matching_release(facts, known, one).unwrap_or_else(|| bring(facts, &names, built_for))))
+}
+
+/// The releases that were built for the environment's CUDA and cuDNN, unless this is one of them.
+fn matching_release(facts: &Facts, known: &KnownPackage, one: &PackageRun) -> Option<Fix> {
+    let cudnn = origins::libraries(facts).into_iter().find(|library| library.name == "cudnn");
+    let cudnn = cudnn.and_then(|library| library.version).map(|version| Version::of(version).major());
+    let cuda = facts.runtime()?.major();
+    let releases = known
+        .releases_for(cuda, cudnn)
+        .filter(|releases| !releases.matches(&one.package.name, &one.package.version))?;
+    if !releases.is_named(&one.package.name) {
+        return Some(Action::Advice(format!("replace it with {releases}, which is for CUDA {cuda}")).into());
+    }
+    Some(Action::from_pypi(&releases).why("built for the environment's CUDA and cuDNN"))
+}
+
+/// Adds the packages of these libraries. Without `cuda`, each library's version is taken for its CUDA's.
+pub fn bring(facts: &Facts, names: &[&str], cuda: Option<u32>) -> Fix {
+    let of_environment = facts.runtime().map(|runtime| runtime.major());
+    let supplier = |name: &&str| Supplier::of(name, cuda.or(Supplier::cuda_told_by(name)).or(of_environment)?);
+    let wanted = text::unique(names.iter().filter_map(supplier).map(Supplier::conda));
+    let is_other_cuda = cuda
+        .or(names.iter().find_map(|name| Supplier::cuda_told_by(name)))
+        .zip(of_environment)
+        .is_some_and(|(needed, present)| needed != present);
+    // conda holds one major version of CUDA.
+    if wanted.iter().all(|package| facts.inventory.has_conda(package))
+        || is_other_cuda
+        || !facts.inventory.is_conda_prefix()
+    {
+        let advice =
+            "take its build for the environment's CUDA, or give it an environment of its own with `cuenv create`";
+        return Action::advice(advice).into();
+    }
+    Action::all_from_conda_forge(&wanted).into()
+}
+
+fn fails_on_gpu(facts: &Facts, known: &KnownPackage, one: &PackageRun) -> Option<Finding> {
+    let failure = probe_run::failures_of(&one.on_gpu).first()?;
+    let printed = one.on_gpu.as_ref().map_or("", |run| &run.stderr);
+    let finding = compute_rules::by_sign(facts, Packages, failure, printed).unwrap_or_else(|| {
+        Finding::error(Packages, Code::PackageGpuFailed, format!("{} does not work on the GPU", one.package))
+    });
+    let advice =
+        || Action::Advice(format!("take a release of {} for this GPU, driver and CUDA", one.package.name)).into();
+    let fix = finding.fixes.is_empty().then(|| matching_release(facts, known, one).unwrap_or_else(advice));
+    Some(finding.evidence(text::both_ends(&failure.error)).fix_steps(fix))
+}
+
+fn needs_torch_first(one: &PackageRun) -> Option<Finding> {
+    let library = one.run.facts.libraries.iter().find(|library| library.needs_torch_first)?;
+    let message = format!("{} finds {} only once torch is imported", one.package, library.name);
+    Some(Finding::note(Packages, Code::PackageNeedsTorchFirst, message).advice("import torch before it"))
+}
