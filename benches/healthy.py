@@ -25,7 +25,12 @@ ENVIRONMENTS = [
     ("graphs", "uv", "3.11", f"{TORCH} torch-geometric ogb rdkit biopython seaborn"),
     ("old-torch", "uv", "3.9", f"{OLD_TORCH} pytorch-lightning==1.9.5 pandas scipy h5py gymnasium setuptools<70"),
     ("jax", "uv", "3.12", "jax[cuda12] flax optax chex"),
-    ("tables", "pip", "3.12", "pandas scikit-learn lightgbm statsmodels plotly pyarrow polars openpyxl sqlalchemy rich"),
+    (
+        "tables",
+        "pip",
+        "3.12",
+        "pandas scikit-learn lightgbm statsmodels plotly pyarrow polars openpyxl sqlalchemy rich",
+    ),
     ("notebooks", "pip", "3.12", "jupyterlab ipywidgets nbconvert black pytest mypy sphinx"),
     ("services", "pip", "3.10", "fastapi uvicorn boto3 google-cloud-storage grpcio redis protobuf python-dotenv"),
     ("old-python", "pip", "3.7", "numpy scipy pandas matplotlib scikit-learn nltk gensim tqdm pyyaml flask requests"),

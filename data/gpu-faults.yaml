@@ -18,8 +18,11 @@ faults:
   - {when: ["torch>=1.8,<1.8.1", "cuda<11"], route: wheels, sm: [75, 75], code: gpu-too-new,
      says: "this wheel's cuBLAS was built without it, so matrix products fail"}
   # cantinilab/stories#5
-  - {when: ["jax<0.5"], sm: [100, 121], code: gpu-too-new,
+  - {when: ["jax<0.4.30"], sm: [100, 121], code: gpu-too-new,
      says: "the compiler in this JAX predates Blackwell"}
+  # google-deepmind/alphafold3#394
+  - {when: ["jax>=0.4.30,<0.5"], sm: [100, 121], code: library-gpu-fault, is-partial: true,
+     says: "this JAX predates Blackwell, and some of its kernels do not compile"}
   # tensorflow/tensorflow#101746
   - {when: ["tensorflow>=2.16,<2.21"], sm: [120, 121], code: gpu-too-new,
      says: "the driver refuses this TensorFlow's PTX for it"}

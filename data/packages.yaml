@@ -3,7 +3,8 @@
 #   use         Python that raises if the package is unusable; needs no GPU, network or files
 #   on-gpu      Python that computes on the first GPU, and raises if that went wrong or ran on the CPU
 #   gpu         when it is to work on the GPU: `beside-cuda` (the default) where the environment has CUDA, `always`,
-#               `alone` where it has CUDA and no framework, or `optional`: as the default, but a failure is a warning
+#               `alone` if listed beside CUDA and no framework, or `optional`: as the default, but a failure is a warning
+#   cpu-twin    the CPU package that installs the same files
 #   compiler    conda packages for its run-time compiler, from CUDA 12 on; before that, cudatoolkit has them all
 #   builds      for each range of Linux x86-64 PyPI wheels (`wheel`): the major versions of `cuda` and
 #               `cudnn` it was built for, and the NVIDIA `libraries` it needs from the environment.
@@ -12,6 +13,7 @@
 # Each snippet runs in a process of its own, and has to suit old releases and Python 3.6.
 
 - names: [onnxruntime-gpu]
+  cpu-twin: onnxruntime
   gpu: always
   use: |
     import os, onnxruntime
@@ -131,6 +133,10 @@
     y = cupy.matmul(add_one(x), x).get().tolist()
     if y != [[4, 7], [8, 15]]:
         raise RuntimeError("a kernel and a matrix product gave the wrong result %r" % y)
+    # cuFFT, cuRAND, cuSOLVER and cuSPARSE each load at their first use.
+    from cupyx.scipy import sparse
+    for result in (cupy.fft.fft(x), cupy.random.rand(2), cupy.linalg.inv(x), sparse.csr_matrix(x).dot(x)):
+        result.get()
   builds:
     - wheel: cupy-cuda11x
       cuda: 11
@@ -164,6 +170,7 @@
 
 # Up to 1.7.2, faiss-gpu has CUDA linked in and needs only the driver.
 - names: [faiss-gpu, faiss-gpu-cu11, faiss-gpu-cu12]
+  cpu-twin: faiss-cpu
   gpu: always
   use: |
     import faiss
@@ -238,15 +245,18 @@
     else:
         raise RuntimeError("this TensorFlow was built without CUDA, or is too old to check")
   builds:
-    - wheel: tensorflow>=2.5,<2.15
+    - wheel: tensorflow>=2.5,<2.14
       cuda: 11
       cudnn: 8
-      libraries: [libcudart.so.11.0, libcublas.so.11, libcublasLt.so.11, libcufft.so.10, libcurand.so.10, libcusolver.so.11, libcusparse.so.11, libcudnn.so.8]
-    - wheel: tensorflow>=2.15,<2.18
+      libraries: &tensorflow-11 [libcudart.so.11.0, libcublas.so.11, libcublasLt.so.11, libcufft.so.10, libcurand.so.10, libcusolver.so.11, libcusparse.so.11, libcudnn.so.8]
+    - {wheel: "tensorflow>=2.14,<2.15", cuda: 11, cudnn: 8, finds-wheels: true, libraries: *tensorflow-11}
+    - wheel: tensorflow>=2.15,<2.16
       cuda: 12
       cudnn: 8
       finds-wheels: true
-      libraries: [libcudart.so.12, libcublas.so.12, libcublasLt.so.12, libcufft.so.11, libcusolver.so.11, libcusparse.so.12, libcudnn.so.8]
+      libraries: &tensorflow-12 [libcudart.so.12, libcublas.so.12, libcublasLt.so.12, libcufft.so.11, libcusolver.so.11, libcusparse.so.12, libcudnn.so.8]
+    - {wheel: "tensorflow>=2.16,<2.16.2", cuda: 12, cudnn: 8, libraries: *tensorflow-12}
+    - {wheel: "tensorflow>=2.16.2,<2.18", cuda: 12, cudnn: 8, finds-wheels: true, libraries: *tensorflow-12}
     - wheel: tensorflow>=2.18
       cuda: 12
       cudnn: 9

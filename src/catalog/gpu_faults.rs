@@ -106,7 +106,7 @@ impl Fault {
     fn finding(&self, gpu: &Gpu) -> Finding {
         let severity = if self.is_partial { Severity::Warning } else { Severity::Error };
         Finding::new(severity, CheckId::Arch, self.code.clone(), format!("on {gpu}: {}", self.says))
-            .fix_steps(self.bound.as_ref().map(Action::from_pypi))
+            .fix_steps(self.bound.as_ref().map(|bound| Action::from_pypi(bound.identity(), bound.range())))
     }
 }
 

@@ -18,6 +18,7 @@ pub struct KnownPackage {
     #[serde(rename = "use")]
     pub first_use: Option<String>,
     pub on_gpu: Option<String>,
+    pub cpu_twin: Option<String>,
     #[serde(default)]
     pub gpu: GpuUse,
     #[serde(default)]
@@ -35,7 +36,7 @@ pub enum GpuUse {
     /// Where the environment has CUDA.
     #[default]
     BesideCuda,
-    /// Where it has CUDA and no framework.
+    /// Where it is listed, and the environment has CUDA and no framework.
     Alone,
     /// As `BesideCuda`, but it is often there for other work, so a failure on the GPU is only a warning.
     Optional,
@@ -60,12 +61,13 @@ impl fmt::Display for WheelBuild {
 }
 
 impl KnownPackage {
-    pub fn uses_gpu(&self, has_cuda: bool, has_framework: bool) -> bool {
+    /// `is_alone`: the user lists it, and there is no framework.
+    pub fn uses_gpu(&self, has_cuda: bool, is_alone: bool) -> bool {
         self.on_gpu.is_some()
             && match self.gpu {
                 GpuUse::Always => true,
                 GpuUse::BesideCuda | GpuUse::Optional => has_cuda,
-                GpuUse::Alone => has_cuda && !has_framework,
+                GpuUse::Alone => has_cuda && is_alone,
             }
     }
 

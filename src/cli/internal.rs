@@ -47,8 +47,8 @@ pub fn run(arguments: &[OsString]) -> Option<u8> {
             let port = port.first().and_then(|port| port.to_str()?.parse().ok());
             session().and_then(|session| nodes::answer_on_node(&session, folder.as_ref(), port))
         }
-        ("__driver", [library, launch @ ..]) => {
-            driver_calls::serve(library.as_ref(), !launch.is_empty(), &send);
+        ("__driver", [library, first_gpu @ ..]) => {
+            driver_calls::serve(library.as_ref(), first_gpu.first().and_then(|gpu| gpu.to_str()?.parse().ok()), &send);
             Ok(app::SUCCESS)
         }
         ("__usage", []) => {

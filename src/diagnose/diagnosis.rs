@@ -20,7 +20,8 @@ use crate::{
         code::Code,
         error::Result,
         finding::{CheckId, Finding},
-        fix::VariableChange,
+        fix::{Action, Fix, Installer, VariableChange},
+        pip_requirement::PipRequirement,
     },
     sources::context::Context,
 };
@@ -50,7 +51,9 @@ impl Diagnosis {
         let so_far = Self::judge(facts, catalog);
         let gpus = so_far.usable_gpus(catalog);
         let has_framework = so_far.with_status(Status::Pass).contains(&CheckId::Import);
+        let bounds = so_far.offered_bounds();
         let mut facts = so_far.facts;
+        blame::add_pythons(&mut facts, &bounds, context)?;
         if let Some(first) = gpus.first() {
             if has_framework {
                 on_gpus::add_compute(&mut facts, subject, &gpus)?;
@@ -88,6 +91,22 @@ impl Diagnosis {
 
     pub fn with_status(&self, status: Status) -> Vec<CheckId> {
         checks::with_status(&self.checks, status)
+    }
+
+    /// The bounds on PyPI packages that are offered for a package's failure.
+    fn offered_bounds(&self) -> Vec<PipRequirement> {
+        let fixes = self
+            .findings
+            .iter()
+            .filter(|finding| finding.code == Code::PackageBroken)
+            .flat_map(|finding| &finding.fixes);
+        let bound = |fix: &Fix| match &fix.action {
+            Action::Install { installer: Installer::Pip, name, versions } if !versions.is_empty() => {
+                PipRequirement::parse(&format!("{name}{versions}")).ok()
+            }
+            _ => None,
+        };
+        fixes.filter_map(bound).collect()
     }
 
     /// On a GPU that it has no code for, the framework could spend many minutes compiling PTX before it fails too.

@@ -70,7 +70,7 @@ pub enum ComputeSign {
 
 /// `printed` is what the process wrote to stderr, where XLA alone says that it lacks libdevice.
 pub fn compute_sign(failure: &Failure, printed: &str) -> Option<ComputeSign> {
-    const PHRASES: [(&str, ComputeSign); 13] = [
+    const PHRASES: [(&str, ComputeSign); 14] = [
         ("gpu-architecture", ComputeSign::UnknownToNvrtc),
         ("no kernel image", ComputeSign::NoKernelImage),
         ("unsupported toolchain", ComputeSign::PtxTooNew),
@@ -79,6 +79,7 @@ pub fn compute_sign(failure: &Failure, printed: &str) -> Option<ComputeSign> {
         ("is not compatible with devices with SM <", ComputeSign::GpuTooOld),
         ("too old to be supported by the triton", ComputeSign::GpuTooOld),
         ("out of memory", ComputeSign::GpuFull),
+        ("Out of memory", ComputeSign::GpuFull),
         ("_OUT_OF_MEMORY", ComputeSign::GpuFull),
         ("_ALLOC_FAILED", ComputeSign::GpuFull),
         ("OOM when allocating", ComputeSign::GpuFull),
@@ -136,14 +137,19 @@ pub fn blames_the_machine(failure: &Failure, has_gpu: bool) -> bool {
         r"libcuda\.so|nvcuda\.dll|libnvidia-ml|Found no NVIDIA driver|No CUDA GPUs are available|0 active drivers",
         r"|no CUDA-capable device|driver version is insufficient|CUDA Setup failed despite"
     ));
-    regex!(r"DISPLAY|X connection|Bad display name").is_match(&failure.error)
-        || (!has_gpu && wants_gpu.is_match(&failure.error))
+    let wants_screen = regex!(r"\bDISPLAY\b|X connection|Bad display name").is_match(&failure.error);
+    lacking_module(failure).is_none() && (wants_screen || (!has_gpu && wants_gpu.is_match(&failure.error)))
 }
 
 /// Whether torchvision or torchaudio says that it was built for another torch or CUDA.
 pub fn blames_other_torch(failure: &Failure) -> bool {
     regex!(r"different CUDA|::nms|custom C\+\+ ops|undefined symbol|libc10_cuda|libtorch_cuda|libcudart")
         .is_match(&failure.error)
+}
+
+/// Whether torch.compile refuses this version of Python.
+pub fn blames_the_python(failure: &Failure) -> bool {
+    regex!(r"not supported on Python 3|Python 3\.[0-9]+\+ not yet supported").is_match(&failure.error)
 }
 
 pub fn blames_a_dll(failure: &Failure) -> bool {

@@ -72,6 +72,11 @@ impl Distribution {
         paths::has_extension(&self.path, "egg-link")
     }
 
+    /// Whether it came from a path or a URL, and not from an index.
+    pub fn is_direct(&self) -> bool {
+        self.is_egg_link() || self.path.join("direct_url.json").exists()
+    }
+
     /// A file of its metadata, if it has that one.
     pub fn read(&self, file: &str) -> Result<Option<String>> {
         Ok(files::read_if_present(&self.path.join(file))?)

@@ -5,10 +5,7 @@ use std::{ffi::OsString, fmt};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::{
-        channel, cuda::CudaVersion, gpu::Arch, pip_requirement::PipRequirement, route::Route,
-        template_name::TemplateName, version::Version,
-    },
+    model::{channel, cuda::CudaVersion, gpu::Arch, route::Route, template_name::TemplateName, version::Version},
     util::variables::Variables,
 };
 
@@ -147,12 +144,8 @@ impl Action {
         Self::InstallFrom { channels: vec![channel::CONDA_FORGE], requirements, cuda: None }
     }
 
-    pub fn from_pypi(requirement: &PipRequirement) -> Self {
-        Self::Install {
-            installer: Installer::Pip,
-            name: requirement.identity().into(),
-            versions: requirement.range().into(),
-        }
+    pub fn from_pypi(name: &str, versions: &str) -> Self {
+        Self::Install { installer: Installer::Pip, name: name.into(), versions: versions.into() }
     }
 
     pub fn why(self, remark: impl Into<String>) -> Fix {

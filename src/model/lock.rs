@@ -51,6 +51,15 @@ pub struct Locked {
     pub notes: Vec<Note>,
 }
 
+/// What the manifest and its template ask for.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Listed {
+    /// Of conda and PyPI packages.
+    pub names: Vec<String>,
+    /// Then a package need not be its namesake on PyPI.
+    pub has_own_index: bool,
+}
+
 /// Something that was decided for the user, and that they should know.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Note {
@@ -76,14 +85,13 @@ impl Lock {
         self.template.as_ref()?.recipe(platform, self.platforms.get(&platform)?.route?)
     }
 
-    /// The conda and PyPI packages that the manifest or the template asks for by name.
-    pub fn listed_names(&self) -> Vec<String> {
+    pub fn listed(&self) -> Listed {
         let mut names = self.requests.package_names();
         for recipe in self.platforms.keys().filter_map(|platform| self.recipe(*platform)) {
             names.extend(recipe.conda.iter().map(|asked| asked.name().to_string()));
             names.extend(recipe.pip.iter().map(|asked| asked.identity().to_string()));
         }
-        text::unique(names)
+        Listed { names: text::unique(names), has_own_index: self.requests.names_an_index() }
     }
 
     /// Why the lock no longer answers these inputs; nothing if it does.

@@ -3,7 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::{manifest::Manifest, package_names, pip_input::PipInput, pip_line::PipLine},
+    model::{
+        manifest::Manifest,
+        package_names,
+        pip_input::{self, PipInput},
+        pip_line::PipLine,
+    },
     util::redact,
 };
 
@@ -78,6 +83,13 @@ impl Requests {
 
     pub fn names_same_template(&self, other: &Self) -> bool {
         self.starting_with("template") == other.starting_with("template")
+    }
+
+    pub fn names_an_index(&self) -> bool {
+        let is_other = |line: &&String| !line.rsplit(' ').next().is_some_and(pip_input::is_torch_index);
+        ["index-url", "extra-index-url", "no-index"]
+            .iter()
+            .any(|option| self.starting_with(&format!("pip: --{option}")).iter().any(is_other))
     }
 
     pub fn names_platforms(&self) -> bool {

@@ -81,7 +81,9 @@ pub fn ask_nodes<T: DeserializeOwned>(
     for_srun.unset_starting_with("SLURM_CPU_BIND");
     let mut srun = for_srun.command("srun");
     // The job's own number of tasks is for its training, and would overrule one on each node.
-    for name in ["SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NTASKS_PER_NODE"] {
+    for name in
+        ["SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NTASKS_PER_NODE", "SLURM_NTASKS_PER_GPU", "SLURM_NTASKS_PER_TRES"]
+    {
         srun.env_remove(name);
     }
     srun.args(["--ntasks-per-node=1", "--kill-on-bad-exit=0", "--export=ALL"]).args(srun_options);

@@ -13,7 +13,7 @@ use crate::{
         template::{Recipe, Template},
         version::Version,
     },
-    resolve::{attempt::Attempt, frameworks, one_route, python_choice, toolbox::Toolbox},
+    resolve::{attempt::Attempt, frameworks, implied, one_route, python_choice, toolbox::Toolbox},
 };
 
 /// Puts the templates of that release first, and gives that Python. `templates` are of one framework, the best first.
@@ -47,11 +47,12 @@ pub fn reorder(
         trial.pip.requirements.extend(range);
         match solve(toolbox, &trial, platform) {
             Ok(locked) => {
+                let python = python_within_bounds(toolbox, trial, platform, &locked)?;
                 let chosen = locked.frameworks();
                 templates.sort_by_key(|template| {
                     !template.framework.as_ref().is_some_and(|release| chosen.contains(release))
                 });
-                return Ok(locked.python_version().map(|python| python.series()));
+                return Ok(python.map(|python| python.series()));
             }
             Err(error) if error.allows_another_route() || error.pypi_failure().is_some() => {
                 tracing::info!("no guidance from PyPI: {error}")
@@ -60,6 +61,33 @@ pub fn reorder(
         }
     }
     Ok(None)
+}
+
+/// The real solve will bound some packages, and their older releases may have no wheel for the newest Python.
+fn python_within_bounds(
+    toolbox: Toolbox,
+    mut inputs: Inputs,
+    platform: Subdir,
+    open: &Locked,
+) -> Result<Option<Version>> {
+    let catalog = &toolbox.context.catalog;
+    let version_of = |name: &str| open.distribution_version(name);
+    let mut bounds = implied::bounds(catalog, None, open, platform);
+    bounds.pip.extend(catalog.breakages.among(&version_of).into_iter().filter_map(|row| row.bound.clone()));
+    let mut overstepped = inputs.bounds_to_apply(&bounds).pip;
+    overstepped.retain(|bound| {
+        open.pypi_package(bound.identity()).is_some()
+            && version_of(bound.identity()).is_some_and(|version| !bound.allows(&version))
+    });
+    if overstepped.is_empty() {
+        return Ok(open.python_version());
+    }
+    inputs.pip.requirements.extend(overstepped);
+    match solve(toolbox, &inputs, platform) {
+        Ok(bounded) if bounded.frameworks() == open.frameworks() => Ok(bounded.python_version()),
+        Err(error) if !error.allows_another_route() && error.pypi_failure().is_none() => Err(error),
+        _ => Ok(open.python_version()),
+    }
 }
 
 /// Up to the best template's release, since later ones are too new for the GPU or for `as-of`; then all of them.

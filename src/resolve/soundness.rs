@@ -47,8 +47,7 @@ impl Solution<'_> {
         previous.pypi.retain(|package| !framework::is_part(&package.name));
         previous.pypi.extend(self.locked.pypi.iter().filter(|package| framework::is_part(&package.name)).cloned());
         match frameworks::lock(&Attempt { recipe, previous: &previous, ..*self.attempt }) {
-            // A mend that takes another framework would do more harm than the fault.
-            Ok(locked) => Ok((locked.frameworks() == self.locked.frameworks()).then_some(locked)),
+            Ok(locked) => Ok(self.is_no_worse(&locked).then_some(locked)),
             Err(error)
                 if error.is_conflict() || error.pypi_failure().is_some_and(|failure| failure.building.is_some()) =>
             {
@@ -57,6 +56,17 @@ impl Solution<'_> {
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// Another framework, or compiling a release that has no wheel for this Python, would do more harm than the fault.
+    fn is_no_worse(&self, mended: &Locked) -> bool {
+        let had_wheel = |name: &str| {
+            self.locked
+                .pypi_package(name)
+                .is_some_and(|before| before.is_wheel() && !before.file_name().ends_with("-any.whl"))
+        };
+        mended.frameworks() == self.locked.frameworks()
+            && mended.pypi.iter().all(|package| package.is_wheel() || !had_wheel(&package.name))
     }
 
     /// Says whether the recipe has a solution, which then replaces this one.
@@ -131,7 +141,7 @@ impl Solution<'_> {
                 self.add_libraries(&user.name, user.build, &lacking)?;
             }
         }
-        if let Some((name, packages)) = cuda_users::lacking_compiler(catalog, &self.locked, stated) {
+        if let Some((name, packages)) = cuda_users::lacking_compiler(self.attempt, &self.locked) {
             let added = text::join(packages.iter().map(CondaRequirement::name), ", ");
             if self.adopt(Recipe { conda: [self.recipe.conda.clone(), packages].concat(), ..self.recipe.clone() })? {
                 let message = format!("{name} compiles kernels as it runs, so the lock has {added}");

@@ -12,8 +12,8 @@ use crate::{
 fn plan_tells_the_kinds_of_fit_apart_without_the_network() {
     let world = World::new();
     for (line, status, code, nearest) in [
-        ("torch14 --gpu 'RTX 3090'", 3, "gpu-too-new", "torch-1.7-cu110"),
-        ("torch112 --gpu 'RTX 4090'", 0, "nvrtc-arch-unknown", "torch-1.12-cu116"),
+        ("torch14 --gpu 'RTX 3090'", 3, "gpu-too-new", "torch-1.8-cu111"),
+        ("torch112 --gpu 'RTX 4090'", 0, "nvrtc-arch-unknown", "torch-2.0-cu118"),
         ("torch112 --gpu h100", 0, "ptx-jit", "torch-2.0-cu118"),
         ("torch112 --gpu h100 --route wheels", 3, "gpu-too-new", "torch-2.0-cu118"),
         ("torch112 --gpu h100 --driver 460.32", 3, "ptx-newer-than-driver", "torch-2.0-cu118"),

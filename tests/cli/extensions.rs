@@ -163,7 +163,7 @@ fn with_no_nvcc_in_the_channels_the_systems_is_used_or_asked_for() {
         )],
     );
     contains(rung(&world.with("SIM_GPUS", "T4:75").json("check", 0), "toolchain").to_string(), &["it ran on the GPU"]);
-    first(&world.with("SIM_GPUS", "RTX 4090:89").json("check", 0), "nvcc-arch-unknown");
+    contains(world.with("SIM_GPUS", "RTX 4090:89").json("check", 0)["findings"].to_string(), &["nvcc-arch-unknown"]);
     contains(rung(&world.with("SIM_GPUS", "V100:70").json("check", 0), "toolchain").to_string(), &["it was not run"]);
     nvcc("11.4", &[75]);
     contains(

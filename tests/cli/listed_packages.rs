@@ -67,6 +67,29 @@ fn a_dependency_goes_back_to_the_day_of_its_user() {
 }
 
 #[test]
+fn a_bound_whose_releases_have_no_wheel_for_this_python_asks_for_an_older_one() {
+    let world = World::new();
+    world.publish("pyarrow 20.0.0 cp36-cp36m-linux_x86_64", &[]);
+    world.publish("pyarrow 21.0.0", &[]);
+    publish(&world, "datasets 2.10.0", &["pyarrow"], "import pyarrow; pyarrow.PyExtensionType");
+    let report = failing_project(&world, "datasets");
+    contains(text(&first(&report, "package-broken")["fix"]), &["cuenv add 'python<3.7'", "pyarrow<21"]);
+}
+
+#[test]
+fn an_editable_is_imported_whatever_its_package_is_called_and_fails_once_its_tree_is_gone() {
+    let world = World::new();
+    world.write_tree("mine", "");
+    world.sync_python(&["-e ./mine"]);
+    let line = format!("doctor --prefix '{}'", text(&world.json("info", 0)["prefix"]));
+    std::fs::remove_file(world.directory.join("mine/mine.py")).unwrap();
+    world.write("mine/core/__init__.py", "from os import DISPLAY");
+    contains(first(&world.json(&line, 3), "package-broken").to_string(), &["DISPLAY"]);
+    std::fs::remove_dir_all(world.directory.join("mine")).unwrap();
+    first(&world.json(&line, 3), "package-broken");
+}
+
+#[test]
 fn a_module_is_added_only_where_its_package_is_known() {
     let world = World::new();
     publish(&world, "forgetful 1.0", &[], "import packaging");

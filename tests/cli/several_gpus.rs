@@ -27,6 +27,7 @@ fn one_bad_gpu_does_not_stop_the_others() {
     let world = World::with_torch();
     for (name, value, expected, code) in [
         ("SIM_FULL", "1", "pfp", "gpu-busy"),
+        ("SIM_DIES", "0", "fpp", "driver-crashed"),
         ("FAKE_TORCH", "full", "fpp", "gpu-busy"),
         ("FAKE_TORCH", "dies", "fpp", "compute-failed"),
         ("FAKE_TORCH", "blind", "pnn", "gpu-missing"),

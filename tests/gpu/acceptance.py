@@ -86,7 +86,11 @@ def hidden_gpu():
 
 def no_compiler():
     report = doctor("no-compiler", "--deep", CC="/nonexistent")
-    expect("a missing C compiler is named", "C compiler" in error_in(report, "torch-compile-failed").get("message", ""), report)
+    expect(
+        "a missing C compiler is named",
+        "C compiler" in error_in(report, "torch-compile-failed").get("message", ""),
+        report,
+    )
 
 
 def full_gpu():

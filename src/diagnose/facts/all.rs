@@ -23,6 +23,7 @@ use crate::{
         cuda::CudaVersion,
         gpu::{Arch, Gpu, Machine},
         gpu_code::MeasuredCode,
+        version::Version,
     },
     prefix::compilers::nvcc::Nvcc,
     util::binary::loader::{Lookup, Reason},
@@ -43,6 +44,8 @@ pub struct Facts {
     pub libraries: Option<ProbeRun<Loading>>,
     pub import: Option<ProbeRun<Import>>,
     pub packages: Option<Vec<PackageRun>>,
+    /// The bounds that would mend a package and need an older Python, each with the last that it has wheels for.
+    pub last_pythons: BTreeMap<String, Version>,
     pub compute: Option<ProbeRun<Compute>>,
     pub deep: Option<Deep>,
     pub extensions: Option<ProbeRun<Loading>>,

@@ -5,6 +5,7 @@ use std::{fmt, path::PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    diagnose::facts::probe_run::Failure,
     model::{
         cuda::CudaVersion,
         gpu::{Driver, Gpu},
@@ -59,6 +60,8 @@ pub struct NvmlFacts {
 pub struct Health {
     /// The driver still counts it, and it no longer answers.
     pub is_lost: bool,
+    /// Counted, and not this user's to open.
+    pub is_closed: bool,
     pub is_mig: bool,
     /// Memory errors that ECC could not correct, since the driver was loaded.
     pub uncorrected_errors: u64,
@@ -88,16 +91,18 @@ impl fmt::Display for Refusal {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct KernelRun {
     pub index: usize,
     pub refusal: Option<Refusal>,
     pub wrong_values: usize,
+    /// Where the driver crashed or hung.
+    pub failure: Option<Failure>,
 }
 
 impl KernelRun {
     pub fn is_right(&self) -> bool {
-        self.refusal.is_none() && self.wrong_values == 0
+        self.refusal.is_none() && self.failure.is_none() && self.wrong_values == 0
     }
 }
 
@@ -117,6 +122,10 @@ impl DriverFacts {
 
     pub fn health(&self) -> &[Health] {
         self.nvml.as_ref().map_or(&[], |nvml| &nvml.health)
+    }
+
+    pub fn has_mig(&self) -> bool {
+        self.health().iter().any(|health| health.is_mig)
     }
 
     pub fn nvml_status(&self) -> Option<i32> {

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     env::store::{editables, generation::Generation, inventory::Inventory},
-    model::{cuda::CudaVersion, error::Result, framework::Framework, route::Route, template_name::TemplateName},
+    model::{
+        cuda::CudaVersion, error::Result, framework::Framework, lock::Listed, route::Route, template_name::TemplateName,
+    },
     prefix::compilers::toolchain::Toolchain,
     sources::settings::folders::Folders,
     util::variables::Variables,
@@ -45,16 +47,16 @@ pub struct Managed {
     pub shared_edits: Vec<PathBuf>,
     pub toolchain: Option<Toolchain>,
     pub stale_editables: Vec<PathBuf>,
-    /// The packages that its manifest and its template name.
-    pub listed: Vec<String>,
+    pub listed: Listed,
     pub built_with_cuda_sources: Vec<String>,
 }
 
 /// The only variables that reach the facts, and so a saved file. Those that start with `CUDA_PATH` do too.
-const TELLING_VARIABLES: [&str; 22] = [
+const TELLING_VARIABLES: [&str; 24] = [
     "CONDA_EXE",
     "CUDA_HOME",
     "CUDA_VISIBLE_DEVICES",
+    "CUENV_CHECK_TIMEOUT",
     "FORCE_CUDA",
     "JAX_PLATFORMS",
     "JAX_PLATFORM_NAME",
@@ -74,16 +76,19 @@ const TELLING_VARIABLES: [&str; 22] = [
     "SLURM_STEP_GPUS",
     "TEMP",
     "WSL_DISTRO_NAME",
+    "XLA_FLAGS",
 ];
 
 impl Subject {
     pub fn of_generation(folders: &Folders, generation: &Generation, variables: Variables) -> Result<Self> {
+        // A candidate's lock is saved only when it is committed.
+        let has_lock = generation.is_complete() && Generation::is_recorded(&generation.environment, generation.number)?;
         let managed = Managed {
             is_purged: !generation.is_complete(),
             moved_from: generation.is_moved().then(|| generation.built_at()),
             shared_edits: Inventory::differences_in_code(generation)?.shared,
             stale_editables: editables::stale(folders, &generation.record)?,
-            listed: if generation.is_complete() { generation.lock()?.listed_names() } else { Vec::new() },
+            listed: if has_lock { generation.lock()?.listed() } else { Listed::default() },
             ..Managed::as_recorded(generation)
         };
         Ok(Self { prefix: generation.prefix(), python: generation.python(), variables, managed: Some(managed) })
@@ -133,7 +138,7 @@ impl Managed {
             shared_edits: Vec::new(),
             toolchain: record.toolchain.clone(),
             stale_editables: Vec::new(),
-            listed: Vec::new(),
+            listed: Listed::default(),
             built_with_cuda_sources: record.built_with_cuda_sources.clone(),
         }
     }

@@ -6,6 +6,7 @@ use std::{
 };
 
 use jiff::Timestamp;
+use rattler_conda_types::Subdir;
 
 use crate::{
     diagnose::{
@@ -13,28 +14,59 @@ use crate::{
         probes::package_files::PackageFiles,
         python_output,
     },
-    model::{error::Result, fix::Owner, pip_input::PipInput, version::Version},
+    model::{error::Result, fix::Owner, pip_input::PipInput, pip_requirement::PipRequirement, version::Version},
     resolve::releases::{self, Release},
     sources::context::Context,
     util::paths,
 };
+
+const OLDEST_MINOR: u32 = 6;
 
 pub fn add_to(facts: &mut Facts, context: &Context) -> Result<()> {
     if facts.package_runs().iter().all(|one| one.run.failures.is_empty()) {
         return Ok(());
     }
     let owners = Owners::read(facts)?;
+    let has_dates = knows_the_index(facts, context);
+    let python = facts.layout.facts.version.clone().unwrap_or_default();
+    let platform = facts.platform();
     for one in facts.packages.iter_mut().flatten() {
         let Some((user, dependency)) = one.run.failures.first().and_then(|failure| owners.parties(failure)) else {
             continue;
         };
         let mut blame = Blame { user, dependency, dependency_then: None, user_then: None };
-        if !context.is_offline {
-            add_dates(&mut blame, context)?;
+        if has_dates && !owners.direct.contains(&blame.user.name) && !owners.direct.contains(&blame.dependency.name) {
+            add_dates(&mut blame, context, &|release| is_installable(release, &python, platform))?;
         }
         one.blame = Some(blame);
     }
     Ok(())
+}
+
+/// For each of these bounds whose releases have no wheel for this Python, the last Python that they have one for.
+pub fn add_pythons(facts: &mut Facts, bounds: &[PipRequirement], context: &Context) -> Result<()> {
+    let Some(python) = facts.layout.facts.version.clone().filter(|_| knows_the_index(facts, context)) else {
+        return Ok(());
+    };
+    for bound in bounds {
+        let mut allowed = releases::of_project(context, &PipInput::default(), bound.identity())?;
+        allowed.retain(|release| bound.allows(&Version::of(&release.version)));
+        let has_wheel =
+            |python: &Version| allowed.iter().any(|release| release.has_wheel_for(python, facts.platform()));
+        let last = (OLDEST_MINOR..=python.minor()).map(|minor| Version::from_numbers(&[3, minor])).rfind(has_wheel);
+        if let Some(last) = last.filter(|last| *last != python.series()) {
+            facts.last_pythons.insert(bound.to_string(), last);
+        }
+    }
+    Ok(())
+}
+
+fn knows_the_index(facts: &Facts, context: &Context) -> bool {
+    !context.is_offline && !facts.subject.managed.as_ref().is_some_and(|managed| managed.listed.has_own_index)
+}
+
+fn is_installable(release: &Release, python: &Version, platform: Subdir) -> bool {
+    release.is_regular() && (release.has_wheel_for(python, platform) || !release.has_wheels())
 }
 
 /// Who installed each file, and each top-level module.
@@ -42,6 +74,8 @@ pub fn add_to(facts: &mut Facts, context: &Context) -> Result<()> {
 struct Owners {
     of_files: HashMap<PathBuf, Owner>,
     of_modules: HashMap<String, Owner>,
+    /// Those from a path or a URL, whose namesakes on the index are strangers.
+    direct: Vec<String>,
 }
 
 impl Owners {
@@ -51,7 +85,10 @@ impl Owners {
         for (owner, found) in &files.distributions {
             let code = files.files_of(found).into_iter().filter(|file| paths::has_extension(file, "py"));
             owners.of_files.extend(code.map(|file| (found.site_packages().join(file), owner.clone())));
-            owners.of_modules.extend(files.modules_of(found).into_iter().map(|module| (module, owner.clone())));
+            owners
+                .of_modules
+                .extend(files.modules_of(found).into_iter().flatten().map(|module| (module, owner.clone())));
+            owners.direct.extend((!owner.is_conda() && found.is_direct()).then(|| owner.name.clone()));
         }
         Ok(owners)
     }
@@ -78,21 +115,23 @@ impl Owners {
 }
 
 /// Leaves them out where the index does not answer, or gives no dates.
-fn add_dates(blame: &mut Blame, context: &Context) -> Result<()> {
+fn add_dates(blame: &mut Blame, context: &Context, installs: &dyn Fn(&Release) -> bool) -> Result<()> {
     let found = releases::on_indexes(context, &PipInput::default(), &[&blame.user.name, &blame.dependency.name])?;
     let [Some(of_user), Some(of_dependency)] = &found[..] else { return Ok(()) };
     let version = |release: &Release| Version::of(&release.version);
     let released = of_user.iter().find(|release| version(release) == blame.user.version).and_then(Release::uploaded);
-    blame.dependency_then = released.and_then(|day| newest_on(of_dependency, day));
+    blame.dependency_then = released.and_then(|day| nearest_to(day, of_dependency, installs));
     let is_successor =
         |release: &&Release| release.is_regular() && version(release).series() > blame.dependency.version;
     let superseded = of_dependency.iter().find(is_successor).and_then(Release::uploaded);
-    blame.user_then = superseded.and_then(|day| newest_on(of_user, day));
+    blame.user_then = superseded.and_then(|day| nearest_to(day, of_user, installs));
     Ok(())
 }
 
-fn newest_on(releases: &[Release], day: Timestamp) -> Option<Version> {
+/// The newest on that day; if it does not install on this Python, the first after it that does.
+fn nearest_to(day: Timestamp, releases: &[Release], installs: &dyn Fn(&Release) -> bool) -> Option<Version> {
     let was_out =
-        |release: &&Release| release.is_regular() && release.uploaded().is_some_and(|uploaded| uploaded <= day);
-    releases.iter().rfind(was_out).map(|release| Version::of(&release.version))
+        |release: &Release| release.is_regular() && release.uploaded().is_some_and(|uploaded| uploaded <= day);
+    let newest = releases.iter().rposition(was_out)?;
+    releases[newest..].iter().find(|release| installs(release)).map(|release| Version::of(&release.version))
 }

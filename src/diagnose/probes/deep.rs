@@ -45,7 +45,9 @@ pub fn gather(facts: &Facts, subject: &Subject, gpus: &[usize], across_nodes: Op
     if let Some(meeting) = across_nodes {
         deep.across_nodes = Some(run_rank(&python, &variables, meeting, (!gpus.is_empty()).then_some(0))?);
     }
-    deep.within_node = within_node(&python, &variables, gpus.len())?;
+    // NCCL does not run between MIG instances.
+    let ranks = if facts.driver.facts.has_mig() { gpus.len().min(1) } else { gpus.len() };
+    deep.within_node = within_node(&python, &variables, ranks)?;
     deep.compiler = Some(python.run("compiler", json!({"gpu": gpus.first()}), 900)?);
     Ok(deep)
 }

@@ -54,8 +54,8 @@ impl Output<'_> {
     }
 }
 
-/// With `launches`, also runs a kernel on each GPU.
-pub fn serve(library: &Path, launches: bool, print: &dyn Fn(&str)) {
+/// With `launches_from`, also runs a kernel on that GPU and each later one.
+pub fn serve(library: &Path, launches_from: Option<usize>, print: &dyn Fn(&str)) {
     let output = Output(print);
     output.emit(json!({"step": "loading the driver"}));
     // SAFETY: this runs in a child process, whose crash is reported.
@@ -64,7 +64,7 @@ pub fn serve(library: &Path, launches: bool, print: &dyn Fn(&str)) {
             // Unloading a driver can crash or hang, and the process is about to end.
             let loaded = ManuallyDrop::new(loaded);
             output.emit(json!({"library": os::loaded_file(library)}));
-            let refusal = Calls { library: &loaded, output }.examine(launches).err();
+            let refusal = Calls { library: &loaded, output }.examine(launches_from).err();
             output.emit(json!({"refusal": refusal}));
         }
         Err(error) => output.emit(json!({"load_error": crate::util::error::describe(&error)})),
@@ -97,7 +97,7 @@ impl Calls<'_> {
         Refusal { call: call.into(), status, name }
     }
 
-    fn examine(&self, launches: bool) -> Result<(), Refusal> {
+    fn examine(&self, launches_from: Option<usize>) -> Result<(), Refusal> {
         let mut version = 0;
         if cuda!(self, "cuDriverGetVersion", &mut version => *mut i32).is_ok() && version > 0 {
             self.output.emit(json!({"cuda": format!("{}.{}", version / 1000, version % 1000 / 10)}));
@@ -113,14 +113,12 @@ impl Calls<'_> {
         cuda!(self, "cuInit", 0 => u32)?;
         cuda!(self, "cuDeviceGetCount", &mut count => *mut i32)?;
         let devices = (0..count).map(|ordinal| self.describe(ordinal)).collect::<Result<Vec<_>, _>>()?;
-        if !launches {
-            return Ok(());
-        }
+        let Some(first) = launches_from else { return Ok(()) };
         self.report_peers(&devices);
-        for (index, (device, arch)) in devices.into_iter().enumerate() {
+        for (index, (device, arch)) in devices.into_iter().enumerate().skip(first) {
             let run = match self.run_kernel(device, arch) {
-                Ok(wrong_values) => KernelRun { index, wrong_values, refusal: None },
-                Err(refusal) => KernelRun { index, wrong_values: 0, refusal: Some(refusal) },
+                Ok(wrong_values) => KernelRun { index, wrong_values, ..KernelRun::default() },
+                Err(refusal) => KernelRun { index, refusal: Some(refusal), ..KernelRun::default() },
             };
             self.output.emit(json!({"kernels": [run]}));
             // Drivers before CUDA 11 have only the older name. Either way the result is in.

@@ -5,7 +5,10 @@ use std::path::Path;
 use crate::{
     catalog::lookup::Catalog,
     diagnose::{
-        facts::{from_driver::DriverFacts, probe_run::ProbeRun},
+        facts::{
+            from_driver::{DriverFacts, KernelRun},
+            probe_run::ProbeRun,
+        },
         probes::{child, system},
     },
     model::{
@@ -15,11 +18,27 @@ use crate::{
     util::{os, variables::Variables},
 };
 
-/// With `launches`, also runs a kernel on each GPU.
+/// With `launches`, also runs a kernel on each GPU. One on which the driver dies does not stop the later ones.
 pub fn driver(variables: &Variables, library: &Path, launches: bool) -> Result<ProbeRun<DriverFacts>> {
-    let mut command = variables.command(os::own_program()?);
-    command.arg("__driver").arg(library).args(launches.then_some("launch"));
-    child::run("the driver", &mut command, child::time_limit(variables, 60)?)
+    let ask = |first_gpu: Option<usize>| {
+        let mut command = variables.command(os::own_program()?);
+        command.arg("__driver").arg(library).args(first_gpu.map(|gpu| gpu.to_string()));
+        child::run::<DriverFacts>("the driver", &mut command, child::time_limit(variables, 60)?)
+    };
+    let mut run = ask(launches.then_some(0))?;
+    while launches
+        && run.facts.kernels.len() < run.facts.gpus.len()
+        && let Some(failure) = run.failures.pop()
+    {
+        let index = run.facts.kernels.len();
+        run.facts.kernels.push(KernelRun { index, failure: Some(failure), ..KernelRun::default() });
+        if index + 1 < run.facts.gpus.len() {
+            let rest = ask(Some(index + 1))?;
+            run.facts.kernels.extend(rest.facts.kernels);
+            run.failures = rest.failures;
+        }
+    }
+    Ok(run)
 }
 
 /// The GPUs and the driver that are here, for judging a build before it is downloaded.

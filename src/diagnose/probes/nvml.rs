@@ -35,6 +35,7 @@ macro_rules! nvml {
 }
 
 const FUNCTION_NOT_FOUND: i32 = 13;
+const NO_PERMISSION: i32 = 4;
 const GPU_IS_LOST: i32 = 15;
 const UNKNOWN: i32 = 999;
 const MOST_PROCESSES: usize = 256;
@@ -95,6 +96,7 @@ impl Nvml {
     fn health(&self, index: u32) -> Health {
         let device = match self.handle(index) {
             Ok(device) => device,
+            Err(NO_PERMISSION) => return Health { is_closed: true, ..Health::default() },
             Err(status) => return Health { is_lost: matches!(status, GPU_IS_LOST | UNKNOWN), ..Health::default() },
         };
         // `nvmlMemoryErrorType_t` and `nvmlEccCounterType_t`, in nvml.h.
@@ -104,7 +106,7 @@ impl Nvml {
         let status = call_c!(&self.0, FUNCTION_NOT_FOUND, "nvmlDeviceGetTotalEccErrors",
             device => Handle, UNCORRECTED => u32, VOLATILE => u32, &mut errors => *mut u64);
         let uncorrected_errors = if status == 0 { errors } else { 0 };
-        Health { is_lost: status == GPU_IS_LOST, is_mig: self.is_mig(device), uncorrected_errors }
+        Health { is_lost: status == GPU_IS_LOST, is_closed: false, is_mig: self.is_mig(device), uncorrected_errors }
     }
 
     fn is_mig(&self, device: Handle) -> bool {

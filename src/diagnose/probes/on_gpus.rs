@@ -39,7 +39,8 @@ pub fn add_compute(facts: &mut Facts, subject: &Subject, gpus: &[usize]) -> Resu
     let mut pending = gpus.to_vec();
     while !pending.is_empty() {
         let variables = showing(&pending, facts, &subject.variables);
-        let request = json!({"devices": [], "gpus": pending});
+        let architectures: Vec<_> = pending.iter().filter_map(|gpu| Some(facts.gpus().get(*gpu)?.arch)).collect();
+        let request = json!({"devices": [], "gpus": pending, "architectures": architectures});
         let run: ProbeRun<Compute> = PythonProbes::new(program, &variables)?.run(&framework.name, request, 900)?;
         let fatal = run.failures.iter().find(|failure| failure.ending != Ending::Raised);
         let stopped_at = fatal.and_then(Failure::gpu);

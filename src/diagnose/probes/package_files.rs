@@ -61,13 +61,11 @@ impl<'a> PackageFiles<'a> {
     /// The conda and PyPI names of what the manifest lists; in another tool's environment, of what the user installed.
     pub fn wanted_names(&self) -> Result<HashSet<String>> {
         let mut names = match &self.facts.subject.managed {
-            Some(managed) => managed.listed.clone(),
+            Some(managed) => managed.listed.names.clone(),
             None => [self.installed_with_pip(), self.installed_with_conda()?].concat(),
         };
         // Those from a path or a URL are listed without a name.
-        let direct = self.distributions.iter().filter(|(owner, found)| {
-            !owner.is_conda() && (found.is_egg_link() || found.path.join("direct_url.json").exists())
-        });
+        let direct = self.distributions.iter().filter(|(owner, found)| !owner.is_conda() && found.is_direct());
         names.extend(direct.map(|(owner, _)| owner.name.clone()));
         let on_pypi: Vec<_> = names.iter().flat_map(|name| package_names::pypi_names(name)).collect();
         Ok(names.iter().map(|name| package_names::normalize(name)).chain(on_pypi).collect())
@@ -118,22 +116,36 @@ impl<'a> PackageFiles<'a> {
         files.iter().filter_map(|file| file.strip_prefix(site).ok()).map(PathBuf::from).collect()
     }
 
-    /// Those that a user of it would import. What cannot be read has none.
-    pub fn modules_of(&self, found: &Distribution) -> Vec<String> {
-        let files = match found.editable_tree() {
-            Ok(Some(tree)) => tops_of_editable(found, &tree),
-            _ => self.files_of(found),
-        };
-        main_modules(&found.name, &files)
+    /// Those that a user of it would import. `None` for one with no Python code, or whose files cannot be read.
+    pub fn modules_of(&self, found: &Distribution) -> Option<Vec<String>> {
+        if let Ok(Some(tree)) = found.editable_tree() {
+            return Some(main_modules(&found.name, &tops_of_editable(found, &tree)));
+        }
+        let files = self.files_of(found);
+        let modules = main_modules(&found.name, &files);
+        (!modules.is_empty() || files.iter().any(|file| paths::has_extension(file, "py"))).then_some(modules)
     }
 }
 
 /// An editable install lists only the file that points at its tree.
 fn tops_of_editable(found: &Distribution, tree: &Path) -> Vec<PathBuf> {
-    let own_name = found.name.replace('-', "_");
-    let listed = found.read("top_level.txt").ok().flatten().unwrap_or(own_name);
-    let forms = listed.lines().flat_map(|top| [Path::new(top).join("__init__.py"), format!("{top}.py").into()]);
-    forms.filter(|file| tree.join(file).is_file() || tree.join("src").join(file).is_file()).collect()
+    let roots = [tree.to_path_buf(), tree.join("src")];
+    let mut tops: Vec<_> =
+        found.read("top_level.txt").ok().flatten().unwrap_or_default().lines().map(String::from).collect();
+    if tops.is_empty() {
+        let present = roots.iter().flat_map(|root| files::search(root));
+        let is_code = |path: &PathBuf| paths::has_extension(path, "py") || path.join("__init__.py").is_file();
+        tops = present.filter(is_code).map(|path| paths::file_name(&path.with_extension(""))).collect();
+    }
+    // Its import then says that the tree is gone.
+    if !tree.is_dir() {
+        tops.push(found.name.replace('-', "_"));
+    }
+    let file_of = |top: String| {
+        let loose = PathBuf::from(format!("{top}.py"));
+        if roots.iter().any(|root| root.join(&loose).is_file()) { loose } else { Path::new(&top).join("__init__.py") }
+    };
+    tops.into_iter().map(file_of).collect()
 }
 
 /// Its namesake, else what resembles its name, else all its packages. Loose modules are often scripts.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::{
     catalog::{known_packages::KnownPackage, libraries, lookup::Catalog},
     diagnose::{
-        facts::{all::Facts, from_packages::PackageRun},
+        facts::{all::Facts, from_packages::PackageRun, probe_run::ProbeRun},
         probes::{package_files::PackageFiles, python_probes::PythonProbes},
     },
     model::{error::Result, fix::Owner, framework},
@@ -27,15 +27,18 @@ pub fn import_all(facts: &Facts, python: &PythonProbes, catalog: &Catalog, only_
     let mut requests = Vec::new();
     for (package, found) in &files.distributions {
         let known = catalog.packages.named(&package.name);
-        let uses_gpu = known.is_some_and(|known| known.uses_gpu(has_cuda, !main.is_empty()));
-        let is_wanted = uses_gpu || (!only_cuda && wanted.contains(&package.name));
-        // The `import` and `libraries` checks have these.
-        if !is_wanted || framework::is_part_of(&package.name, main) || package.name.starts_with("nvidia-cu") {
+        let is_listed = wanted.contains(&package.name);
+        let uses_gpu = known.is_some_and(|known| known.uses_gpu(has_cuda, is_listed && main.is_empty()));
+        let could_use_gpu = known.is_some_and(|known| known.uses_gpu(true, false));
+        if !(uses_gpu || (!only_cuda && (is_listed || could_use_gpu))) || framework::is_part_of(&package.name, main) {
             continue;
         }
-        let mut modules = files.modules_of(found);
         let code = known.and_then(|known| known.first_use.as_deref());
-        if modules.is_empty() && code.is_none() && !uses_gpu {
+        let Some(mut modules) = files.modules_of(found).or(code.map(|_| Vec::new())) else { continue };
+        // NVIDIA's libraries come in empty packages, and the `libraries` check loads them.
+        if package.name.starts_with("nvidia-")
+            && modules.iter().all(|module| module.split('.').next() == Some("nvidia"))
+        {
             continue;
         }
         // An extension may count on torch's libraries being loaded already.
@@ -51,7 +54,8 @@ pub fn import_all(facts: &Facts, python: &PythonProbes, catalog: &Catalog, only_
 
     let pool = ThreadPoolBuilder::new().num_threads(process::cores().min(MOST_AT_ONCE)).build();
     let run = |(package, uses_gpu, request): (&Owner, bool, Value)| {
-        let run = python.run("package", request, USUAL_SECONDS)?;
+        // What a package prints is its own affair, and may hold a key.
+        let run = ProbeRun { stderr: String::new(), ..python.run("package", request, USUAL_SECONDS)? };
         Ok(PackageRun { package: package.clone(), uses_gpu, run, on_gpu: None, blame: None })
     };
     pool.map_err(|error| SystemError::from_library(&error))?.install(|| requests.into_par_iter().map(run).collect())

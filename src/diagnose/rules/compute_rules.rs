@@ -13,7 +13,7 @@ use crate::{
     model::{
         code::Code,
         finding::{CheckId, Finding},
-        fix::{Action, Fix, Installer, VariableChange},
+        fix::{Action, Fix, VariableChange},
         framework,
     },
     util::text,
@@ -68,18 +68,21 @@ pub fn by_sign(facts: &Facts, check: CheckId, failure: &Failure, printed: &str) 
 }
 
 fn bring_libdevice(facts: &Facts) -> Fix {
-    let point_at = |folder: &str| Action::set_variable("XLA_FLAGS", format!("--xla_gpu_cuda_data_dir={folder}"));
-    if let Some(wheel) = facts.inventory.distribution_starting_with("nvidia-cuda-nvcc") {
-        return point_at(&wheel.path.with_file_name("nvidia").join("cuda_nvcc").to_string_lossy()).into();
-    }
-    match facts.runtime().map(|runtime| runtime.major()) {
-        Some(major @ (11 | 12)) => Action::Install {
-            installer: Installer::Pip,
-            name: format!("nvidia-cuda-nvcc-cu{major}"),
-            versions: String::new(),
-        }
+    const FLAG: &str = "--xla_gpu_cuda_data_dir";
+    let is_pointed = facts.variable("XLA_FLAGS").is_some_and(|flags| flags.contains(FLAG));
+    let major = facts.runtime().map(|runtime| runtime.major()).filter(|major| matches!(major, 11 | 12));
+    match major.map(|major| format!("nvidia-cuda-nvcc-cu{major}")).filter(|_| !is_pointed) {
+        Some(name) => match facts.inventory.distribution(&name) {
+            Some(wheel) => {
+                let folder = wheel.path.with_file_name("nvidia").join("cuda_nvcc");
+                Action::set_variable("XLA_FLAGS", format!("{FLAG}={}", folder.display())).into()
+            }
+            None => Action::from_pypi(&name, "").into(),
+        },
+        None => Action::Advice(format!(
+            "name a CUDA toolkit that holds nvvm/libdevice: in XLA_FLAGS={FLAG}=…, or CUDA_HOME for Numba"
+        ))
         .into(),
-        _ => point_at("FOLDER").why("a CUDA toolkit's folder, which holds nvvm/libdevice"),
     }
 }
 
@@ -90,11 +93,8 @@ fn explain(facts: &Facts, catalog: &Catalog, failure: &Failure, printed: &str) -
     let finding = match (by_sign(facts, CheckId::Compute, failure, printed), fault) {
         (Some(finding), _) => finding,
         (None, Some(fault)) => error(fault.code.clone(), "").symptom_if(fault.is_error()),
-        _ if failure.ending == Ending::Hung => {
-            let wait_longer = Action::set_variable("CUENV_CHECK_TIMEOUT", 3600);
-            error(Code::ComputeFailed, " to finish in time")
-                .fix(wait_longer.why("compiling PTX for a newer GPU can take that long"))
-        }
+        _ if failure.ending == Ending::Hung => error(Code::ComputeFailed, " to finish in time")
+            .fix(remedies::wait_longer(facts, 3600, "compiling PTX for a newer GPU can take that long")),
         _ if python_output::step(failure) == Step::StartingCuda => no_gpu_seen(facts),
         // The installation is the same for every GPU.
         _ if (0..facts.gpus().len()).any(|other| facts.has_computed_on(other)) => {

@@ -13,12 +13,14 @@ use crate::{
             probe_run,
         },
         origins,
+        python_output::{self, Step},
         rules::{compute_rules, remedies},
     },
     model::{
         code::Code,
         finding::{CheckId::Packages, Finding, Severity},
-        fix::{Action, Fix},
+        fix::{Action, Fix, Installer},
+        pip_requirement::PipRequirement,
         version::Version,
     },
     util::text,
@@ -26,13 +28,38 @@ use crate::{
 
 pub fn finding(facts: &Facts, catalog: &Catalog, one: &PackageRun) -> Option<Finding> {
     let known = catalog.packages.named(&one.package.name)?;
-    let mut finding = lacks_libraries(facts, known, one)
+    let mut finding = overwritten(facts, known, one)
+        .or_else(|| lacks_libraries(facts, known, one))
         .or_else(|| fails_on_gpu(facts, known, one))
-        .or_else(|| needs_torch_first(one))?;
-    if known.gpu == GpuUse::Optional {
+        .or_else(|| needs_torch_first(one))
+        .or_else(|| has_no_cuda(facts, known, one))?;
+    if known.gpu == GpuUse::Optional || (known.gpu == GpuUse::Alone && !facts.is_managed()) {
         finding.severity = finding.severity.max(Severity::Warning);
     }
     Some(finding)
+}
+
+fn overwritten(facts: &Facts, known: &KnownPackage, one: &PackageRun) -> Option<Finding> {
+    let twin = facts.inventory.distribution(known.cpu_twin.as_ref()?)?;
+    let failure = one.run.failures.first().filter(|failure| python_output::step(failure) == Step::Other)?;
+    let message = format!("{} cannot use the GPU: {} has overwritten its files", one.package, twin.name);
+    let finding = Finding::error(Packages, Code::PackageBroken, message).evidence(&failure.error);
+    let uninstall = Action::Uninstall { installer: Installer::Pip, name: twin.name.clone() };
+    Some(match &facts.subject.managed {
+        Some(managed) if managed.listed.names.contains(&twin.name) => finding.fix(uninstall),
+        Some(_) => finding.advice(format!("drop the package that brings {}, or take its extra for the GPU", twin.name)),
+        None => finding.fix(uninstall).fix(remedies::reinstall(facts, Some(&one.package))),
+    })
+}
+
+/// Many use such a package on the CPU on purpose.
+fn has_no_cuda(facts: &Facts, known: &KnownPackage, one: &PackageRun) -> Option<Finding> {
+    let build = known.build_of(&one.package.name, &one.package.version)?;
+    let message =
+        format!("{} was not tried on the GPU: it needs {build}, and the environment has no CUDA", one.package);
+    let advice = "for the GPU, set `cuda:` in cuenv.yaml, or give `cuenv create` a template";
+    (!one.uses_gpu && facts.runtime().is_none() && !facts.gpus().is_empty())
+        .then(|| Finding::note(Packages, Code::PackageCudaMissing, message).advice(advice))
 }
 
 fn lacks_libraries(facts: &Facts, known: &KnownPackage, one: &PackageRun) -> Option<Finding> {
@@ -56,7 +83,10 @@ fn lacks_libraries(facts: &Facts, known: &KnownPackage, one: &PackageRun) -> Opt
         return Some(finding.suspect(remedies::first_on_library_path(facts, folders.as_ref())));
     }
     let built_for = known.build_of(&package.name, &package.version).map(|build| build.cuda);
-    Some(finding.fix(matching_release(facts, known, one).unwrap_or_else(|| bring(facts, &names, built_for))))
+    Some(match matching_release(facts, known, one) {
+        Some(fix) => finding.fix(fix),
+        None => finding.fix_steps(bring(facts, &names, built_for)),
+    })
 }
 
 /// The releases that were built for the environment's CUDA and cuDNN, unless this is one of them.
@@ -70,28 +100,33 @@ fn matching_release(facts: &Facts, known: &KnownPackage, one: &PackageRun) -> Op
     if !releases.is_named(&one.package.name) {
         return Some(Action::Advice(format!("replace it with {releases}, which is for CUDA {cuda}")).into());
     }
-    Some(Action::from_pypi(&releases).why("built for the environment's CUDA and cuDNN"))
+    Some(Action::from_pypi(releases.identity(), releases.range()).why("built for the environment's CUDA and cuDNN"))
 }
 
-/// Adds the packages of these libraries. Without `cuda`, each library's version is taken for its CUDA's.
-pub fn bring(facts: &Facts, names: &[&str], cuda: Option<u32>) -> Fix {
-    let of_environment = facts.runtime().map(|runtime| runtime.major());
-    let supplier = |name: &&str| Supplier::of(name, cuda.or(Supplier::cuda_told_by(name)).or(of_environment)?);
-    let wanted = text::unique(names.iter().filter_map(supplier).map(Supplier::conda));
-    let is_other_cuda = cuda
-        .or(names.iter().find_map(|name| Supplier::cuda_told_by(name)))
-        .zip(of_environment)
-        .is_some_and(|(needed, present)| needed != present);
+/// Adds the packages of these libraries. `built_for` is the major version of CUDA that they go with, where that is known.
+pub fn bring(facts: &Facts, names: &[&str], built_for: Option<u32>) -> Vec<Fix> {
+    let present = facts.runtime().map(|runtime| runtime.major());
+    let cuda = built_for.or(names.iter().find_map(|name| Supplier::cuda_told_by(name))).or(present);
+    let suppliers = text::unique(names.iter().filter_map(|name| Supplier::of(name, cuda?)));
     // conda holds one major version of CUDA.
-    if wanted.iter().all(|package| facts.inventory.has_conda(package))
-        || is_other_cuda
-        || !facts.inventory.is_conda_prefix()
-    {
-        let advice =
-            "take its build for the environment's CUDA, or give it an environment of its own with `cuenv create`";
-        return Action::advice(advice).into();
+    if facts.inventory.is_conda_prefix() && present.is_none_or(|present| Some(present) == cuda) {
+        let wanted = text::unique(suppliers.iter().map(|supplier| supplier.conda()));
+        if !wanted.iter().all(|package| facts.inventory.has_conda(package)) {
+            return vec![Action::all_from_conda_forge(&wanted).into()];
+        }
     }
-    Action::all_from_conda_forge(&wanted).into()
+    // A wheel that is there in another version is one that something else needs.
+    let wheels: Vec<_> = suppliers.iter().map(|supplier| supplier.wheel(None)).collect();
+    let is_free = |wheel: &PipRequirement| facts.inventory.distribution(wheel.identity()).is_none();
+    if !facts.is_managed() && cuda >= Some(11) && !wheels.is_empty() && wheels.iter().all(is_free) {
+        return wheels.iter().map(|wheel| Action::from_pypi(wheel.identity(), wheel.range()).into()).collect();
+    }
+    vec![
+        Action::advice(
+            "take its build for the environment's CUDA, or give it an environment of its own with `cuenv create`",
+        )
+        .into(),
+    ]
 }
 
 fn fails_on_gpu(facts: &Facts, known: &KnownPackage, one: &PackageRun) -> Option<Finding> {

@@ -4,7 +4,8 @@ use crate::{
     catalog::lookup::Catalog,
     diagnose::{
         facts::{all::Facts, from_deep::Deep},
-        rules::compute_rules,
+        python_output,
+        rules::{compute_rules, remedies},
     },
     model::{
         code::Code,
@@ -14,6 +15,7 @@ use crate::{
         },
         fix::{Action, Fix},
         gpu::Gpu,
+        pip_requirement::PipRequirement,
     },
     util::text,
 };
@@ -22,10 +24,10 @@ use crate::{
 const ENOUGH_SHARED_MEMORY: u64 = 1 << 30;
 const ENOUGH_LOCKABLE_MEMORY: u64 = 1 << 30;
 
-pub fn rule(facts: &Facts, _: &Catalog) -> Vec<Finding> {
+pub fn rule(facts: &Facts, catalog: &Catalog) -> Vec<Finding> {
     let Some(deep) = &facts.deep else { return Vec::new() };
     [
-        compile(facts, deep),
+        compile(facts, catalog, deep),
         all_reduce(facts, deep),
         shared_memory(facts, deep),
         lockable_memory(deep),
@@ -36,12 +38,13 @@ pub fn rule(facts: &Facts, _: &Catalog) -> Vec<Finding> {
     .collect()
 }
 
-fn compile(facts: &Facts, deep: &Deep) -> Option<Finding> {
+fn compile(facts: &Facts, catalog: &Catalog, deep: &Deep) -> Option<Finding> {
     let run = deep.compiler.as_ref()?;
     let failure = run.failures.first();
     let error = |message: &str| Finding::error(Compile, Code::TorchCompileFailed, message);
     let from_system =
         |packages: &str| Action::run_as_root(format!("sudo apt install {packages}")).why("on Debian and Ubuntu");
+    let series = facts.layout.facts.version.clone().unwrap_or_default().series();
     // What really ran outranks what seems to be missing.
     let may_lack_tools = run.facts.has_compile && (failure.is_some() || run.facts.computed.is_empty());
     let finding = if may_lack_tools && run.facts.c_compiler.is_none() {
@@ -52,14 +55,19 @@ fn compile(facts: &Facts, deep: &Deep) -> Option<Finding> {
         };
         error("torch.compile and Triton need a C compiler, and there is none").fix(fix)
     } else if may_lack_tools && !run.facts.has_python_header {
-        let series = facts.layout.facts.version.clone().unwrap_or_default().series();
         error("torch.compile and Triton need Python.h, which this Python lacks")
             .fix(from_system(&format!("python{series}-dev")))
+    } else if run.failures.iter().any(python_output::blames_the_python) {
+        let older = PipRequirement::built_in(&format!("python<{series}"));
+        error(&format!("this torch does not compile under Python {series}"))
+            .fix(remedies::bound(facts, catalog, &older))
+    } else if let Some(package) = failure.and_then(python_output::missing_package) {
+        error(&format!("torch.compile and Triton need {package}")).fix(remedies::install(facts, package, ""))
     } else {
         let failure = failure?;
         compute_rules::by_sign(facts, Compile, failure, "").unwrap_or_else(|| {
             error(&format!("{} failed", failure.step))
-                .fix(Action::set_variable("TORCHDYNAMO_DISABLE", 1).why("runs code uncompiled"))
+                .advice("code that uses neither torch.compile nor Triton is not affected")
         })
     };
     Some(finding.evidence(failure.map(|failure| text::both_ends(&failure.error)).unwrap_or_default()))
@@ -112,7 +120,8 @@ fn peer_access(facts: &Facts) -> Option<Finding> {
     let named = text::some_of(pairs.iter().map(|(first, second)| format!("{first} and {second}")));
     let message = format!("GPUs {named} cannot reach each other's memory, so their copies go through the host");
     let finding = Finding::new(severity, Collectives, Code::NoPeerAccess, message);
-    (!pairs.is_empty()).then(|| finding.fix(Action::run("nvidia-smi topo -m").why("shows how they are connected")))
+    (!pairs.is_empty() && !facts.driver.facts.has_mig())
+        .then(|| finding.fix(Action::run("nvidia-smi topo -m").why("shows how they are connected")))
 }
 
 #[cfg(test)]

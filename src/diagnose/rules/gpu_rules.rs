@@ -8,8 +8,8 @@ use crate::{
             from_disk::InstalledFramework,
             from_driver::{KernelRun, status},
         },
-        origins,
-        rules::driver_rules,
+        origins::{self, Origin},
+        rules::{driver_rules, remedies},
     },
     model::{
         code::Code,
@@ -71,7 +71,18 @@ pub fn known_faults(facts: &Facts, catalog: &Catalog, gpu: &Gpu) -> Vec<Finding>
     for library in origins::libraries(facts) {
         parts = parts.with_library(&library.name, library.version.map(Version::of));
     }
-    catalog.gpu_faults.findings(&parts, gpu)
+    let mut faults = catalog.gpu_faults.findings(&parts, gpu);
+    let is_condas =
+        origins::libraries(facts).iter().any(|library| library.name == "cudnn" && library.origin == Origin::Conda);
+    for fix in faults.iter_mut().flat_map(|fault| &mut fault.fixes) {
+        if let Action::Install { name, versions, .. } = &fix.action
+            && name.starts_with("nvidia-cudnn")
+            && is_condas
+        {
+            fix.action = remedies::install(facts, "cudnn", versions);
+        }
+    }
+    faults
 }
 
 pub fn kernel(facts: &Facts, _: &Catalog) -> Vec<Finding> {
@@ -92,6 +103,9 @@ pub fn kernel(facts: &Facts, _: &Catalog) -> Vec<Finding> {
 
 fn kernel_failure(run: &KernelRun, lead: &str) -> Option<Finding> {
     let error = |code, what: &str| Finding::error(CheckId::Kernel, code, format!("{lead}{what}"));
+    if let Some(failure) = &run.failure {
+        return Some(driver_rules::crash_or_hang(CheckId::Kernel, lead, failure).fix(see_kernel_log()));
+    }
     let Some(refusal) = &run.refusal else {
         let what = format!("the test kernel gave {} wrong values", run.wrong_values);
         return (run.wrong_values > 0).then(|| error(Code::KernelWrongResult, &what).fix(see_kernel_log()));
@@ -136,7 +150,8 @@ mod tests {
                 facts.inventory.code = sample::code(&[70, 80], ptx);
             })
         };
-        assert_eq!(on(89, &[], 8), []);
+        assert_eq!(on(86, &[], 8), []);
+        assert_eq!(on(89, &[], 8), [Code::LibraryGpuFault]);
         assert_eq!(on(61, &[80], 8), [Code::GpuTooOld]);
         assert_eq!(on(90, &[], 8), [Code::GpuTooNew]);
         assert_eq!(on(90, &[80], 8), [Code::PtxJit]);

@@ -12,8 +12,11 @@ use crate::{
     util::text,
 };
 
-/// The Xids that NVIDIA's catalogue puts down to the hardware. The others come from programs' own bugs.
-const HARDWARE_XIDS: [&str; 10] = ["48", "62", "64", "74", "79", "92", "95", "119", "120", "140"];
+/// The Xids of faults in memory, links, firmware and the bus. Most others come from a program's own bug.
+const HARDWARE_XIDS: [&str; 18] = [
+    "48", "62", "64", "74", "79", "92", "94", "95", "119", "120", "136", "140", "143", "156", "157", "158", "171",
+    "172",
+];
 
 /// Where some GPU works. With none, `driver_rules` asks `missing_gpus` itself.
 pub fn rule(facts: &Facts, catalog: &Catalog) -> Vec<Finding> {
@@ -36,7 +39,9 @@ fn dead(message: String) -> Finding {
 
 pub fn lost(facts: &Facts) -> Option<Finding> {
     let gpu = facts.driver.facts.health().iter().position(|health| health.is_lost)?;
-    Some(dead(format!("GPU {gpu} of nvidia-smi no longer answers the driver")))
+    let is_left_out = is_narrowed(facts) && !facts.gpus().is_empty();
+    let severity = if is_left_out { Severity::Warning } else { Severity::Error };
+    Some(Finding { severity, ..dead(format!("GPU {gpu} of nvidia-smi no longer answers the driver")) })
 }
 
 /// A scheduler or a container shows a job only its own GPUs.
@@ -74,11 +79,12 @@ fn unlisted(facts: &Facts, catalog: &Catalog) -> Option<Finding> {
     dropped.into_iter().next().map(|finding| Finding { severity, ..finding })
 }
 
-/// Under MIG, a process gets one instance however many GPUs there are.
+/// Under MIG the two counts have nothing to do with each other.
 fn hidden_from_cuda(facts: &Facts) -> Option<Finding> {
     let seen = facts.gpus().len();
-    let listed = count_of_nvml(facts).filter(|listed| *listed > seen && !is_narrowed(facts))?;
-    if !facts.driver.facts.health().iter().any(|health| health.is_mig) {
+    let closed = facts.driver.facts.health().iter().filter(|health| health.is_closed).count();
+    let listed = count_of_nvml(facts).filter(|listed| *listed > seen + closed && !is_narrowed(facts))?;
+    if !facts.driver.facts.has_mig() {
         return Some(dead(format!("nvidia-smi lists {}, and CUDA programs get {seen}", text::count(listed, "GPU"))));
     }
     let make_instance =

@@ -48,8 +48,11 @@ fn unexplained(facts: &Facts, failure: &Failure) -> Finding {
             .symptom()
     };
     match (failure.ending, python_output::missing_package(failure)) {
-        (Ending::Hung, _) => error(Code::ImportHung, "did not finish")
-            .fix(Action::set_variable("CUENV_CHECK_TIMEOUT", 1800).why("if the file system is merely slow")),
+        (Ending::Hung, _) => error(Code::ImportHung, "did not finish").fix(remedies::wait_longer(
+            facts,
+            1800,
+            "if the file system is merely slow",
+        )),
         (Ending::Crashed, _) => error(Code::ImportCrashed, "crashed Python").fix(remedies::reinstall_framework(facts)),
         (Ending::Raised, Some(package)) => {
             error(Code::ImportFailed, "failed").fix(remedies::install(facts, package, ""))

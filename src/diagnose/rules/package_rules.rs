@@ -106,13 +106,16 @@ fn explain(facts: &Facts, catalog: &Catalog, one: &PackageRun, failure: &Failure
         return Finding { message: format!("{package} does not work: {}", known.message), is_symptom: false, ..known };
     }
     if failure.ending == Ending::Hung {
-        return error(Code::PackageBroken, &format!("`{}` did not finish", failure.step))
-            .fix(Action::set_variable("CUENV_CHECK_TIMEOUT", 1800).why("if the file system is merely slow"));
+        return error(Code::PackageBroken, &format!("`{}` did not finish", failure.step)).fix(remedies::wait_longer(
+            facts,
+            1800,
+            "if the file system is merely slow",
+        ));
     }
     if let Some(library) = python_output::missing_library(failure) {
         let code =
             if libraries::cuda_name(library).is_some() { Code::PackageCudaMissing } else { Code::SystemLibraryMissing };
-        return error(code, &format!("it needs {library}")).fix(other_library(facts, one, library));
+        return error(code, &format!("it needs {library}")).fix_steps(other_library(facts, one, library));
     }
     if let Some(blame) = &one.blame {
         let why = format!("{} does not suit {}", blame.dependency, blame.user);
@@ -137,14 +140,16 @@ fn system_library(facts: &Facts, row: &Breakage) -> Fix {
 }
 
 /// One that the table does not know.
-fn other_library(facts: &Facts, one: &PackageRun, library: &str) -> Fix {
+fn other_library(facts: &Facts, one: &PackageRun, library: &str) -> Vec<Fix> {
     if libraries::cuda_name(library).is_some() {
         return cuda_package_rules::bring(facts, &[library], None);
     }
-    if libraries::is_torch_library(library) {
-        return Action::Advice(format!("install the torch that {} was built for", one.package.name)).into();
-    }
-    Action::Advice(format!("install the conda-forge or system package that holds {library}")).into()
+    let advice = if libraries::is_torch_library(library) {
+        format!("install the torch that {} was built for", one.package.name)
+    } else {
+        format!("install the conda-forge or system package that holds {library}")
+    };
+    vec![Action::Advice(advice).into()]
 }
 
 /// The dependency as it was when its user came out. A framework stays, and its user moves instead.
@@ -152,7 +157,7 @@ fn by_date(facts: &Facts, catalog: &Catalog, blame: &Blame) -> Fix {
     let Blame { user, dependency, .. } = blame;
     let dependency_then = blame.dependency_then.as_ref().filter(|then| **then != dependency.version).map(|then| {
         let side = if *then < dependency.version { "<=" } else { ">=" };
-        (format!("{}{side}{then}", dependency.name), format!("as it was when {user} was released"))
+        (format!("{}{side}{then}", dependency.name), format!("the nearest to the day of {user}"))
     });
     let user_then = blame.user_then.as_ref().filter(|then| **then != user.version).map(|then| {
         let side = if *then < user.version { "<=" } else { ">=" };
@@ -161,7 +166,10 @@ fn by_date(facts: &Facts, catalog: &Catalog, blame: &Blame) -> Fix {
     let stays = framework::PINNED.contains(&dependency.name.as_str());
     let choice = if stays { user_then.or(dependency_then) } else { dependency_then };
     match choice.and_then(|(bound, why)| Some((PipRequirement::parse(&bound).ok()?, why))) {
-        Some((bound, why)) => Fix { why: Some(why), ..remedies::bound(facts, catalog, &bound) },
+        Some((bound, why)) => {
+            let fix = remedies::bound(facts, catalog, &bound);
+            Fix { why: fix.why.or(Some(why)), ..fix }
+        }
         None => Action::Advice(format!("take the release of {} that {user} was written for", dependency.name)).into(),
     }
 }

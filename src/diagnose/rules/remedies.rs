@@ -24,6 +24,10 @@ pub fn install(facts: &Facts, name: &str, versions: &str) -> Action {
 
 /// Holds a package within a bound. A framework or its companion comes with another template, and Python with conda.
 pub fn bound(facts: &Facts, catalog: &Catalog, wanted: &PipRequirement) -> Fix {
+    if let Some(last) = facts.last_pythons.get(wanted.as_str()) {
+        let older = bound(facts, catalog, &PipRequirement::built_in(&format!("python<3.{}", last.minor() + 1)));
+        return Fix { why: Some(format!("it needs {wanted}, which has no wheel for a later Python")), ..older };
+    }
     let name = wanted.identity();
     let advice = || Action::Advice(format!("make an environment with {wanted}")).into();
     if name == "python" && !facts.is_managed() {
@@ -41,6 +45,15 @@ pub fn bound(facts: &Facts, catalog: &Catalog, wanted: &PipRequirement) -> Fix {
         Some(template) => Action::UseTemplate(template.name.clone()).why(format!("has {wanted}")),
         None => advice(),
     }
+}
+
+/// For a step that ran out of time.
+pub fn wait_longer(facts: &Facts, seconds: u64, why: &str) -> Fix {
+    const LIMIT: &str = "CUENV_CHECK_TIMEOUT";
+    if facts.variable(LIMIT).and_then(|set| set.parse().ok()).is_some_and(|set: f64| set >= seconds as f64) {
+        return Action::advice("run that step by hand, and press Ctrl-C to see where it waits").into();
+    }
+    Action::set_variable(LIMIT, seconds).why(why)
 }
 
 /// `repair` in one of cuenv's environments, and this in any other.

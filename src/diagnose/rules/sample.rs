@@ -51,7 +51,7 @@ fn healthy() -> Facts {
         library: Some("/usr/lib/libcuda.so.550.54".into()),
         cuda: Some(CudaVersion::new(12, 4)),
         gpus: vec![Device { gpu: Gpu { name: "RTX 3090".into(), arch: Arch(86) }, memory_bytes: 24 << 30 }],
-        kernels: vec![KernelRun { index: 0, refusal: None, wrong_values: 0 }],
+        kernels: vec![KernelRun::default()],
         ..DriverFacts::default()
     };
     Facts {

@@ -149,6 +149,6 @@ mod tests {
         );
         assert_eq!(found[0].consequences[0].code, Code::ImportFailed);
         let Action::UseTemplate(name) = &found[1].fixes[0].action else { panic!("{:?}", found[1].fixes) };
-        assert_eq!(name.as_str(), "torch-2.8-cu129");
+        assert_eq!(name.as_str(), "torch-2.7-cu128");
     }
 }

@@ -139,7 +139,14 @@ impl<'a> Candidate<'a> {
 
     fn diagnose(&self, generation: &Generation) -> Result<Diagnosis> {
         let session = self.held.session;
-        Diagnosis::of(&session.subject(generation)?, &Scope::default(), &session.context)
+        let mut subject = session.subject(generation)?;
+        if let (Work::Keep(_, wanted) | Work::Build { wanted, .. }, Some(managed)) =
+            (&self.plan.work, &mut subject.managed)
+            && generation.number == self.generation.number
+        {
+            managed.listed = wanted.lock.listed();
+        }
+        Diagnosis::of(&subject, &Scope::default(), &session.context)
     }
 
     fn is_regression(&self, diagnosis: &Diagnosis) -> Result<bool> {

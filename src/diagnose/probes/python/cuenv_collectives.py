@@ -1,5 +1,6 @@
 """One rank of an all-reduce: through NCCL where every rank has a GPU, else through gloo."""
 
+import contextlib
 import datetime
 import importlib
 import time
@@ -12,10 +13,18 @@ VALUES = {"nccl": 64 << 20, "gloo": 4 << 20}
 ROUNDS = 5
 
 
-def join(torch: Any, request: Request) -> str:
+def meet(torch: Any, request: Request) -> Any:
+    place = request["host"], request["port"], request["size"], request["rank"] == 0
+    try:
+        return torch.distributed.TCPStore(*place, datetime.timedelta(seconds=request["seconds"]))
+    except TypeError:
+        # Before 1.5 it takes no time limit.
+        return torch.distributed.TCPStore(*place)
+
+
+def join(torch: Any, request: Request, store: Any) -> str:
     rank, size = request["rank"], request["size"]
     patience = datetime.timedelta(seconds=request["seconds"])
-    store = torch.distributed.TCPStore(request["host"], request["port"], size, rank == 0, patience)
     has_nccl = request["gpu"] is not None and torch.cuda.is_available() and torch.distributed.is_nccl_available()
     # Ranks that chose differently would wait for each other for ever.
     store.set("backend{}".format(rank), "nccl" if has_nccl else "gloo")
@@ -43,10 +52,20 @@ def reduce(torch: Any, request: Request, backend: str) -> None:
     emit(reduced={"backend": backend, "ranks": size, "bytes_per_second": speed})
 
 
+def part(request: Request, store: Any) -> None:
+    """A rank that left at once could cut off what another is still receiving."""
+    store.set("done{}".format(request["rank"]), "yes")
+    # Rank 0 holds the store, so its leaving also says that all are done.
+    with contextlib.suppress(RuntimeError):
+        store.wait(["done{}".format(rank) for rank in range(request["size"])])
+
+
 def run(request: Request) -> None:
     torch = attempt("import torch", lambda: importlib.import_module("torch"))
     if torch is None or not hasattr(torch, "distributed") or not torch.distributed.is_available():
         return
-    backend = attempt("joining the other ranks", partial(join, torch, request))
+    store = attempt("meeting the other ranks", partial(meet, torch, request))
+    backend = store and attempt("joining the other ranks", partial(join, torch, request, store))
     if backend:
         attempt("an all-reduce through " + backend, partial(reduce, torch, request, backend))
+        part(request, store)

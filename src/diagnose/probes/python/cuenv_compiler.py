@@ -51,6 +51,8 @@ def run(request: Request) -> None:
     # What an earlier run left in these caches would hide a compiler that is gone.
     folder = tempfile.mkdtemp(dir=os.path.dirname(__file__))
     os.environ.update(TRITON_CACHE_DIR=folder, TORCHINDUCTOR_CACHE_DIR=folder, TORCHINDUCTOR_COMPILE_THREADS="1")
+    os.environ.pop("TORCHDYNAMO_DISABLE", None)
+    os.environ.pop("TORCH_COMPILE_DISABLE", None)
     torch = attempt("import torch", lambda: importlib.import_module("torch"))
     if torch is None or not hasattr(torch, "compile"):
         return

@@ -52,7 +52,8 @@ def run(request: Request) -> None:
     # Some packages read the arguments or write files as they are imported. cuenv deletes this folder afterwards.
     del sys.argv[1:]
     os.chdir(tempfile.mkdtemp(dir=os.path.dirname(__file__)))
-    is_usable = all(attempt("import " + module, partial(load, module)) for module in request["modules"])
+    has_work = bool(request["modules"] or request["code"])
+    is_usable = has_work and all(attempt("import " + module, partial(load, module)) for module in request["modules"])
     if is_usable and request["code"]:
         is_usable = bool(attempt(request["step"], partial(execute, request["code"])))
     open_libraries(request)

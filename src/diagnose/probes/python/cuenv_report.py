@@ -3,7 +3,6 @@
 import cmath
 import json
 import os
-import sys
 import traceback
 from typing import Any, Callable, Dict, List, Optional, Tuple, TypeVar
 
@@ -25,12 +24,17 @@ def both_ends(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit // 2] + "\n...\n" + text[-limit // 2 :]
 
 
+def is_installed(file: str) -> bool:
+    """Neither one of these probes nor a frozen module."""
+    return os.path.isabs(file) and os.path.dirname(file) != os.path.dirname(__file__)
+
+
 def files_in_traceback(error: BaseException) -> List[str]:
     """The outermost first, going on into the error that this one wraps."""
     frames = traceback.extract_tb(error.__traceback__)
     if error.__cause__ is not None:
         frames += traceback.extract_tb(error.__cause__.__traceback__)
-    return [readable(frame.filename) for frame in frames if os.path.isabs(frame.filename)][-100:]
+    return [readable(frame.filename) for frame in frames if is_installed(frame.filename)][-100:]
 
 
 def attempt(step: str, action: Callable[[], T]) -> Optional[T]:
@@ -38,7 +42,7 @@ def attempt(step: str, action: Callable[[], T]) -> Optional[T]:
     try:
         return action()
     except BaseException as error:
-        frames = [frame for frame in traceback.extract_tb(sys.exc_info()[2]) if os.path.isabs(frame.filename)]
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_installed(frame.filename)]
         where = "{}:{}".format(frames[-1].filename, frames[-1].lineno) if frames else ""
         text = "{}: {}".format(type(error).__name__, error)
         cause = error.__cause__ or error.__context__

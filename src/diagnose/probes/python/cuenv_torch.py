@@ -14,7 +14,7 @@ def flat(tensor: Any) -> List[float]:
     return [float(value) for value in tensor.detach().cpu().contiguous().view(-1).tolist()]
 
 
-def operations(torch: Any) -> Dict[str, Callable[[str], List[float]]]:
+def operations(torch: Any, gpu_major: int) -> Dict[str, Callable[[str], List[float]]]:
     torch.manual_seed(0)
     left, right = torch.randn(64, 64), torch.randn(64, 64)
     images, filters = torch.randn(2, 3, 16, 16), torch.randn(8, 3, 3, 3)
@@ -46,7 +46,7 @@ def operations(torch: Any) -> Dict[str, Callable[[str], List[float]]]:
         return flat(torch.rfft(signal, 1).pow(2).sum(1).sqrt())
 
     def half(device: str) -> List[float]:
-        major = torch.cuda.get_device_capability(int(device[5:]))[0] if device.startswith("cuda:") else 0
+        major = 0 if device == "cpu" else gpu_major
         # Kepler has no half precision, and bfloat16 came with Ampere. The CPU gives the exact result.
         kinds = ["half" if major >= 5 else "float", "bfloat16" if major >= 8 and hasattr(torch, "amp") else "float"]
         pairs = [[getattr(matrix.to(device), kind)() for matrix in (left, right)] for kind in kinds]
@@ -62,10 +62,16 @@ def operations(torch: Any) -> Dict[str, Callable[[str], List[float]]]:
     }
 
 
+def count_gpus(torch: Any) -> int:
+    torch.cuda.init()
+    # The public count may be NVML's, which knows cards and not their MIG instances.
+    return int(getattr(torch._C, "_cuda_getDeviceCount", torch.cuda.device_count)())
+
+
 def compute(torch: Any, request: Request) -> None:
-    seen = 0 if request["devices"] else attempt("starting CUDA", lambda: torch.cuda.init() or torch.cuda.device_count())
-    for device, label in devices_to_try(request, "cuda", seen or 0):
-        for name, operation in operations(torch).items():
+    seen = 0 if request["devices"] else attempt("starting CUDA", partial(count_gpus, torch))
+    for (device, label), sm in zip(devices_to_try(request, "cuda", seen or 0), request.get("architectures", [0])):
+        for name, operation in operations(torch, sm // 10).items():
             compare(label, name, partial(operation, device), partial(operation, "cpu"))
 
 
