@@ -17,11 +17,11 @@ TORCH = "torch==2.5.1 torchvision==0.20.1"
 OLD_TORCH = "torch==1.13.1 torchvision==0.14.1 numpy<2"
 # A name, the tool that installs, the Python, and what its user asks for.
 ENVIRONMENTS = [
-    ("language", "uv", "3.11", f"{TORCH} transformers==4.46.3 datasets accelerate peft==0.13.2 sentencepiece"),
+    ("language", "uv", "3.11", f"{TORCH} transformers==4.46.3 datasets>=3 accelerate peft==0.13.2 sentencepiece"),
     ("vision", "uv", "3.11", f"{TORCH} timm albumentations scikit-image matplotlib kornia einops"),
     ("speech", "uv", "3.11", f"{TORCH} torchaudio==2.5.1 librosa soundfile jiwer faster-whisper"),
     ("training", "uv", "3.11", f"{TORCH} lightning hydra-core tensorboard wandb rich optuna"),
-    ("images", "uv", "3.11", f"{TORCH} diffusers==0.31.0 transformers==4.46.3 onnx onnxruntime-gpu==1.20.2 gradio"),
+    ("images", "uv", "3.11", f"{TORCH} diffusers==0.31.0 transformers==4.46.3 onnx onnxruntime-gpu==1.19.2 gradio"),
     ("graphs", "uv", "3.11", f"{TORCH} torch-geometric ogb rdkit biopython seaborn"),
     ("old-torch", "uv", "3.9", f"{OLD_TORCH} pytorch-lightning==1.9.5 pandas scipy h5py gymnasium setuptools<70"),
     ("jax", "uv", "3.12", "jax[cuda12] flax optax chex"),

@@ -46,6 +46,8 @@ pub enum Action {
     SetVariable(VariableChange),
     /// Takes another template: a project moves to it, and any other environment is made anew.
     UseTemplate(TemplateName),
+    /// The same, but any of cuenv's environments moves, since its other packages are the reason.
+    MoveToTemplate(TemplateName),
     /// Reads a file again, with this template in place of the framework that it names.
     InitWithTemplate(TemplateName),
     UseRoute {

@@ -101,11 +101,13 @@ fn a_build_is_told_the_gpus_and_stops_before_cuda_code_that_it_cannot_compile() 
     world.cuenv("sync").exits(0);
     assert_eq!(world.python("", "import mine; print(mine.TOLD)"), "['1', '8.0']");
 
-    let mut tree = packages::source_tree("kernels", "import torch");
+    let as_torch_does =
+        "import torch\nif os.getenv('FORCE_CUDA') == '1': raise OSError('CUDA_HOME environment variable is not set')";
+    let mut tree = packages::source_tree("kernels", as_torch_does);
     tree.insert("csrc/kernel.cu".into(), Vec::new());
     packages::sdist_of(&world.path("served/simple"), "kernels", tree);
     contains(
-        world.refused("add --pip kernels", 1, "toolchain-missing"),
+        world.refused("add --pip kernels", 1, "build-failed"),
         &["kernels has CUDA code", "cuenv add --toolchain"],
     );
     world.with("FORCE_CUDA", "0").cuenv("add --pip kernels").exits(0);

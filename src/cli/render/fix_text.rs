@@ -84,7 +84,8 @@ impl<'a> FixWriter<'a> {
             Action::BuildFromSource { package, arch } => self.build_from_source(package, *arch),
             Action::SetVariable(change) => self.set_variable(change),
             Action::UseTemplate(template) if self.is_in_project => format!("cuenv update --template {template}"),
-            Action::UseTemplate(template) => format!("cuenv create {template}"),
+            Action::MoveToTemplate(template) if is_managed => format!("{} --template {template}", self.cuenv("update")),
+            Action::UseTemplate(template) | Action::MoveToTemplate(template) => format!("cuenv create {template}"),
             Action::InitWithTemplate(template) => format!("cuenv init --from FILE --template {template}"),
             Action::UseRoute { template, route } => match self.name() {
                 Some(name) => format!(

@@ -29,8 +29,9 @@ pub fn import_all(facts: &Facts, python: &PythonProbes, catalog: &Catalog, only_
         let known = catalog.packages.named(&package.name);
         let is_listed = wanted.contains(&package.name);
         let uses_gpu = known.is_some_and(|known| known.uses_gpu(has_cuda, is_listed && main.is_empty()));
-        let could_use_gpu = known.is_some_and(|known| known.uses_gpu(true, false));
-        if !(uses_gpu || (!only_cuda && (is_listed || could_use_gpu))) || framework::is_part_of(&package.name, main) {
+        // uv, for one, does not record that a package which another requires was also asked for.
+        let may_be_used = known.is_some_and(|known| known.uses_gpu(true, false) || !facts.is_managed());
+        if !(uses_gpu || (!only_cuda && (is_listed || may_be_used))) || framework::is_part_of(&package.name, main) {
             continue;
         }
         let code = known.and_then(|known| known.first_use.as_deref());

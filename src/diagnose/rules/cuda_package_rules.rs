@@ -79,6 +79,8 @@ fn lacks_libraries(facts: &Facts, known: &KnownPackage, one: &PackageRun) -> Opt
     let own =
         |name: &&str| facts.inventory.cuda_libraries.iter().find(|library| library.soname() == **name)?.path.parent();
     if let Some(folders) = names.iter().map(own).collect::<Option<Vec<_>>>() {
+        let through_torch = one.run.facts.libraries.iter().filter(|library| library.needs_torch_first);
+        let folders = folders.into_iter().chain(through_torch.filter_map(|library| library.path.as_ref()?.parent()));
         let folders = text::join(text::unique(folders).iter().map(|folder| folder.display()), ":");
         return Some(finding.suspect(remedies::first_on_library_path(facts, folders.as_ref())));
     }

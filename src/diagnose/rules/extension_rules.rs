@@ -84,15 +84,19 @@ fn does_not_load(facts: &Facts, files: &[Extension]) -> Option<Finding> {
 /// For a package that is known to have CUDA code.
 fn without_gpu_code(facts: &Facts, catalog: &Catalog, files: &[Extension]) -> Option<Finding> {
     let owner = &files.first()?.owner;
-    let has_cuda_sources =
-        facts.subject.managed.iter().any(|managed| managed.built_with_cuda_sources.contains(&owner.name))
-            || catalog.makers.of_package(&owner.name).is_some();
+    let built_here =
+        facts.subject.managed.as_ref().filter(|managed| managed.built_with_cuda_sources.contains(&owner.name));
+    let fix = match built_here {
+        Some(managed) if managed.toolchain.is_none() => Action::AddToolchain,
+        Some(_) => Action::advice("its build has a switch of its own for CUDA: set that under `variables:`"),
+        None => catalog.makers.of_package(&owner.name).map(|_| rebuild(owner, None))?,
+    };
     let is_wanted = facts.inventory.torch()?.cuda.is_some() && facts.variable("FORCE_CUDA") != Some("0");
     // Its GPU code may be in a library of its own, which does not link to torch.
     let own_libraries = facts.inventory.recorded.iter().filter(|file| file.owner.name == owner.name).count();
     let message = format!("{owner} was built without CUDA code, so it works on the CPU alone");
-    (has_cuda_sources && is_wanted && own_libraries <= files.len() && with_gpu_code(files).is_empty())
-        .then(|| Finding::warning(CheckId::Import, Code::ExtensionCpuOnly, message).fix(rebuild(owner, None)))
+    (is_wanted && own_libraries <= files.len() && with_gpu_code(files).is_empty())
+        .then(|| Finding::warning(CheckId::Import, Code::ExtensionCpuOnly, message).fix(fix))
 }
 
 fn other_gpu(facts: &Facts, files: &[Extension]) -> Option<Finding> {

@@ -22,36 +22,24 @@ use crate::{
 };
 
 pub fn rule(facts: &Facts, catalog: &Catalog) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for one in facts.package_runs() {
-        let failure = one.run.failures.first();
-        if let Some(failure) = failure.filter(|failure| is_excused(facts, failure)) {
-            let message = format!("{} cannot be imported without a GPU driver or a display", one.package);
-            findings.push(
-                Finding::note(Packages, Code::PackageNotChecked, message).evidence(text::last_lines(&failure.error, 1)),
-            );
-        } else {
-            let about_cuda = cuda_package_rules::finding(facts, catalog, one);
-            let is_explained = about_cuda.as_ref().is_some_and(Finding::is_error);
-            findings.extend(about_cuda);
-            let is_extension = facts
-                .inventory
-                .extensions
-                .iter()
-                .any(|file| file.owner.name == one.package.name && file.unbound.is_some());
-            let follows_from_abi = is_extension && known_row(facts, catalog, one).is_none();
-            findings.extend(
-                failure
-                    .filter(|_| !is_explained)
-                    .map(|failure| explain(facts, catalog, one, failure).symptom_if(follows_from_abi)),
-            );
-        }
-    }
-    findings
+    facts.package_runs().iter().flat_map(|one| findings_of(facts, catalog, one)).collect()
 }
 
-pub fn is_excused(facts: &Facts, failure: &Failure) -> bool {
-    python_output::blames_the_machine(failure, !facts.gpus().is_empty())
+fn findings_of(facts: &Facts, catalog: &Catalog, one: &PackageRun) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(cuda_package_rules::finding(facts, catalog, one));
+    let Some(failure) = one.run.failures.first() else { return findings };
+    if python_output::blames_the_machine(failure, !facts.gpus().is_empty()) {
+        let message = format!("{} cannot be imported without a GPU driver or a display", one.package);
+        findings.push(
+            Finding::note(Packages, Code::PackageNotChecked, message).evidence(text::last_lines(&failure.error, 1)),
+        );
+    } else if !findings.iter().any(Finding::is_error) {
+        let mut own_extensions = facts.inventory.extensions.iter().filter(|file| file.owner.name == one.package.name);
+        let is_for_other_torch =
+            own_extensions.any(|file| file.unbound.is_some()) && known_row(facts, catalog, one).is_none();
+        findings.push(explain(facts, catalog, one, failure).symptom_if(is_for_other_torch));
+    }
+    findings
 }
 
 /// The row of the table for this failure, if its remedy is not in place already.
@@ -180,5 +168,39 @@ fn addition(facts: &Facts, failure: &Failure, module: &str) -> Fix {
             remedies::install(facts, package, "").into()
         }
         _ => Action::Advice(format!("add the package that provides {module}")).into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        diagnose::{facts::probe_run::ProbeRun, rules::sample},
+        model::{
+            fix::{Installer, Owner},
+            version::Version,
+        },
+    };
+
+    /// The fix where `paper` 3.0 fails over this torch 1.12.1.
+    fn fix_with_dates(dependency_then: &str, user_then: Option<&str>) -> Action {
+        let owner = |name, version| Owner::new(Installer::Pip, name, &Version::of(version));
+        let blame = Blame {
+            user: owner("paper", "3.0"),
+            dependency: owner("torch", "1.12.1"),
+            dependency_then: Some(Version::of(dependency_then)),
+            user_then: user_then.map(Version::of),
+        };
+        let run = ProbeRun { failures: vec![Failure::default()], ..ProbeRun::default() };
+        let one = PackageRun { package: blame.user.clone(), uses_gpu: false, run, on_gpu: None, blame: Some(blame) };
+        sample::only(rule, |facts| facts.packages = Some(vec![one])).fixes.remove(0).action
+    }
+
+    #[test]
+    fn the_framework_stays_where_its_user_can_move_and_else_comes_with_a_template() {
+        assert_eq!(fix_with_dates("2.1.0", Some("2.4")), Action::from_pypi("paper", "<=2.4"));
+        let Action::MoveToTemplate(template) = fix_with_dates("1.10.2", Some("3.0")) else { panic!() };
+        assert_eq!(template.as_str(), "torch-1.10-cu113");
+        assert!(matches!(fix_with_dates("1.12.1", None), Action::Advice(_)));
     }
 }

@@ -42,7 +42,7 @@ pub fn bound(facts: &Facts, catalog: &Catalog, wanted: &PipRequirement) -> Fix {
         version.is_some_and(|version| wanted.allows(version)) && fit.accepts(template)
     };
     match catalog.nearest_to(&main.release(), facts.runtime()).into_iter().find(suits) {
-        Some(template) => Action::UseTemplate(template.name.clone()).why(format!("has {wanted}")),
+        Some(template) => Action::MoveToTemplate(template.name.clone()).why(format!("has {wanted}")),
         None => advice(),
     }
 }

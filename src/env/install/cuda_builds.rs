@@ -34,12 +34,13 @@ pub fn aim_at_gpus(installation: &Installation, record: &Record, variables: &mut
     Ok(())
 }
 
-/// Whether a build under these variables is to compile CUDA code from this tree or source archive.
-pub fn will_compile_cuda(source: &Path, variables: &Variables) -> Result<bool> {
+pub fn is_forced(variables: &Variables) -> bool {
+    variables.text(FORCE_CUDA) == Some("1")
+}
+
+/// `source` is a tree or a source archive.
+pub fn has_cuda_files(source: &Path) -> Result<bool> {
     let is_cuda = |file: &Path| paths::has_extension(file, "cu");
-    if variables.text(FORCE_CUDA) != Some("1") {
-        return Ok(false);
-    }
     if source.is_dir() {
         return Ok(source_tree::all_files(source).iter().any(|file| is_cuda(file)));
     }

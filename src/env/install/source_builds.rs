@@ -19,7 +19,7 @@ use crate::{
     },
     model::{
         error::Result,
-        errors::{conflict::Conflict, install::InstallError},
+        errors::{conflict::Conflict, install::InstallError, solve::Trouble},
         pypi_package::{Location, PypiPackage},
     },
     prefix::{
@@ -119,7 +119,6 @@ pub fn wheel_in(
     context.reporter.step(&format!("Building a wheel of {}", package.name));
     let mut built = builder.isolated(|isolation| builder.build_wheel(package, &source, isolation))?;
     if built.as_ref().is_err_and(UvOutput::needs_environment) {
-        builder.require_nvcc(package, &source)?;
         built = builder.build_wheel(package, &source, Isolation::InEnvironment)?;
     }
     built_wheels::zip_wheel(&builder.require(package, built)?, folder)
@@ -200,21 +199,19 @@ impl<'a> Builder<'a> {
 
     /// For a package that compiles against torch.
     fn has_cuda_sources(&self, package: &PypiPackage, source: &OsStr) -> Result<bool> {
-        cuda_builds::will_compile_cuda(&self.on_disk(package, source)?, &self.variables)
+        Ok(cuda_builds::is_forced(&self.variables) && cuda_builds::has_cuda_files(&self.on_disk(package, source)?)?)
     }
 
-    /// The same, and an error where there is no nvcc for them.
-    fn require_nvcc(&self, package: &PypiPackage, source: &OsStr) -> Result<bool> {
-        let has_cuda_sources = self.has_cuda_sources(package, source)?;
-        if has_cuda_sources && Nvcc::find(&self.variables).is_none() {
-            let environment = &self.generation.environment;
-            let command = match self.generation.record.parent {
-                None if environment.project.is_none() => "run `cuenv create` again with --toolchain".into(),
-                _ => format!("run `cuenv add{} --toolchain`", environment.selector()),
-            };
-            return Err(InstallError::NeedsToolchain { package: package.name.clone(), command }.into());
-        }
-        Ok(has_cuda_sources)
+    /// torch refuses to set up a CUDA extension without nvcc, so this comes before anything is compiled.
+    fn needs_toolchain(&self, package: &PypiPackage, output: &UvOutput) -> Option<InstallError> {
+        let environment = &self.generation.environment;
+        let command = match self.generation.record.parent {
+            None if environment.project.is_none() => "run `cuenv create` again with --toolchain".into(),
+            _ => format!("run `cuenv add{} --toolchain`", environment.selector()),
+        };
+        let lacks_nvcc = output.build_trouble() == Trouble::NeedsCompiler && Nvcc::find(&self.variables).is_none();
+        (lacks_nvcc && cuda_builds::is_forced(&self.variables))
+            .then(|| InstallError::NeedsToolchain { package: package.name.clone(), command })
     }
 
     fn on_disk(&self, package: &PypiPackage, source: &OsStr) -> Result<PathBuf> {
@@ -243,7 +240,7 @@ impl<'a> Builder<'a> {
             direct_url::correct(&site_packages, package, self.installation.inputs)?;
             return Ok(false);
         }
-        let has_cuda_sources = self.require_nvcc(package, source)?;
+        let has_cuda_sources = self.has_cuda_sources(package, source)?;
         // uv's own cache does not know which torch a wheel was built against, so the wheel goes into cuenv's.
         let unpacked = self.require(package, self.build_wheel(package, source, Isolation::InEnvironment)?)?;
         files::remove(&cached)?;
@@ -258,7 +255,7 @@ impl<'a> Builder<'a> {
         let mut installed = self.isolated(|isolation| self.uv_install(package, tree, isolation))?;
         let mut has_cuda_sources = false;
         if installed.as_ref().is_err_and(UvOutput::needs_environment) {
-            has_cuda_sources = self.require_nvcc(package, tree)?;
+            has_cuda_sources = self.has_cuda_sources(package, tree)?;
             installed = self.uv_install(package, tree, Isolation::InEnvironment)?;
         }
         // The last setuptools for Python 3.6 cannot make an editable wheel, but pip can drive it the old way.
@@ -402,6 +399,9 @@ impl<'a> Builder<'a> {
     /// Turns a failed build into the error, and keeps its log.
     fn require<T>(&self, package: &PypiPackage, result: ToolResult<T>) -> Result<T> {
         result.map_err(|output| {
+            if let Some(error) = self.needs_toolchain(package, &output) {
+                return error.into();
+            }
             let mut hint = output.build_trouble().help().map(|help| help.to_string()).unwrap_or_default();
             let log = self.context().folders.in_cache(CachePart::BuildLogs).join(format!(
                 "{}-{}.log",

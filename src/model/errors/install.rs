@@ -83,7 +83,10 @@ pub enum InstallError {
     ToolchainMissing { cuda: CudaVersion, hint: String },
 
     #[error("{package} has CUDA code to compile, and there is no toolchain with nvcc")]
-    #[diagnostic(code("toolchain-missing"), help("{command}; or, to build it for the CPU alone, set FORCE_CUDA=0"))]
+    #[diagnostic(
+        code("build-failed"),
+        help("{command}; or, if it has a build for the CPU alone, set FORCE_CUDA=0 for that")
+    )]
     NeedsToolchain { package: String, command: String },
 
     #[error("{problem}")]
