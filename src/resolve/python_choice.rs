@@ -21,7 +21,7 @@ use crate::{
 
 /// Each costs a solve, and perhaps a download of that Python.
 const PYTHONS_TRIED: usize = 4;
-const OLDEST_MINOR: u32 = 6;
+pub const OLDEST_MINOR: u32 = 6;
 /// 3.12 dropped distutils, and with it many old `setup.py` files.
 const LAST_MINOR_WITH_DISTUTILS: u32 = 11;
 /// 2 October 2023.

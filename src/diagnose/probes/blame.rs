@@ -15,18 +15,19 @@ use crate::{
         python_output,
     },
     model::{error::Result, fix::Owner, pip_input::PipInput, pip_requirement::PipRequirement, version::Version},
-    resolve::releases::{self, Release},
+    resolve::{
+        python_choice::OLDEST_MINOR,
+        releases::{self, Release},
+    },
     sources::context::Context,
     util::paths,
 };
-
-const OLDEST_MINOR: u32 = 6;
 
 pub fn add_to(facts: &mut Facts, context: &Context) -> Result<()> {
     if facts.package_runs().iter().all(|one| one.run.failures.is_empty()) {
         return Ok(());
     }
-    let owners = Owners::read(facts)?;
+    let owners = Owners::read(facts);
     let has_dates = knows_the_index(facts, context);
     let python = facts.layout.facts.version.clone().unwrap_or_default();
     let platform = facts.platform();
@@ -79,8 +80,8 @@ struct Owners {
 }
 
 impl Owners {
-    fn read(facts: &Facts) -> Result<Self> {
-        let files = PackageFiles::read(facts)?;
+    fn read(facts: &Facts) -> Self {
+        let files = PackageFiles::read(facts);
         let mut owners = Self::default();
         for (owner, found) in &files.distributions {
             let code = files.files_of(found).into_iter().filter(|file| paths::has_extension(file, "py"));
@@ -90,7 +91,7 @@ impl Owners {
                 .extend(files.modules_of(found).into_iter().flatten().map(|module| (module, owner.clone())));
             owners.direct.extend((!owner.is_conda() && found.is_direct()).then(|| owner.name.clone()));
         }
-        Ok(owners)
+        owners
     }
 
     fn of_file(&self, file: &Path) -> Option<&Owner> {

@@ -1,6 +1,7 @@
 //! Which packages to import, and by which modules. Nothing is run.
 
 use std::{
+    cell::OnceCell,
     collections::{BTreeSet, HashSet},
     path::{Path, PathBuf},
 };
@@ -40,13 +41,13 @@ const STRAYS: [&str; 16] = [
 /// The packages of an environment, as their installers recorded them.
 pub struct PackageFiles<'a> {
     facts: &'a Facts,
-    conda: Vec<CondaPackage>,
+    conda: OnceCell<Vec<CondaPackage>>,
     /// Each Python distribution, under the name by which it was installed.
     pub distributions: Vec<(Owner, Distribution)>,
 }
 
 impl<'a> PackageFiles<'a> {
-    pub fn read(facts: &'a Facts) -> Result<Self> {
+    pub fn read(facts: &'a Facts) -> Self {
         let mut distributions: Vec<(Owner, Distribution)> = Vec::new();
         for listed in &facts.inventory.distributions {
             let installer = if listed.is_from_conda { Installer::Conda } else { Installer::Pip };
@@ -55,7 +56,12 @@ impl<'a> PackageFiles<'a> {
                 distributions.extend(Distribution::at(listed.path.clone()).map(|found| (owner, found)));
             }
         }
-        Ok(Self { facts, conda: installed::conda_packages(&facts.subject.prefix)?, distributions })
+        Self { facts, conda: OnceCell::new(), distributions }
+    }
+
+    /// Seldom needed in cuenv's own environments. The inventory has already failed on a record that cannot be read.
+    fn conda(&self) -> &[CondaPackage] {
+        self.conda.get_or_init(|| installed::conda_packages(&self.facts.subject.prefix).unwrap_or_default())
     }
 
     /// The conda and PyPI names of what the manifest lists; in another tool's environment, of what the user installed.
@@ -94,12 +100,13 @@ impl<'a> PackageFiles<'a> {
         let typed =
             requests.flat_map(|line| line.split(['\'', '"']).skip(1).step_by(2)).map(package_names::leading_name);
         let required: HashSet<_> = self
-            .conda
+            .conda()
             .iter()
             .flat_map(|package| &package.depends)
             .map(|line| package_names::leading_name(line))
             .collect();
-        let unrequired = self.conda.iter().map(|package| package.name.clone()).filter(|name| !required.contains(name));
+        let unrequired =
+            self.conda().iter().map(|package| package.name.clone()).filter(|name| !required.contains(name));
         Ok(typed.chain(unrequired).collect())
     }
 
@@ -109,7 +116,7 @@ impl<'a> PackageFiles<'a> {
         let mut files: Vec<_> = found.recorded_files().unwrap_or_default().into_iter().map(|file| file.path).collect();
         if files.is_empty() {
             let metadata = format!("site-packages/{}", found.folder_name());
-            let owner = self.conda.iter().find(|package| package.files.iter().any(|file| file.contains(&metadata)));
+            let owner = self.conda().iter().find(|package| package.files.iter().any(|file| file.contains(&metadata)));
             let prefix = self.facts.real(&self.facts.subject.prefix);
             files = owner.iter().flat_map(|package| &package.files).map(|file| prefix.join(file)).collect();
         }

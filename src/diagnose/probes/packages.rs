@@ -20,7 +20,7 @@ const USUAL_SECONDS: u64 = 300;
 
 /// With `only_cuda`, just those that use the GPU.
 pub fn import_all(facts: &Facts, python: &PythonProbes, catalog: &Catalog, only_cuda: bool) -> Result<Vec<PackageRun>> {
-    let files = PackageFiles::read(facts)?;
+    let files = PackageFiles::read(facts);
     let wanted = files.wanted_names()?;
     let main = facts.inventory.framework.as_ref().map_or("", |framework| &framework.name);
     let has_cuda = facts.runtime().is_some() && !facts.subject.managed.as_ref().is_some_and(|own| own.cpu_on_purpose);

@@ -13,7 +13,7 @@ use crate::{
             CheckId::{Collectives, Compile},
             Finding, Severity,
         },
-        fix::{Action, Fix},
+        fix::Action,
         gpu::Gpu,
         pip_requirement::PipRequirement,
     },
@@ -42,21 +42,15 @@ fn compile(facts: &Facts, catalog: &Catalog, deep: &Deep) -> Option<Finding> {
     let run = deep.compiler.as_ref()?;
     let failure = run.failures.first();
     let error = |message: &str| Finding::error(Compile, Code::TorchCompileFailed, message);
-    let from_system =
-        |packages: &str| Action::run_as_root(format!("sudo apt install {packages}")).why("on Debian and Ubuntu");
     let series = facts.layout.facts.version.clone().unwrap_or_default().series();
     // What really ran outranks what seems to be missing.
     let may_lack_tools = run.facts.has_compile && (failure.is_some() || run.facts.computed.is_empty());
     let finding = if may_lack_tools && run.facts.c_compiler.is_none() {
-        let fix: Fix = if facts.inventory.is_conda_prefix() {
-            Action::all_from_conda_forge(&["gcc", "gxx"]).into()
-        } else {
-            from_system("gcc g++")
-        };
+        let fix = remedies::system_packages(facts, &["gcc", "gxx"], "gcc g++");
         error("torch.compile and Triton need a C compiler, and there is none").fix(fix)
     } else if may_lack_tools && !run.facts.has_python_header {
         error("torch.compile and Triton need Python.h, which this Python lacks")
-            .fix(from_system(&format!("python{series}-dev")))
+            .fix(remedies::from_apt(&format!("python{series}-dev")))
     } else if run.failures.iter().any(python_output::blames_the_python) {
         let older = PipRequirement::built_in(&format!("python<{series}"));
         error(&format!("this torch does not compile under Python {series}"))

@@ -68,12 +68,12 @@ pub fn known_faults(facts: &Facts, catalog: &Catalog, gpu: &Gpu) -> Vec<Finding>
         .and_then(|release| facts.inventory.distribution(&release.name))
         .is_some_and(|found| !found.is_from_conda);
     let mut parts = Parts::new(release.as_ref(), runtime, is_wheel.then_some(Route::Wheels));
-    for library in origins::libraries(facts) {
-        parts = parts.with_library(&library.name, library.version.map(Version::of));
+    let libraries = origins::libraries(facts);
+    for library in &libraries {
+        parts = parts.with_library(&library.name, library.version.as_ref().map(Version::of));
     }
     let mut faults = catalog.gpu_faults.findings(&parts, gpu);
-    let is_condas =
-        origins::libraries(facts).iter().any(|library| library.name == "cudnn" && library.origin == Origin::Conda);
+    let is_condas = libraries.iter().any(|library| library.name == "cudnn" && library.origin == Origin::Conda);
     for fix in faults.iter_mut().flat_map(|fault| &mut fault.fixes) {
         if let Action::Install { name, versions, .. } = &fix.action
             && name.starts_with("nvidia-cudnn")

@@ -82,7 +82,11 @@ fn explain(facts: &Facts, catalog: &Catalog, one: &PackageRun, failure: &Failure
     if let Some(row) = known_row(facts, catalog, one) {
         return match &row.bound {
             Some(bound) => error(Code::PackageBroken, &row.why).fix(remedies::bound(facts, catalog, bound)),
-            None => error(Code::SystemLibraryMissing, &row.why).fix(system_library(facts, row)),
+            None => error(Code::SystemLibraryMissing, &row.why).fix(remedies::system_packages(
+                facts,
+                &row.conda,
+                row.apt.as_deref().unwrap_or_default(),
+            )),
         };
     }
     let signs = python_output::import_signs(failure);
@@ -117,14 +121,6 @@ fn explain(facts: &Facts, catalog: &Catalog, one: &PackageRun, failure: &Failure
             .evidence(&failure.place)
             .advice(format!("no other package is to blame: take another release of {}", package.name)),
     }
-}
-
-fn system_library(facts: &Facts, row: &Breakage) -> Fix {
-    if facts.inventory.is_conda_prefix() {
-        return Action::all_from_conda_forge(&row.conda).into();
-    }
-    Action::run_as_root(format!("sudo apt install {}", row.apt.as_deref().unwrap_or_default()))
-        .why("on Debian and Ubuntu")
 }
 
 /// One that the table does not know.

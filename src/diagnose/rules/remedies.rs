@@ -47,6 +47,15 @@ pub fn bound(facts: &Facts, catalog: &Catalog, wanted: &PipRequirement) -> Fix {
     }
 }
 
+/// conda-forge's packages where there is a conda prefix to take them, else the system's.
+pub fn system_packages(facts: &Facts, in_conda: &[impl ToString], in_apt: &str) -> Fix {
+    if facts.inventory.is_conda_prefix() { Action::all_from_conda_forge(in_conda).into() } else { from_apt(in_apt) }
+}
+
+pub fn from_apt(packages: &str) -> Fix {
+    Action::run_as_root(format!("sudo apt install {packages}")).why("on Debian and Ubuntu")
+}
+
 /// For a step that ran out of time.
 pub fn wait_longer(facts: &Facts, seconds: u64, why: &str) -> Fix {
     const LIMIT: &str = "CUENV_CHECK_TIMEOUT";

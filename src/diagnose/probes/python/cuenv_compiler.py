@@ -10,7 +10,7 @@ import tempfile
 from typing import Any, List
 
 from cuenv_report import Request, attempt, compare, emit, readable
-from cuenv_torch import flat
+from cuenv_torch import flat, fused
 
 # Triton reads a kernel's source from its file.
 TRITON_KERNEL = """import triton
@@ -32,10 +32,6 @@ def report_tools() -> None:
         c_compiler=compiler and readable(compiler),
         has_python_header=any(os.path.isfile(os.path.join(folder, "Python.h")) for folder in folders),
     )
-
-
-def fused(values: Any) -> Any:
-    return (values * 2 + 1).sigmoid() * values
 
 
 def through_triton(values: Any, folder: str) -> List[float]:

@@ -14,6 +14,10 @@ def flat(tensor: Any) -> List[float]:
     return [float(value) for value in tensor.detach().cpu().contiguous().view(-1).tolist()]
 
 
+def fused(values: Any) -> Any:
+    return (values * 2 + 1).sigmoid() * values
+
+
 def operations(torch: Any, gpu_major: int) -> Dict[str, Callable[[str], List[float]]]:
     torch.manual_seed(0)
     left, right = torch.randn(64, 64), torch.randn(64, 64)
@@ -23,9 +27,6 @@ def operations(torch: Any, gpu_major: int) -> Dict[str, Callable[[str], List[flo
         weights = filters.clone().to(device).requires_grad_()
         torch.nn.functional.conv2d(images.to(device), weights).pow(2).sum().backward()
         return flat(weights.grad)
-
-    def fused(values: Any) -> Any:
-        return (values * 2 + 1).sigmoid() * values
 
     def compiled(device: str) -> List[float]:
         values = left.to(device)
