@@ -154,6 +154,42 @@ Python packages:
     symptom: A package that is installed raises an error, crashes or hangs when it is imported or first used.
     cause: It was written for another version of something that it uses, and its metadata does not say so.
     fix: Bound the package that the finding blames.
+  - code: module-missing
+    symptom: "`No module named …`, from the project's own code."
+    cause: It imports a package that is not listed, a folder that is not on Python's path, or a part that is not built.
+    fix: Add the package or the folder that the finding names. A package is never guessed from a module's name.
+  - code: name-missing
+    symptom: "`cannot import name …` or `module … has no attribute …`, from the project's own code."
+    cause: It was written for another release of that package.
+    fix: Take a release that has the name, or change the line that the finding gives.
+  - code: code-invalid
+    symptom: "`SyntaxError`, or an entry point that cannot be read."
+    cause: The file is Python 2, is for another Python 3, has a mistake, or is gone.
+    fix: Take the Python that the finding names, or change that line.
+  - code: submodule-missing
+    symptom: "`No module named …`, and an empty folder in the repository."
+    cause: The repository was cloned without its submodules.
+    fix: "`git submodule update --init --recursive`"
+  - code: import-needs-gpu
+    symptom: "`Found no NVIDIA driver`, before the program has done anything."
+    cause: A module asks for the GPU while it is imported.
+    fix: Run it where there is a GPU.
+  - code: nvcc-needed
+    symptom: "`CUDA_HOME environment variable is not set`, or an extension that is not compiled with GPU support."
+    cause: The project compiles CUDA code, and there is no nvcc for its framework's CUDA.
+    fix: Set `toolchain:`. Before CUDA 12, that takes the nvidia channel or a toolkit on the system.
+  - code: command-failed
+    symptom: The command given to `--try` does not exit with 0.
+    cause: Its output says; cuenv knows no package to blame.
+    fix: Run it with `cuenv run`, and read its output.
+  - code: requirement-left-out
+    symptom: A package that the repository lists is not in `cuenv.yaml`.
+    cause: It cannot be reached, solved, built or imported here.
+    fix: Add it with `cuenv add`, if you need the part of the code that uses it.
+  - code: package-demanding
+    symptom: A package takes very long to install, or fails to.
+    cause: It compiles CUDA code, or fetches files from another host.
+    fix: Provide what the message names.
   - code: system-library-missing
     symptom: "`libGL.so.1: cannot open shared object file`, or the same of libsndfile, FFmpeg or MPI."
     cause: A wheel counts on a library that this system lacks.

@@ -100,12 +100,6 @@ impl KnownPackages {
     }
 }
 
-/// The package that is known to provide a module. Nothing is guessed from a name, which anyone can register.
-pub fn provider_of(module: &str) -> Option<&'static str> {
-    let rows = include_str!("../../data/modules.tsv").lines().filter_map(|row| row.split_once('\t'));
-    rows.into_iter().find(|(known, _)| *known == module).map(|(_, package)| package)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

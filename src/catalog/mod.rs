@@ -12,6 +12,7 @@ pub mod known_packages;
 pub mod libraries;
 pub mod lookup;
 pub mod makers;
+pub mod modules;
 pub mod other_templates;
 pub mod record_patches;
 pub mod template_file;

@@ -50,7 +50,7 @@ pub fn status_of_checks(are_acceptable: bool) -> u8 {
 pub fn status_of(error: &Error) -> u8 {
     match error.root() {
         Error::Usage(_) | Error::Input(_) => BAD_USAGE,
-        Error::Misfit(_) | Error::BenchFailed { .. } => CHECK_FAILED,
+        Error::Misfit(_) | Error::GaveUp(_) | Error::BenchFailed { .. } => CHECK_FAILED,
         Error::CommandNotRunnable { .. } => NOT_RUNNABLE,
         Error::CommandNotFound { .. } | Error::NotInEnvironment { .. } => NOT_FOUND,
         Error::Interrupted => INTERRUPTED,

@@ -10,10 +10,12 @@ use crate::{
             from_deep::Reduced,
             from_disk::InstalledFramework,
             from_packages::PackageRun,
+            from_project::Fault,
         },
         origins::{self, Origin},
         rules::gpu_rules,
     },
+    discover::python::reach::Need,
     model::{
         error::Result,
         finding::{CheckId, Finding},
@@ -47,6 +49,8 @@ pub fn of(facts: &Facts, findings: &[Finding]) -> Vec<Check> {
     let mut ids = CheckId::ALWAYS.to_vec();
     // Facts that an earlier release saved know nothing of packages.
     ids.retain(|id| *id != CheckId::Packages || facts.packages.is_some());
+    ids.extend(facts.project.as_ref().map(|_| CheckId::Project));
+    ids.sort();
     ids.extend(facts.deep.iter().flat_map(|_| [CheckId::Compile, CheckId::Collectives]));
     ids.extend(compiles.then_some(CheckId::Toolchain));
     let mut checks = Vec::new();
@@ -103,6 +107,7 @@ fn proof(facts: &Facts, id: CheckId, findings: &[&Finding], earlier: &[Check]) -
         CheckId::Libraries => libraries(facts),
         CheckId::Import => import(facts),
         CheckId::Packages => packages(facts),
+        CheckId::Project => project(facts),
         CheckId::Driver => {
             Ok(facts.driver.facts.driver().map_or("the driver starts".into(), |driver| driver.to_string()))
         }
@@ -192,6 +197,20 @@ fn packages(facts: &Facts) -> Proof {
         detail if facts.package_runs().iter().all(|one| one.run.facts.is_usable) => Ok(detail),
         detail => Err(detail),
     }
+}
+
+fn project(facts: &Facts) -> Proof {
+    let run = facts.project.as_ref().ok_or("there are no entry points")?;
+    let found = run.found.ok_or("Python or the framework does not start")?;
+    let is_needed = |fault: &Fault| fault.reference.as_ref().is_none_or(|reference| reference.need == Need::Required);
+    let reached = format!("{} that {} reach", text::count(run.wanted, "name"), text::some_of(&run.entries));
+    if run.faults.iter().any(is_needed) {
+        return Err(format!("only {found} of the {reached} could be looked for here"));
+    }
+    let names =
+        if found == run.wanted { format!("found the {reached}") } else { format!("found {found} of the {reached}") };
+    let parts = (!run.entries.is_empty()).then_some(names).into_iter();
+    Ok(text::join(parts.chain(run.command.iter().map(|command| format!("`{command}` succeeded"))), "; "))
 }
 
 fn arch(facts: &Facts) -> Proof {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::{catalog::known_packages, diagnose::facts::probe_run::Failure, model::cuda::CudaVersion, regex};
+use crate::{catalog::modules, diagnose::facts::probe_run::Failure, model::cuda::CudaVersion, regex};
 
 /// A cause that the error of an import gives away.
 #[derive(Debug, Clone, PartialEq)]
@@ -109,6 +109,15 @@ pub fn step(failure: &Failure) -> Step<'_> {
     }
 }
 
+/// The last traceback that a program printed: its files and lines, the outermost first, and its error.
+pub fn last_traceback(printed: &str) -> Option<(Vec<(String, usize)>, String)> {
+    let (_, traceback) = printed.rsplit_once("Traceback (most recent call last):\n")?;
+    let frames = regex!(r#"(?m)^  File "([^<"][^"]*)", line ([0-9]+)"#).captures_iter(traceback);
+    let frames = frames.filter_map(|found| Some((found[1].to_string(), found[2].parse().ok()?))).collect();
+    let error = traceback.lines().skip_while(|line| line.starts_with(' ')).take(20);
+    Some((frames, error.collect::<Vec<_>>().join("\n")))
+}
+
 /// The module that was not found.
 pub fn missing_module(failure: &Failure) -> Option<&str> {
     Some(regex!(r"No module named '([\w.]+)'").captures(&failure.error)?.get(1)?.as_str())
@@ -116,7 +125,7 @@ pub fn missing_module(failure: &Failure) -> Option<&str> {
 
 /// The PyPI name of that module, where it is known.
 pub fn missing_package(failure: &Failure) -> Option<&str> {
-    known_packages::provider_of(missing_module(failure)?)
+    modules::provider_of(missing_module(failure)?)
 }
 
 /// The module that is missing, or that lacks a name which was asked of it.

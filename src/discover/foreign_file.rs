@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use jiff::civil::Date;
+use rattler_conda_types::Subdir;
 
 use crate::{
     catalog::fit::Fit,
     discover::{
-        formats::{any_format, declared::Declared},
+        formats::{any_format, declared::Declared, prefix},
         intent::Intent,
         repairer::{self, Repairer},
         repairs::Repairs,
@@ -19,6 +20,9 @@ use crate::{
     util::{paths, process, text_file, variables::Variables},
 };
 
+pub const GIVEN_TEMPLATE: &str = "--template was given";
+
+#[derive(Debug, Clone, Default)]
 pub struct Revived {
     pub manifest: Manifest,
     /// What the file says, before any repair.
@@ -33,6 +37,29 @@ pub struct Revived {
 }
 
 impl Revived {
+    /// Repairs what was declared, for the first of `templates`. Paths will start from `project`, or be absolute.
+    pub fn of(
+        mut declared: Declared,
+        intent: Intent,
+        templates: Vec<Template>,
+        why_template: Option<String>,
+        project: Option<&Path>,
+        platform: Subdir,
+    ) -> Result<Self> {
+        let repairer =
+            Repairer { declared: &mut declared, intent: &intent, template: templates.first(), why_template, platform };
+        let pythons = repairer.repair()?;
+        let Declared { mut manifest, pip, is_export, repairs, .. } = declared;
+        for line in pip.flattened_in(&manifest.base) {
+            let line = line.rebased(&manifest.base, project.unwrap_or("".as_ref()));
+            if !manifest.pip.contains(&line) {
+                manifest.pip.push(line);
+            }
+        }
+        manifest.base = project.unwrap_or("/".as_ref()).into();
+        Ok(Self { manifest, intent, templates, repairs, is_export, pythons })
+    }
+
     pub fn set_python(&mut self, version: &Version) -> Result<()> {
         for requirement in self.manifest.conda.iter_mut().filter(|requirement| requirement.is_python()) {
             *requirement = CondaRequirement::python(version)?;
@@ -42,7 +69,7 @@ impl Revived {
 }
 
 pub struct ForeignFile<'a> {
-    /// A file, or `-` for standard input.
+    /// A file, a conda environment or a venv, or `-` for standard input.
     pub source: &'a Path,
     /// The folder that `source` starts from.
     pub directory: &'a Path,
@@ -61,7 +88,7 @@ impl ForeignFile<'_> {
             repairer::choose_python_for_markers(&mut declared, fit)?;
         }
         let intent = Intent::of(&declared, fit.platform);
-        let is_template_given = self.template.is_some();
+        let why_template = self.template.as_ref().map(|_| GIVEN_TEMPLATE.into());
         let templates = match (self.template, declared.manifest.template_ref()) {
             (Some(given), _) => vec![given],
             (None, Some(TemplateRef::Name(name))) => {
@@ -74,24 +101,7 @@ impl ForeignFile<'_> {
                 intent.templates(declared.asked(fit.platform), fit)
             }
         };
-        let repairer = Repairer {
-            declared: &mut declared,
-            intent: &intent,
-            template: templates.first(),
-            is_template_given,
-            platform: fit.platform,
-        };
-        let pythons = repairer.repair()?;
-
-        let Declared { mut manifest, pip, is_export, repairs, .. } = declared;
-        for line in pip.flattened() {
-            let line = line.rebased(&manifest.base, self.project.unwrap_or("".as_ref()));
-            if !manifest.pip.contains(&line) {
-                manifest.pip.push(line);
-            }
-        }
-        manifest.base = self.project.unwrap_or("/".as_ref()).into();
-        Ok(Revived { manifest, intent, templates, repairs, is_export, pythons })
+        Revived::of(declared, intent, templates, why_template, self.project, fit.platform)
     }
 
     fn declared(&self, fit: &Fit, variables: &Variables) -> Result<Declared> {
@@ -105,6 +115,8 @@ impl ForeignFile<'_> {
                 fit.platform,
                 fit.catalog,
             )?
+        } else if prefix::is_environment(&path) {
+            prefix::read(&path)?
         } else {
             let folder = path.parent().unwrap_or(self.directory);
             any_format::read(

@@ -1,6 +1,9 @@
 //! What is installed in a prefix, read from the records that conda and pip leave.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use rayon::prelude::*;
@@ -9,6 +12,7 @@ use url::Url;
 
 use crate::{
     model::{error::Result, package_names, version::Version},
+    regex,
     util::{files, paths},
 };
 
@@ -87,6 +91,11 @@ impl Distribution {
         Ok(self.read("INSTALLER")?.unwrap_or_default().trim().into())
     }
 
+    /// Only pip marks that reliably.
+    pub fn is_marked_as_requested(&self) -> bool {
+        self.path.join("REQUESTED").exists() && self.installer().is_ok_and(|tool| tool == "pip")
+    }
+
     /// The values of one header of its metadata, such as `Requires-Dist`.
     pub fn metadata(&self, header: &str) -> Result<Vec<String>> {
         let text = match self.read("METADATA")? {
@@ -157,6 +166,29 @@ pub fn conda_records(prefix: &Path) -> Result<Vec<PathBuf>> {
     let mut records = files::entries(&prefix.join("conda-meta"))?;
     records.retain(|path| paths::has_extension(path, "json"));
     Ok(records)
+}
+
+/// The names that were typed for conda, as its history has them.
+pub fn typed_in_history(prefix: &Path) -> Result<Vec<String>> {
+    let history = files::read_if_present(&prefix.join("conda-meta/history"))?.unwrap_or_default();
+    let requests = history.lines().filter(|line| regex!(r"^# (update|install|create) specs").is_match(line));
+    Ok(requests.flat_map(|line| line.split(['\'', '"']).skip(1).step_by(2)).map(package_names::leading_name).collect())
+}
+
+/// The names of those that no other needs.
+pub fn unrequired(packages: &[CondaPackage]) -> Vec<String> {
+    let required: HashSet<_> =
+        packages.iter().flat_map(|package| &package.depends).map(|line| package_names::leading_name(line)).collect();
+    packages.iter().map(|package| package.name.clone()).filter(|name| !required.contains(name)).collect()
+}
+
+/// The names that these require, their extras aside.
+pub fn required_by<'a>(distributions: impl Iterator<Item = &'a Distribution>) -> HashSet<String> {
+    let requirements = distributions.flat_map(|found| found.metadata("Requires-Dist").unwrap_or_default());
+    requirements
+        .filter(|line| !line.contains("extra =="))
+        .map(|line| package_names::normalize(&package_names::leading_name(&line)))
+        .collect()
 }
 
 /// A JSON file there that is no package's record is left out.

@@ -46,6 +46,8 @@ pub const KEYS: &[&str] = &[
     "as-of",
     "toolchain",
     "patches",
+    "entry",
+    "paths",
     "prefix",
 ];
 pub const PLATFORMS: [Subdir; 3] = [Subdir::Linux64, Subdir::Win64, Subdir::LinuxAarch64];
@@ -151,6 +153,8 @@ impl Parser<'_> {
             }
             "variables" => manifest.variables = self.variables(value)?,
             "patches" => manifest.patches = self.patches(value)?,
+            "entry" => manifest.entry = self.each(value, |item| Ok(self.text(item)?.into()))?,
+            "paths" => manifest.paths = self.paths(value)?,
             // `format` was read already, and `prefix` is where `conda env export` found the environment.
             _ => {}
         }
@@ -181,14 +185,7 @@ impl Parser<'_> {
         };
         let mut variables = BTreeMap::new();
         for (key, value) in pairs {
-            let name = self.text(key)?;
-            if !variables::is_name(name) {
-                return Err(self.mistake(
-                    key,
-                    format!("`{name}` is not a variable name"),
-                    "use letters, digits and underscores",
-                ));
-            }
+            let name = self.variable_name(key)?;
             let text = match &value.value {
                 Value::Null => "",
                 Value::Text(text) if !text.contains('\0') => text,
@@ -199,6 +196,31 @@ impl Parser<'_> {
             variables.insert(name.into(), text.into());
         }
         Ok(variables)
+    }
+
+    fn variable_name<'n>(&self, key: &'n Node) -> Result<&'n str> {
+        let name = self.text(key)?;
+        if !variables::is_name(name) {
+            return Err(self.mistake(
+                key,
+                format!("`{name}` is not a variable name"),
+                "use letters, digits and underscores",
+            ));
+        }
+        Ok(name)
+    }
+
+    fn paths(&self, node: &Node) -> Result<BTreeMap<String, Vec<String>>> {
+        let Value::Map(pairs) = &node.value else {
+            return Err(self.mistake(node, "expected variables and folders", "write `paths: {PYTHONPATH: [src]}`"));
+        };
+        let folder = |item: &Node| match self.text(item)? {
+            text if text.contains('\0') => {
+                Err(self.mistake(item, "expected text without NUL characters", "correct it"))
+            }
+            text => Ok(text.to_string()),
+        };
+        pairs.iter().map(|(key, value)| Ok((self.variable_name(key)?.into(), self.each(value, folder)?))).collect()
     }
 
     fn patches(&self, node: &Node) -> Result<BTreeMap<String, String>> {

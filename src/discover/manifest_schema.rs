@@ -42,6 +42,11 @@ struct File {
     toolchain: Option<bool>,
     /// For each package, a unified diff to apply to it. `cuenv patch` writes them.
     patches: Option<BTreeMap<String, String>>,
+    /// The scripts and notebooks that the `project` check starts from.
+    entry: Option<OneOrMany<String>>,
+    /// For each variable, folders to put in front of what it holds. They start from this file.
+    #[schemars(extend("propertyNames" = {"pattern": "^[A-Za-z_][A-Za-z0-9_]*$"}))]
+    paths: Option<BTreeMap<String, Option<OneOrMany<String>>>>,
     /// Written by `conda env export`; it has no effect.
     prefix: Option<String>,
 }

@@ -109,7 +109,12 @@ impl ManifestText {
     }
 
     fn find(list: List, root: &Node, identity: &str) -> Option<(Node, Node)> {
-        let is_it = |item: &&Node| item.text().is_some_and(|text| list.identity(text) == identity);
+        Self::find_where(list, root, |text| list.identity(text) == identity)
+    }
+
+    /// The list that holds the entry, and the entry.
+    fn find_where(list: List, root: &Node, suits: impl Fn(&str) -> bool) -> Option<(Node, Node)> {
+        let is_it = |item: &&Node| item.text().is_some_and(&suits);
         list.in_file(root)
             .into_iter()
             .find_map(|(_, value)| Some((value.clone(), value.items().iter().chain([value]).find(is_it)?.clone())))
@@ -200,28 +205,44 @@ impl ManifestText {
     pub fn remove(&mut self, list: List, entry: &str) -> Result<bool> {
         let mut removed = false;
         while let Some((holder, item)) = Self::find(list, &self.root()?, &list.identity(entry)) {
-            let start = item.start.offset;
-            let end = self.end(&item);
-            if holder.text().is_some() {
-                self.splice(start..end, "");
-            } else if self.is_flow(&holder) {
-                // The parser refuses an empty list whose bracket closes in the first column.
-                if holder.items().len() == 1 && holder.end.column == 1 {
-                    self.splice(holder.end.offset..holder.end.offset, " ");
-                }
-                let following = end + self.0[end..].iter().take_while(|c| matches!(c, ' ' | ',')).count();
-                let leading = if self.0[end..following].contains(&',') {
-                    0
-                } else {
-                    self.0[..start].iter().rev().take_while(|c| matches!(c, ' ' | ',')).count()
-                };
-                self.splice(start - leading..following, "");
-            } else {
-                self.splice(self.line_start(start)..self.next_line(end), "");
-            }
+            self.remove_item(&holder, &item);
             removed = true;
         }
         Ok(removed)
+    }
+
+    /// Changes or removes just this entry, though others may be for the same package.
+    pub fn replace(&mut self, list: List, old: &str, new: Option<&str>) -> Result<()> {
+        let root = self.root()?;
+        let exact = Self::find_where(list, &root, |text| text.trim() == old);
+        match (exact.or_else(|| Self::find(list, &root, &list.identity(old))), new) {
+            (Some((_, item)), Some(new)) => self.splice(item.start.offset..self.end(&item), &scalar(new)),
+            (Some((holder, item)), None) => self.remove_item(&holder, &item),
+            (None, _) => return Err(EnvironmentError::CannotEdit.into()),
+        }
+        Ok(())
+    }
+
+    fn remove_item(&mut self, holder: &Node, item: &Node) {
+        let start = item.start.offset;
+        let end = self.end(item);
+        if holder.text().is_some() {
+            self.splice(start..end, "");
+        } else if self.is_flow(holder) {
+            // The parser refuses an empty list whose bracket closes in the first column.
+            if holder.items().len() == 1 && holder.end.column == 1 {
+                self.splice(holder.end.offset..holder.end.offset, " ");
+            }
+            let following = end + self.0[end..].iter().take_while(|c| matches!(c, ' ' | ',')).count();
+            let leading = if self.0[end..following].contains(&',') {
+                0
+            } else {
+                self.0[..start].iter().rev().take_while(|c| matches!(c, ' ' | ',')).count()
+            };
+            self.splice(start - leading..following, "");
+        } else {
+            self.splice(self.line_start(start)..self.next_line(end), "");
+        }
     }
 
     /// Names a package's patch, or with no `file` takes it out.
@@ -273,7 +294,7 @@ impl ManifestText {
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         match self.root()?.pair(key) {
             Some((name, old)) => {
-                let end = if old.text().is_some() { self.end(old) } else { self.end(name) + 1 };
+                let end = if matches!(old.value, Value::Null) { self.end(name) + 1 } else { self.end(old) };
                 self.splice(name.start.offset..end, &format!("{key}: {value}"));
             }
             None => self.0.extend(format!("{key}: {value}\n").chars()),

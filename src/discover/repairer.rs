@@ -29,8 +29,8 @@ pub struct Repairer<'a> {
     pub declared: &'a mut Declared,
     pub intent: &'a Intent,
     pub template: Option<&'a Template>,
-    /// Whether the user chose the template, and not the file.
-    pub is_template_given: bool,
+    /// Why this template, where something else than the file has chosen it.
+    pub why_template: Option<String>,
     pub platform: Subdir,
 }
 
@@ -75,13 +75,15 @@ impl<'a> Repairer<'a> {
     fn name_template(&mut self, template: &Template) {
         let asked = self.framework_as_asked();
         let reason = match &self.intent.cuda_from {
-            _ if self.is_template_given => "--template was given".into(),
             Some(source) => format!("the file asks for {asked}, and {source} gives the CUDA version"),
             None if self.intent.is_from_pip => format!("the file asks pip for {asked} and names no CUDA"),
             None => format!("the file asks for {asked} and pins no CUDA, which lets conda take a CPU build"),
         };
         let Declared { manifest, repairs, .. } = self.declared;
-        repairs.add(format!("template: {} ({})", template.name, template.summary()), reason);
+        repairs.add(
+            format!("template: {} ({})", template.name, template.summary()),
+            self.why_template.as_ref().unwrap_or(&reason),
+        );
         manifest.set_template(&template.name);
         manifest.cuda = None;
         // The author's other wheels were built beside the framework's wheel.
@@ -268,7 +270,7 @@ pub fn choose_python_for_markers(declared: &mut Declared, fit: &Fit) -> Result<(
     Ok(())
 }
 
-fn all_pythons() -> Vec<Version> {
+pub fn all_pythons() -> Vec<Version> {
     embedded::python_range(&format!("{OLDEST_PYTHON}-3.14"))
 }
 

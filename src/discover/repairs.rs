@@ -25,6 +25,16 @@ pub fn with_caution(reason: &str, from_and_to: Option<(Version, Version)>) -> St
     }
 }
 
+pub const OPTIONAL_PART: &str = "it is optional; add what you need from it with `cuenv add`";
+pub const PROJECT_ITSELF: &str = "`cuenv add --pip -- '-e .'` does that";
+
+impl Repair {
+    /// Where a whole repository is read, its code decides on these.
+    pub fn is_about_optional_part(&self) -> bool {
+        [OPTIONAL_PART, PROJECT_ITSELF].contains(&self.reason.as_str())
+    }
+}
+
 impl Repairs {
     pub fn add(&mut self, change: impl AsRef<str>, reason: impl AsRef<str>) {
         self.0.push(Repair { change: redact::text(change.as_ref()), reason: redact::text(reason.as_ref()) });

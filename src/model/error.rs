@@ -109,6 +109,13 @@ pub enum Error {
     #[diagnostic(code("cannot-start"), help("{hint}"))]
     CommandNotRunnable { program: String, reason: io::Error, hint: &'static str },
 
+    /// `up` found nothing that installs.
+    #[error("nothing that was tried installs: {0}")]
+    #[diagnostic(code("gave-up"), help("cuenv.yaml holds the last attempt: correct it, and run `cuenv up` again"))]
+    GaveUp(Box<Error>),
+    #[error("{problem}")]
+    #[diagnostic(code("bisect-failed"), help("{hint}"))]
+    BisectFailed { problem: String, hint: &'static str },
     /// Another error, after the file, line or package that it is about.
     #[error("{place}: {error}")]
     #[diagnostic(forward(error))]
@@ -189,6 +196,12 @@ impl Error {
 
     pub fn is_conflict(&self) -> bool {
         self.conflict().is_some()
+    }
+
+    /// The sources that can be used from here have no such build.
+    pub fn is_unavailable(&self) -> bool {
+        self.allows_another_route()
+            || matches!(self.root(), Self::NoRoute { .. } | Self::Solve(SolveError::NoBuild { .. }))
     }
 
     pub fn is_source_missing(&self) -> bool {

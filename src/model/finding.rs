@@ -25,6 +25,8 @@ pub enum CheckId {
     Libraries,
     Import,
     Packages,
+    /// Only for a project with `entry:`.
+    Project,
     Driver,
     Arch,
     Kernel,

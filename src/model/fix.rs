@@ -54,6 +54,10 @@ pub enum Action {
         template: TemplateName,
         route: Route,
     },
+    /// Takes an earlier or a later release of a package, where it is not known which has what is missing.
+    OtherRelease(String),
+    /// Puts a project's folder on Python's path.
+    AddPath(String),
     // These four are for cuenv's own environments.
     AddToolchain,
     Repair,

@@ -1,6 +1,6 @@
 //! All that pip is asked for, with the includes of requirements files followed.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::{
     model::{
@@ -59,6 +59,12 @@ impl PipInput {
             }
             _ => false,
         })
+    }
+
+    /// `flattened`, with the files of constraints that are in `base` named from there.
+    pub fn flattened_in(&self, base: &Path) -> Vec<PipLine> {
+        let inside = |path: &PathBuf| path.strip_prefix(base).unwrap_or(path).to_path_buf();
+        Self { constraint_files: self.constraint_files.iter().map(inside).collect(), ..self.clone() }.flattened()
     }
 
     /// The same as lines that include no requirements file.

@@ -119,6 +119,30 @@ impl PipRequirement {
         self.rewritten(&format!("{name}{versions}{marker}"))
     }
 
+    /// With only the versions that `other` allows too. `None` if there are none.
+    pub fn narrowed(&self, other: &Self) -> Option<Self> {
+        let (own, others) = (self.versions()?, other.versions()?);
+        // Ranges overlap only if they share a version at or beside one of their edges.
+        let edges = own.iter().chain(others.iter()).map(|clause| clause.version());
+        let just_after = |edge: &pep440_rs::Version| pep440_rs::Version::new([edge.release(), &[0, 0, 1]].concat());
+        let samples: Vec<_> = edges
+            .flat_map(|edge| [edge.clone(), just_after(edge)])
+            .chain([pep440_rs::Version::new([0, 0, 0, 1])])
+            .collect();
+        let is_within = |inner: &VersionSpecifiers, outer: &VersionSpecifiers| {
+            samples.iter().all(|version| !inner.contains(version) || outer.contains(version))
+        };
+        if !samples.iter().any(|version| own.contains(version) && others.contains(version)) {
+            None
+        } else if is_within(own, others) {
+            Some(self.clone())
+        } else if is_within(others, own) {
+            Some(Self { line: other.line.clone().or(self.line.clone()), ..self.with_versions(other.range()).ok()? })
+        } else {
+            self.with_versions(&format!("{own},{others}").replace(' ', "")).ok()
+        }
+    }
+
     pub fn extras(&self) -> &[String] {
         &self.extras
     }

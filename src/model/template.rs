@@ -156,6 +156,12 @@ impl Template {
         wheels.find(|wheel| wheel.companion && wheel.name == name).map(|wheel| &wheel.version)
     }
 
+    /// Of its framework, or of a companion.
+    pub fn version_of(&self, package: &str) -> Option<&Version> {
+        let own = self.framework.as_ref().filter(|own| own.name == package);
+        own.map(|own| &own.version).or_else(|| self.companion(package))
+    }
+
     /// `torch 1.4.0 on CUDA 10.1`.
     pub fn summary(&self) -> String {
         match &self.framework {

@@ -109,6 +109,9 @@ fn inputs_of(session: &Session, request: &CreateRequest, allow_misfit: bool) -> 
     let mut revived = reading::read(session, file, None, request.template, request.as_of)?;
     // A named environment is for this platform alone.
     revived.manifest.platforms.clear();
+    // And it has no folder for these to start from.
+    revived.manifest.entry.clear();
+    revived.manifest.paths.clear();
     add_typed(session, request, &mut revived.manifest)?;
     complete(&revived.manifest)?;
     let settled = settling::settle(session, &mut revived, LocalCode::MayRun);

@@ -9,6 +9,7 @@ use crate::{
         gpu::Machine,
         inputs::Inputs,
         lock::Lock,
+        manifest::{ListedGpu, Manifest},
         template::{Recipe, Template},
         template_name::TemplateRef,
     },
@@ -25,6 +26,19 @@ pub fn find_template(session: &Session, typed: &str) -> Result<Template> {
         &TemplateRef::from(typed).into(),
         &session.context.directory,
     )
+}
+
+pub fn listed(session: &Session, typed: &[String]) -> Result<Vec<ListedGpu>> {
+    typed.iter().map(|name| Ok(ListedGpu { written: name.clone(), gpu: session.catalog().gpus.find(name)? })).collect()
+}
+
+/// The GPUs that a manifest lists, else this machine's.
+pub fn machine_for(session: &Session, manifest: &Manifest) -> Result<Machine> {
+    if manifest.gpus.is_empty() {
+        session.machine()
+    } else {
+        session.under_these_settings(Machine::with_gpus(manifest.listed_gpus()))
+    }
 }
 
 /// The template of that name. A bare framework's name means its newest that suits this machine and `rest`.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use jiff::civil::Date;
 
 use crate::{
-    discover::repairs::Repairs,
+    discover::{formats::prefix, repairs::Repairs},
     model::{
         error::{Error, Result},
         errors::usage::UsageError,
@@ -16,7 +16,13 @@ use crate::{
     },
     ops::{
         gpu_fit,
-        revive::{loosen_pip::LocalCode, reading, settling},
+        mend::{draft::Draft, solving::Solver},
+        revive::{
+            loosen_pip::LocalCode,
+            reading,
+            repository::{self, Reading, Wanted},
+            settling,
+        },
         session::Session,
     },
     util::{files, interrupt, paths, users_file},
@@ -42,25 +48,49 @@ pub fn init(session: &Session, request: &InitRequest) -> Result<Initialized> {
     if path.symlink_metadata().is_ok() {
         return Err(UsageError::ProjectExists.into());
     }
-    let mut problem = None;
-    let (mut manifest, repairs) = match request.from {
-        None => (of_template(session, request)?, Repairs::default()),
-        Some(file) => {
-            let mut revived = reading::read(session, file, Some(folder), request.template, request.as_of)?;
-            if !session.context.is_offline {
-                problem = settling::settle(session, &mut revived, LocalCode::NeverRuns).err();
+    let source = request.from.map(|from| paths::normalize(&folder.join(from)));
+    let (mut draft, problem) = match &source {
+        None if request.template.is_some() => (of_template(session, request)?, None),
+        None => match of_repository(session, folder, request) {
+            Err(Error::Usage(UsageError::NoPythonProject(_))) => (of_template(session, request)?, None),
+            Err(error @ Error::Usage(UsageError::RepositoryTooLarge { .. })) => {
+                session.reporter().warn(&format!("{error}, so it is not read"));
+                (of_template(session, request)?, None)
             }
-            (revived.manifest, revived.repairs)
-        }
+            read => read?,
+        },
+        Some(source) if source.is_dir() && !prefix::is_environment(source) => of_repository(session, source, request)?,
+        Some(_) => of_file(session, request)?,
     };
     interrupt::check()?;
-    manifest.name.get_or_insert_with(|| paths::file_name(folder));
-    files::write_copy_of(request.from.map(|file| folder.join(file)).as_deref(), &path, manifest.render())?;
+    draft.manifest.name.get_or_insert_with(|| paths::file_name(folder));
+    let text = if draft.origins.is_empty() { draft.manifest.render() } else { draft.text()? };
+    files::write_copy_of(source.as_deref().filter(|source| source.is_file()), &path, text)?;
     users_file::give_to_owner_of_folder(&path);
-    Ok(Initialized { path, template: manifest.template_ref().cloned(), repairs, problem })
+    Ok(Initialized { path, template: draft.manifest.template_ref().cloned(), repairs: draft.repairs, problem })
 }
 
-fn of_template(session: &Session, request: &InitRequest) -> Result<Manifest> {
+fn of_file(session: &Session, request: &InitRequest) -> Result<(Draft, Option<Error>)> {
+    let file = request.from.unwrap_or("-".as_ref());
+    let mut revived = reading::read(session, file, Some(&session.context.directory), request.template, request.as_of)?;
+    let is_online = !session.context.is_offline;
+    let problem = is_online.then(|| settling::settle(session, &mut revived, LocalCode::NeverRuns).err()).flatten();
+    Ok((Draft { manifest: revived.manifest, repairs: revived.repairs, ..Draft::default() }, problem))
+}
+
+fn of_repository(session: &Session, root: &Path, request: &InitRequest) -> Result<(Draft, Option<Error>)> {
+    let wanted = Wanted { as_of: request.as_of, template: request.template, ..Wanted::default() };
+    let Reading { mut draft, obstacles, cautions } = repository::read(session, root, wanted)?;
+    for message in cautions.iter().chain(obstacles.iter().map(|obstacle| &obstacle.message)) {
+        session.reporter().warn(message);
+    }
+    let is_online = !session.context.is_offline;
+    let problem = is_online.then(|| Solver::new(session, LocalCode::NeverRuns).solve(&mut draft).err()).flatten();
+    draft.manifest.move_base_to(&session.context.directory);
+    Ok((draft, problem))
+}
+
+fn of_template(session: &Session, request: &InitRequest) -> Result<Draft> {
     let typed = request.template.unwrap_or(framework::TORCH);
     let mut rest = Inputs::default();
     rest.manifest.as_of = request.as_of;
@@ -69,5 +99,6 @@ fn of_template(session: &Session, request: &InitRequest) -> Result<Manifest> {
         TemplateRef::Name(_) => TemplateRef::Name(chosen.name),
         file => file,
     };
-    Ok(Manifest { template: Some(template.into()), as_of: request.as_of, ..Manifest::default() })
+    let manifest = Manifest { template: Some(template.into()), as_of: request.as_of, ..Manifest::default() };
+    Ok(Draft { manifest, ..Draft::default() })
 }

@@ -94,6 +94,16 @@ impl Report {
         Self { framework, python_version: facts.layout.facts.version.clone(), facts, findings, checks, gpus }
     }
 
+    /// For what the probes cannot see. An error fails its check.
+    pub fn add(&mut self, finding: Finding) {
+        if finding.is_error() {
+            self.checks.retain(|check| check.id != finding.check);
+            self.checks.push(Check { id: finding.check, status: Status::Fail, detail: finding.message.clone() });
+            self.checks.sort_by_key(|check| check.id);
+        }
+        self.findings.insert(self.findings.partition_point(|known| known.severity <= finding.severity), finding);
+    }
+
     pub fn managed(&self) -> Option<&Managed> {
         self.facts.subject.managed.as_ref()
     }

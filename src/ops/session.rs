@@ -145,6 +145,14 @@ impl Session {
 
     /// A generation as the probes should see it: activated.
     pub fn subject(&self, generation: &Generation) -> Result<Subject> {
-        Subject::of_generation(self.folders(), generation, activate::for_own_use(&self.context, generation)?)
+        let mut subject =
+            Subject::of_generation(self.folders(), generation, activate::for_own_use(&self.context, generation)?)?;
+        if let Some(folder) = &generation.environment.project {
+            // A file that is being edited should not stop a diagnosis. A candidate has no copy yet, and is told its entries.
+            let manifest =
+                project::read_manifest(folder, self.catalog()).or_else(|_| generation.manifest(self.catalog()));
+            subject.set_entries(&manifest.map(|manifest| manifest.entry).unwrap_or_default());
+        }
+        Ok(subject)
     }
 }

@@ -27,11 +27,21 @@ pub fn sync(session: &Session, name: Option<&str>, is_frozen: bool, options: Cha
         (None, Err(no_project)) => session.implied_environment()?.ok_or(no_project)?,
         (Some(_), _) => session.environment(name)?,
     };
+    sync_environment(session, environment, is_frozen, options)
+}
+
+pub fn sync_environment(
+    session: &Session,
+    environment: Environment,
+    is_frozen: bool,
+    options: ChangeOptions,
+) -> Result<Outcome> {
     let has_lost_files = match Generation::current(&environment)? {
         Some(current) => look_for_drift(session, &current, options.by_hand)?,
         None => false,
     };
-    let has_more_to_do = has_lost_files || options.by_hand != ByHand::Carry || options.require_gpu;
+    let has_more_to_do =
+        has_lost_files || options.by_hand != ByHand::Carry || options.require_gpu || options.always_check;
     if !has_more_to_do
         && let Some(current) = known_up_to_date(session, &environment)?
         && current.record.stamp.is_complete()

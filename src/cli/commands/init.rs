@@ -16,16 +16,17 @@ use crate::{
     util::redact,
 };
 
-/// Write a cuenv.yaml in this folder
+/// Write a cuenv.yaml in this folder, from the code that is in it
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// An environment.yml, conda list, requirements.txt, pyproject.toml, pixi.toml, Pipfile, setup.cfg,
-    /// uv.lock or poetry.lock; `-` reads a pasted install command
+    /// A repository's folder, a conda environment or a venv; an environment.yml, conda list, requirements.txt,
+    /// pyproject.toml, pixi.toml, Pipfile, setup.py, setup.cfg, uv.lock, poetry.lock, README or Dockerfile;
+    /// `-` reads a pasted install command
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
     #[command(flatten)]
     as_of: AsOfFlag,
-    /// [default: the newest torch that fits this GPU]
+    /// Without --from, starts an empty project [default: what the code needs, else the newest torch that fits this GPU]
     #[arg(long, short, value_name = "T")]
     template: Option<String>,
 }
@@ -42,11 +43,11 @@ impl Arguments {
         let data =
             json!({"path": path.to_string_lossy(), "template": template, "repairs": repairs, "problem": problem_data});
         app.acknowledge(data, || {
-            let what = match self.from {
-                Some(_) => {
-                    format!(", with these changes; the original is untouched:\n{}", change_text::repairs(&repairs))
-                }
-                None => format!(" for {}\n", template.unwrap_or_default()),
+            let what = if self.from.is_some() {
+                format!(", with these changes; the original is untouched:\n{}", change_text::repairs(&repairs))
+            } else {
+                let template = template.map(|template| format!(" for {template}")).unwrap_or_default();
+                format!("{template}\n{}", change_text::repairs(&repairs))
             };
             let next = if problem.is_none() { "Next: cuenv sync\nThen commit cuenv.yaml and cuenv.lock." } else { "" };
             format!("Wrote cuenv.yaml{what}{next}")

@@ -33,5 +33,6 @@ pub mod shell;
 pub mod sync;
 pub mod templates;
 pub mod unpack;
+pub mod up;
 pub mod update;
 pub mod which;

@@ -4,7 +4,7 @@ use crate::{
     cli::{
         app::App,
         flags::{ChangeFlags, NameFlag},
-        render::change_text::ChangeReport,
+        render::change_text,
     },
     model::{error::Result, route::Route},
     ops::{self, update::Move},
@@ -14,9 +14,12 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Arguments {
     packages: Vec<String>,
-    /// Switch to this template, in place of the framework and CUDA that cuenv.yaml names
+    /// Switch to this template, in place of the framework and CUDA that cuenv.yaml names; Python and pins follow
     #[arg(long, value_name = "T")]
     template: Option<String>,
+    /// Move to the nearest build that runs on this GPU, and list it under `gpus:`
+    #[arg(long = "gpu", value_name = "G")]
+    gpus: Vec<String>,
     /// Switch to this route, and record it in cuenv.yaml
     #[arg(long)]
     route: Option<Route>,
@@ -29,8 +32,9 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
         let options = self.change.options();
-        let wanted = Move { packages: self.packages, template: self.template.as_deref(), route: self.route };
-        let outcome = ops::update::update(&app.session, self.named.name(), wanted, options)?;
-        ChangeReport::new(&outcome, "Updated", options).show(app)
+        let wanted =
+            Move { packages: self.packages, template: self.template.as_deref(), gpus: &self.gpus, route: self.route };
+        let mended = ops::update::update(&app.session, self.named.name(), wanted, options)?;
+        change_text::show_mended(app, &mended, "Updated", options)
     }
 }

@@ -9,11 +9,13 @@ use crate::{
     cli::{
         app::{self, App},
         render::report_text,
+        terminal,
     },
     discover::repairs::Repairs,
     model::error::Result,
     ops::{
         change::request::{ChangeOptions, Conclusion, Outcome},
+        mend::rounds::Mended,
         report::{Overall, Report},
     },
     resolve::resolution::PassedOver,
@@ -40,11 +42,7 @@ impl<'a> ChangeReport<'a> {
 
     /// Prints it, and gives the status to exit with.
     pub fn show(&self, app: &App) -> Result<u8> {
-        if self.outcome.report.is_acceptable(self.require_gpu) {
-            return app.acknowledge(self.data(), || self.text());
-        }
-        app.answer(self.data(), || self.text())?;
-        Ok(app::CHECK_FAILED)
+        show(app, self.outcome.report.is_acceptable(self.require_gpu), self.data(), || self.text())
     }
 
     pub fn data(&self) -> Value {
@@ -119,6 +117,32 @@ impl<'a> ChangeReport<'a> {
             format!("Next: cuenv shell{selector}")
         }
     }
+}
+
+/// The same for a change that cuenv mended on its way, with what it changed.
+pub fn show_mended(app: &App, mended: &Mended, verb: &str, options: ChangeOptions) -> Result<u8> {
+    let Mended { outcome, rounds, gave_up, .. } = mended;
+    let report = ChangeReport { repairs: Some(&mended.repairs), ..ChangeReport::new(outcome, verb, options) };
+    let data = terminal::merged(report.data(), json!({"rounds": rounds, "gave_up": gave_up}));
+    let text = || {
+        let choices = if mended.repairs.0.is_empty() {
+            String::new()
+        } else {
+            format!("Choices:\n{}\n", repairs(&mended.repairs))
+        };
+        let stop =
+            gave_up.iter().map(|why| format!("\nMending stopped after {}: {why}.", text::count(*rounds, "round")));
+        format!("{choices}{}{}", report.text(), String::from_iter(stop))
+    };
+    show(app, outcome.report.is_acceptable(options.require_gpu), data, text)
+}
+
+fn show(app: &App, is_acceptable: bool, data: Value, text: impl FnOnce() -> String) -> Result<u8> {
+    if is_acceptable {
+        return app.acknowledge(data, text);
+    }
+    app.answer(data, text)?;
+    Ok(app::CHECK_FAILED)
 }
 
 fn restored(files: &[PathBuf]) -> String {

@@ -10,7 +10,7 @@ use crate::{
         gpu::Arch,
     },
     regex,
-    util::text,
+    util::{text, yaml},
 };
 
 pub struct FixWriter<'a> {
@@ -95,6 +95,10 @@ impl<'a> FixWriter<'a> {
                 ),
                 None => format!("cuenv update --route {route}"),
             },
+            Action::OtherRelease(name) => format!("# take the release of {name} that the code was written for"),
+            Action::AddPath(folder) => {
+                format!("# add to cuenv.yaml: paths: {{PYTHONPATH: [{}]}}", yaml::scalar(folder))
+            }
             Action::AddToolchain => format!("{} --toolchain", self.cuenv("add")),
             Action::Repair => self.cuenv("repair"),
             Action::Sync => self.cuenv("sync"),

@@ -14,6 +14,7 @@ use crate::{
         from_disk::Inventory,
         from_driver::DriverFacts,
         from_packages::PackageRun,
+        from_project::ProjectRun,
         from_python::{Compute, Import, Layout, Loading},
         from_system::Host,
         probe_run::{self, Failure, ProbeRun},
@@ -44,6 +45,8 @@ pub struct Facts {
     pub libraries: Option<ProbeRun<Loading>>,
     pub import: Option<ProbeRun<Import>>,
     pub packages: Option<Vec<PackageRun>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<ProjectRun>,
     /// The bounds that would mend a package and need an older Python, each with the last that it has wheels for.
     pub last_pythons: BTreeMap<String, Version>,
     pub compute: Option<ProbeRun<Compute>>,

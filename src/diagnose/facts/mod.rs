@@ -6,6 +6,7 @@ pub mod from_deep;
 pub mod from_disk;
 pub mod from_driver;
 pub mod from_packages;
+pub mod from_project;
 pub mod from_python;
 pub mod from_system;
 pub mod probe_run;

@@ -49,6 +49,15 @@ pub struct Managed {
     pub stale_editables: Vec<PathBuf>,
     pub listed: Listed,
     pub built_with_cuda_sources: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<Project>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Project {
+    pub folder: PathBuf,
+    /// From `entry:`.
+    pub entries: Vec<String>,
 }
 
 /// The only variables that reach the facts, and so a saved file. Those that start with `CUDA_PATH` do too.
@@ -101,6 +110,12 @@ impl Subject {
         Self { variables, ..self.clone() }
     }
 
+    pub fn set_entries(&mut self, entries: &[String]) {
+        if let Some(project) = self.managed.as_mut().and_then(|managed| managed.project.as_mut()) {
+            project.entries = entries.into();
+        }
+    }
+
     pub fn is_purged(&self) -> bool {
         self.managed.as_ref().is_some_and(|managed| managed.is_purged)
     }
@@ -140,6 +155,7 @@ impl Managed {
             stale_editables: Vec::new(),
             listed: Listed::default(),
             built_with_cuda_sources: record.built_with_cuda_sources.clone(),
+            project: environment.project.clone().map(|folder| Project { folder, entries: Vec::new() }),
         }
     }
 }

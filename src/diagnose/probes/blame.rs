@@ -9,11 +9,13 @@ use jiff::Timestamp;
 use rattler_conda_types::Subdir;
 
 use crate::{
+    catalog::modules,
     diagnose::{
-        facts::{all::Facts, from_packages::Blame, probe_run::Failure},
+        facts::{all::Facts, from_packages::Blame, from_project::Fault, probe_run::Failure},
         probes::package_files::PackageFiles,
         python_output,
     },
+    discover::python::reach::Provider,
     model::{error::Result, fix::Owner, pip_input::PipInput, pip_requirement::PipRequirement, version::Version},
     resolve::{
         python_choice::OLDEST_MINOR,
@@ -24,22 +26,28 @@ use crate::{
 };
 
 pub fn add_to(facts: &mut Facts, context: &Context) -> Result<()> {
-    if facts.package_runs().iter().all(|one| one.run.failures.is_empty()) {
+    let has_faults = facts.project.as_ref().is_some_and(|run| !run.faults.is_empty());
+    if !has_faults && facts.package_runs().iter().all(|one| one.run.failures.is_empty()) {
         return Ok(());
     }
     let owners = Owners::read(facts);
     let has_dates = knows_the_index(facts, context);
     let python = facts.layout.facts.version.clone().unwrap_or_default();
     let platform = facts.platform();
-    for one in facts.packages.iter_mut().flatten() {
-        let Some((user, dependency)) = one.run.failures.first().and_then(|failure| owners.parties(failure)) else {
-            continue;
-        };
+    let blame_for = |failure: &Failure| {
+        let Some((user, dependency)) = owners.parties(failure) else { return Ok(None) };
         let mut blame = Blame { user, dependency, dependency_then: None, user_then: None };
         if has_dates && !owners.direct.contains(&blame.user.name) && !owners.direct.contains(&blame.dependency.name) {
             add_dates(&mut blame, context, &|release| is_installable(release, &python, platform))?;
         }
-        one.blame = Some(blame);
+        Result::<_>::Ok(Some(blame))
+    };
+    for one in facts.packages.iter_mut().flatten() {
+        one.blame = one.run.failures.first().map(blame_for).transpose()?.flatten();
+    }
+    for fault in facts.project.iter_mut().flat_map(|run| &mut run.faults) {
+        fault.blame = blame_for(&fault.failure)?;
+        fault.package = owners.behind(fault).cloned();
     }
     Ok(())
 }
@@ -73,6 +81,7 @@ fn is_installable(release: &Release, python: &Version, platform: Subdir) -> bool
 /// Who installed each file, and each top-level module.
 #[derive(Default)]
 struct Owners {
+    all: Vec<Owner>,
     of_files: HashMap<PathBuf, Owner>,
     of_modules: HashMap<String, Owner>,
     /// Those from a path or a URL, whose namesakes on the index are strangers.
@@ -84,6 +93,7 @@ impl Owners {
         let files = PackageFiles::read(facts);
         let mut owners = Self::default();
         for (owner, found) in &files.distributions {
+            owners.all.push(owner.clone());
             let code = files.files_of(found).into_iter().filter(|file| paths::has_extension(file, "py"));
             owners.of_files.extend(code.map(|file| (found.site_packages().join(file), owner.clone())));
             owners
@@ -101,6 +111,22 @@ impl Owners {
     fn of_module(&self, module: &str) -> Option<&Owner> {
         let outer = module.match_indices('.').map(|(dot, _)| &module[..dot]);
         outer.chain([module]).find_map(|name| self.of_modules.get(name))
+    }
+
+    /// The package that the project's code asked for something, else the one that lacks it or that raised the error.
+    fn behind(&self, Fault { reference, failure, .. }: &Fault) -> Option<&Owner> {
+        let of_name = |name: &str| {
+            let by_table = || self.all.iter().find(|owner| modules::is_provided_by(name, &owner.name));
+            self.of_module(name).or_else(by_table)
+        };
+        let asked = reference.as_ref().filter(|reference| reference.provider == Provider::Environment);
+        let found = match (asked, python_output::lacking_module(failure)) {
+            (Some(reference), _) => of_name(&reference.full_name()),
+            (None, Some(module)) => of_name(module),
+            (None, None) => failure.files.last().and_then(|file| self.of_file(file)),
+        };
+        // There is no other release of the project's own code to take.
+        found.filter(|owner| !self.direct.contains(&owner.name))
     }
 
     /// The user and the dependency: the package that the error names or that raised it, and the last other one before it.

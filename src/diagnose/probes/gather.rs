@@ -8,7 +8,9 @@ use crate::{
     catalog::{libraries, lookup::Catalog},
     diagnose::{
         facts::{all::Facts, subject::Subject},
-        probes::{compile, deep::Meeting, disk, lookups, machine, packages, python_probes::PythonProbes, system},
+        probes::{
+            compile, deep::Meeting, disk, lookups, machine, packages, project, python_probes::PythonProbes, system,
+        },
     },
     model::{
         error::Result,
@@ -39,6 +41,8 @@ pub struct Scope {
     pub is_deep: bool,
     /// For the all-reduce of `--deep --slurm`.
     pub across_nodes: Option<Meeting>,
+    /// A shell command of the user's, for the `project` check.
+    pub command: Option<String>,
 }
 
 /// Everything but what computes on a GPU, which only makes sense once the rules have passed the rest.
@@ -76,8 +80,15 @@ pub fn facts(subject: &Subject, scope: &Scope, catalog: &Catalog) -> Result<Fact
         }
     }
     // Beside a framework that does not import, most packages would only fail the same way.
-    if let Some(python) = python.filter(|_| framework.is_none() || facts.imported().is_some()) {
+    let importer = python.filter(|_| framework.is_none() || facts.imported().is_some());
+    if let Some(python) = importer {
         facts.packages = Some(packages::import_all(&facts, python, catalog, scope.is_only_loading)?);
+    }
+    if let Some(own) = subject.managed.as_ref().and_then(|managed| managed.project.as_ref())
+        && (!own.entries.is_empty() || scope.command.is_some())
+        && !scope.is_only_loading
+    {
+        facts.project = Some(project::gather(subject, own, importer, scope.command.as_deref())?);
     }
     if scope.builds_extension
         && let Some(python) = python

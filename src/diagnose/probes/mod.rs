@@ -16,6 +16,7 @@ pub mod nvml;
 pub mod on_gpus;
 pub mod package_files;
 pub mod packages;
+pub mod project;
 pub mod python_probes;
 pub mod system;
 pub mod unreadable;

@@ -77,37 +77,18 @@ impl<'a> PackageFiles<'a> {
         Ok(names.iter().map(|name| package_names::normalize(name)).chain(on_pypi).collect())
     }
 
-    /// Only pip marks them reliably. Under any installer, what nothing requires was asked for.
+    /// Under any installer, what nothing requires was asked for.
     fn installed_with_pip(&self) -> Vec<String> {
-        let requirements =
-            self.distributions.iter().flat_map(|(_, found)| found.metadata("Requires-Dist").unwrap_or_default());
-        let required: HashSet<_> = requirements
-            .filter(|line| !line.contains("extra =="))
-            .map(|line| package_names::normalize(&package_names::leading_name(&line)))
-            .collect();
+        let required = installed::required_by(self.distributions.iter().map(|(_, found)| found));
         let is_users = |(owner, found): &&(Owner, Distribution)| {
             let is_systems = ["/usr/lib", "/usr/lib64"].iter().any(|folder| found.path.starts_with(folder));
-            let is_marked = found.path.join("REQUESTED").exists() && found.installer().is_ok_and(|tool| tool == "pip");
-            !owner.is_conda() && !is_systems && (is_marked || !required.contains(&owner.name))
+            !owner.is_conda() && !is_systems && (found.is_marked_as_requested() || !required.contains(&owner.name))
         };
         self.distributions.iter().filter(is_users).map(|(owner, _)| owner.name.clone()).collect()
     }
 
     fn installed_with_conda(&self) -> Result<Vec<String>> {
-        let history =
-            files::read_if_present(&self.facts.subject.prefix.join("conda-meta/history"))?.unwrap_or_default();
-        let requests = history.lines().filter(|line| regex!(r"^# (update|install|create) specs").is_match(line));
-        let typed =
-            requests.flat_map(|line| line.split(['\'', '"']).skip(1).step_by(2)).map(package_names::leading_name);
-        let required: HashSet<_> = self
-            .conda()
-            .iter()
-            .flat_map(|package| &package.depends)
-            .map(|line| package_names::leading_name(line))
-            .collect();
-        let unrequired =
-            self.conda().iter().map(|package| package.name.clone()).filter(|name| !required.contains(name));
-        Ok(typed.chain(unrequired).collect())
+        Ok([installed::typed_in_history(&self.facts.subject.prefix)?, installed::unrequired(self.conda())].concat())
     }
 
     /// Its files, from the top of site-packages.

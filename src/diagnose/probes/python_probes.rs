@@ -16,7 +16,7 @@ macro_rules! scripts {
 }
 
 const ENTRY_SCRIPT: &str = "cuenv_probe.py";
-const SCRIPTS: [(&str, &str); 13] = scripts![
+const SCRIPTS: [(&str, &str); 14] = scripts![
     "cuenv_probe.py",
     "cuenv_report.py",
     "cuenv_layout.py",
@@ -28,6 +28,7 @@ const SCRIPTS: [(&str, &str); 13] = scripts![
     "cuenv_windows.py",
     "cuenv_extensions.py",
     "cuenv_package.py",
+    "cuenv_project.py",
     "cuenv_compiler.py",
     "cuenv_collectives.py"
 ];
@@ -46,6 +47,18 @@ impl<'a> PythonProbes<'a> {
             fs_err::write(folder.path().join(name), source)?;
         }
         Ok(Self { folder, program, variables })
+    }
+
+    /// For a request that is too long for a command line.
+    pub fn run_with_file<T: DeserializeOwned + Default>(
+        &self,
+        probe: &str,
+        request: &serde_json::Value,
+        usual_seconds: u64,
+    ) -> Result<ProbeRun<T>> {
+        let path = self.folder.path().join(format!("{probe}.json"));
+        fs_err::write(&path, request.to_string())?;
+        self.run(probe, serde_json::json!({"path": path.to_string_lossy()}), usual_seconds)
     }
 
     /// Runs `cuenv_PROBE.py`.

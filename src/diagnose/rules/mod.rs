@@ -16,6 +16,7 @@ pub mod known_breakages;
 pub mod library_rules;
 pub mod package_rules;
 pub mod probe_rules;
+pub mod project_rules;
 pub mod remedies;
 #[cfg(test)]
 pub mod sample;

@@ -73,7 +73,7 @@ pub fn known_row<'a>(facts: &Facts, catalog: &'a Catalog, one: &PackageRun) -> O
     catalog.breakages.0.iter().filter(fits).min_by_key(|row| row.bound.is_none())
 }
 
-fn explain(facts: &Facts, catalog: &Catalog, one: &PackageRun, failure: &Failure) -> Finding {
+pub fn explain(facts: &Facts, catalog: &Catalog, one: &PackageRun, failure: &Failure) -> Finding {
     let package = &one.package;
     let error = |code, why: &str| {
         Finding::error(Packages, code, format!("{package} does not work: {why}"))

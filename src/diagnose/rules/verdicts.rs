@@ -6,7 +6,8 @@ use crate::{
         facts::{all::Facts, from_disk::InstalledFramework, subject::Managed},
         rules::{
             build_rules, compiler_rules, compute_rules, deep_rules, driver_rules, extension_rules, gpu_rules,
-            hardware_rules, import_rules, library_rules, package_rules, probe_rules, windows_rules, wsl_rules,
+            hardware_rules, import_rules, library_rules, package_rules, probe_rules, project_rules, windows_rules,
+            wsl_rules,
         },
     },
     model::{
@@ -28,6 +29,7 @@ const RULES: &[Rule] = &[
     import_rules::rule,
     extension_rules::rule,
     package_rules::rule,
+    project_rules::rule,
     driver_rules::rule,
     hardware_rules::rule,
     gpu_rules::arch,
@@ -79,9 +81,13 @@ fn with_other_templates(findings: Vec<Finding>, facts: &Facts, catalog: &Catalog
 /// Nothing about the GPU explains a broken import or compiler, nor the reverse.
 fn can_explain(cause: &Finding, symptom: &Finding) -> bool {
     let topic = |finding: &Finding| (finding.check.needs_gpu(), finding.check == CheckId::Toolchain);
+    if symptom.check == CheckId::Project {
+        return cause.is_error() && cause.check == CheckId::Packages;
+    }
     // These run only once the rest has passed, or are about one package or one missing card.
-    let stands_alone = matches!(cause.check, CheckId::Packages | CheckId::Compile | CheckId::Collectives)
-        || cause.code == Code::GpuMissing;
+    let stands_alone =
+        matches!(cause.check, CheckId::Packages | CheckId::Project | CheckId::Compile | CheckId::Collectives)
+            || cause.code == Code::GpuMissing;
     cause.is_error() && !stands_alone && topic(cause) == topic(symptom)
 }
 

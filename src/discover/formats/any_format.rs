@@ -1,4 +1,4 @@
-//! Chooses the reader for a file. The content decides, never the file's name.
+//! Chooses the reader for a file. The content decides, but for a README, which can hold anything.
 
 use std::path::Path;
 
@@ -8,7 +8,9 @@ use crate::{
     catalog::lookup::Catalog,
     discover::formats::{
         declared::Declared,
-        environment_yml, line_formats, pipfile, pixi, poetry, pyproject, python_locks, setup_cfg,
+        environment_yml,
+        instructions::{self, Instructions},
+        line_formats, pipfile, pixi, poetry, pyproject, python_locks, setup_cfg, setup_py,
         toml_file::{self, TomlReader},
     },
     model::{conda_requirement::CondaRequirement, error::Result},
@@ -17,6 +19,22 @@ use crate::{
 };
 
 pub fn read(file: &str, text: &str, folder: &Path, platform: Subdir, catalog: &Catalog) -> Result<Declared> {
+    let declared = read_even_if_empty(file, text, folder, platform, catalog)?;
+    if declared.package_count() == 0 && declared.manifest.template.is_none() {
+        return Err(
+            InputError::invalid_file(format!("{file} lists no packages"), "check that this is the right file").into()
+        );
+    }
+    Ok(declared)
+}
+
+pub fn read_even_if_empty(
+    file: &str,
+    text: &str,
+    folder: &Path,
+    platform: Subdir,
+    catalog: &Catalog,
+) -> Result<Declared> {
     // What copying from a README brings along. The fences' lines stay, so that line numbers hold.
     let text = &regex!(r"(?m)^```[A-Za-z-]* *$").replace_all(text, "").replace('\u{a0}', " ");
     conflict_markers::refuse(file, text, conflict_markers::KEEP_ONE_SIDE)?;
@@ -24,7 +42,11 @@ pub fn read(file: &str, text: &str, folder: &Path, platform: Subdir, catalog: &C
         let hint = "give an environment.yml, a requirements.txt, a pyproject.toml or a pixi.toml, saved as UTF-8";
         return Err(InputError::invalid_file(format!("{file} is not a text file"), hint).into());
     }
-    let mut declared = if is_setup_cfg(text) {
+    let mut declared = if instructions::is_document(file) || instructions::is_dockerfile(text) {
+        Instructions::read(file, text).into_declared(folder)?
+    } else if setup_py::is_setup_py(text) {
+        setup_py::read(file, text, folder)?
+    } else if is_setup_cfg(text) {
         setup_cfg::read(file, text, folder)?
     } else if text.contains(r#""pipfile-spec""#) {
         read_tables(TomlReader::new(file, text, folder, platform), &toml_file::parse_json(file, text)?)?
@@ -36,11 +58,6 @@ pub fn read(file: &str, text: &str, folder: &Path, platform: Subdir, catalog: &C
         line_formats::read(file, text, folder)?
     };
     let manifest = &declared.manifest;
-    if manifest.conda.is_empty() && declared.pip.requirements.is_empty() && manifest.template.is_none() {
-        return Err(
-            InputError::invalid_file(format!("{file} lists no packages"), "check that this is the right file").into()
-        );
-    }
     declared.is_export |= looks_exported(&manifest.conda);
     Ok(declared)
 }

@@ -5,7 +5,10 @@ use std::path::Path;
 use rattler_conda_types::Subdir;
 
 use crate::{
-    discover::{repairs::Repairs, requirements_file},
+    discover::{
+        repairs::{self, Repairs},
+        requirements_file,
+    },
     model::{
         conda_requirement::CondaRequirement, error::Result, framework, inference::Asked, manifest::Manifest,
         pip_input::PipInput, source_line::SourceLine,
@@ -34,6 +37,10 @@ impl Declared {
         Asked { manifest: &self.manifest, pip: &self.pip, platform }
     }
 
+    pub fn package_count(&self) -> usize {
+        self.manifest.conda.len() + self.pip.requirements.len()
+    }
+
     pub fn add_conda(&mut self, text: &str, line: &SourceLine) -> Result<()> {
         self.manifest.conda.push(CondaRequirement::parse(text)?.at(Some(line.clone())));
         Ok(())
@@ -48,10 +55,7 @@ impl Declared {
         if is_taken {
             self.repairs.add(format!("took the {kind} `{name}`"), "it is the one for GPUs");
         } else {
-            self.repairs.add(
-                format!("left out the {kind} `{name}`"),
-                "it is optional; add what you need from it with `cuenv add`",
-            );
+            self.repairs.add(format!("left out the {kind} `{name}`"), repairs::OPTIONAL_PART);
         }
     }
 

@@ -3,7 +3,10 @@
 use toml::Value;
 
 use crate::{
-    discover::formats::toml_file::{self, Dependency, TomlReader, at, is_true, items, pairs, text_at, texts},
+    discover::{
+        formats::toml_file::{self, Dependency, TomlReader, at, is_true, items, pairs, text_at, texts},
+        repairs,
+    },
     model::{error::Result, package_names, pip_requirement::PipRequirement},
     util::{error::InputError, text},
 };
@@ -32,7 +35,7 @@ pub fn read_standard(reader: &mut TomlReader, root: &Value) -> Result<()> {
         }
     }
     if at(root, "build-system").is_some() && declared.manifest.base.join("pyproject.toml").exists() {
-        declared.repairs.add("did not install the project itself", "`cuenv add --pip -- '-e .'` does that");
+        declared.repairs.add("did not install the project itself", repairs::PROJECT_ITSELF);
     }
     Ok(())
 }

@@ -57,6 +57,11 @@ pub fn variables(context: &Context, generation: &Generation, chosen: Chosen, pur
     for (name, value) in &record.variables {
         variables.set(name, value);
     }
+    if let Some(project) = &generation.environment.project {
+        for (name, folders) in &record.paths {
+            variables.prepend(name, folders.iter().map(|folder| paths::normalize(&project.join(folder))));
+        }
+    }
     if variables.text("CUENV_ISOLATE") != Some("0") {
         isolate_python(generation, &mut variables);
         isolate_libraries(context, generation, &mut variables);

@@ -32,6 +32,7 @@ pub fn record(installation: &Installation) -> Result<Record> {
         cpu_on_purpose: inputs.manifest.asks_for_cpu() || has_cpu_wheel,
         python: locked.python_version(),
         variables: inputs.manifest.variables.clone(),
+        paths: inputs.manifest.paths.clone(),
         opens_by_name: (has_tensorflow && !locked.conda.is_empty()) || has_cuda_users,
         toolchain: if inputs.manifest.toolchain { Some(toolchain(installation)?) } else { None },
         ..Record::default()

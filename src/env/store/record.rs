@@ -40,6 +40,9 @@ pub struct Record {
     pub cpu_on_purpose: bool,
     pub python: Option<Version>,
     pub variables: BTreeMap<String, String>,
+    /// The manifest's `paths:`, as they are written.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub paths: BTreeMap<String, Vec<String>>,
     /// Libraries that nothing on the library path may stand in for, as `libcudnn.so.8`.
     pub protected: Vec<String>,
     /// The folders of those libraries, relative to the prefix. On Windows they go first on `PATH`.

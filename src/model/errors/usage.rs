@@ -148,6 +148,15 @@ pub enum UsageError {
     #[diagnostic(code("no-project"), help("start one with `cuenv init`, or `cuenv init --from environment.yml`"))]
     NoProject,
 
+    #[error("{} holds no Python code, and no list of packages", .0.display())]
+    #[diagnostic(
+        code("no-python-project"),
+        help("name the repository's folder, or start an empty project with `cuenv init --template T`")
+    )]
+    NoPythonProject(PathBuf),
+    #[error("{} holds more than {limit} Python files", folder.display())]
+    #[diagnostic(code("repository-too-large"), help("name the folder of one project in it"))]
+    RepositoryTooLarge { folder: PathBuf, limit: usize },
     #[error("there is a cuenv.yaml here already")]
     #[diagnostic(code("project-exists"), help("run `cuenv sync`, or delete it to start again"))]
     ProjectExists,

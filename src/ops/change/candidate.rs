@@ -104,13 +104,22 @@ impl<'a> Candidate<'a> {
     }
 
     pub fn check(&self) -> Result<Checked> {
+        self.check_with(&Scope::default())
+    }
+
+    pub fn check_with(&self, scope: &Scope) -> Result<Checked> {
         let options = self.plan.options;
         let unchecked = |reason| Checked { report: Report::unchecked(&self.generation, reason), is_regression: false };
         let wanted = match &self.plan.work {
             Work::Return(_) => return Ok(unchecked("a rollback runs no checks")),
-            Work::Keep(..) if !options.require_gpu => return Ok(unchecked(request::NOTHING_CHANGED)),
+            Work::Keep(..) if !options.require_gpu && !options.always_check => {
+                return Ok(unchecked(request::NOTHING_CHANGED));
+            }
             Work::Keep(..) => {
-                return Ok(Checked { report: Report::of(self.diagnose(&self.generation)?), is_regression: false });
+                return Ok(Checked {
+                    report: Report::of(self.diagnose(&self.generation, scope)?),
+                    is_regression: false,
+                });
             }
             Work::Build { wanted, .. } => wanted,
         };
@@ -118,9 +127,9 @@ impl<'a> Candidate<'a> {
             unchecked("--no-check was given")
         } else {
             self.held.session.reporter().step("Checking");
-            let diagnosis = self.diagnose(&self.generation)?;
+            let diagnosis = self.diagnose(&self.generation, scope)?;
             Checked {
-                is_regression: !options.keep_failed && self.is_regression(&diagnosis)?,
+                is_regression: !options.keep_failed && self.is_regression(&diagnosis, scope)?,
                 report: Report::of(diagnosis),
             }
         };
@@ -137,7 +146,7 @@ impl<'a> Candidate<'a> {
         Ok(checked)
     }
 
-    fn diagnose(&self, generation: &Generation) -> Result<Diagnosis> {
+    fn diagnose(&self, generation: &Generation, scope: &Scope) -> Result<Diagnosis> {
         let session = self.held.session;
         let mut subject = session.subject(generation)?;
         if let (Work::Keep(_, wanted) | Work::Build { wanted, .. }, Some(managed)) =
@@ -146,15 +155,20 @@ impl<'a> Candidate<'a> {
         {
             managed.listed = wanted.lock.listed();
         }
-        Diagnosis::of(&subject, &Scope::default(), &session.context)
+        if let Work::Keep(_, wanted) | Work::Build { wanted, .. } = &self.plan.work {
+            subject.set_entries(&wanted.inputs.manifest.entry);
+        }
+        Diagnosis::of(&subject, scope, &session.context)
     }
 
-    fn is_regression(&self, diagnosis: &Diagnosis) -> Result<bool> {
+    fn is_regression(&self, diagnosis: &Diagnosis, scope: &Scope) -> Result<bool> {
         let failed = diagnosis.with_status(Status::Fail);
         match &self.held.current {
-            Some(current) if !failed.is_empty() && current.is_complete() => {
-                Ok(self.diagnose(current)?.with_status(Status::Pass).iter().any(|passed| failed.contains(passed)))
-            }
+            Some(current) if !failed.is_empty() && current.is_complete() => Ok(self
+                .diagnose(current, scope)?
+                .with_status(Status::Pass)
+                .iter()
+                .any(|passed| failed.contains(passed))),
             _ => Ok(false),
         }
     }

@@ -20,6 +20,7 @@ pub fn is_made_from(session: &Session, generation: &Generation, inputs: &Inputs,
         && its_lock.requests == lock.requests
         && its_lock.build_inputs == lock.build_inputs
         && generation.record.variables == inputs.manifest.variables
+        && generation.record.paths == inputs.manifest.paths
         && generation.record.local_sources
             == LocalSources::read(inputs, new, &generation.record.packed_files).digests()
         && editables::stale(session.folders(), &generation.record)?.is_empty())

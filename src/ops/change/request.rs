@@ -14,6 +14,8 @@ use crate::{
 pub struct ChangeOptions {
     pub skip_checks: bool,
     pub require_gpu: bool,
+    /// Even if nothing changes.
+    pub always_check: bool,
     /// Install a build that does not fit this machine's GPU or driver.
     pub allow_misfit: bool,
     /// Switch even if a check that passed now fails.

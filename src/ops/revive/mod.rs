@@ -7,4 +7,5 @@ pub mod loosen_pip;
 pub mod template_search;
 
 pub mod reading;
+pub mod repository;
 pub mod settling;

@@ -38,13 +38,18 @@ pub fn settle(session: &Session, revived: &mut Revived, local_code: LocalCode) -
 }
 
 fn settle_with(resolver: &Resolver, revived: &mut Revived, local_code: LocalCode) -> Result<()> {
+    choose_build(resolver, revived)?;
+    loosen_conda::loosen(resolver, revived)?;
+    loosen_pip::loosen(resolver, revived, local_code)
+}
+
+/// The template, its route and the Python.
+pub fn choose_build(resolver: &Resolver, revived: &mut Revived) -> Result<()> {
     drop_dead_channels(resolver, revived)?;
     if !follow_pypi(resolver, revived)? {
         choose_python_by_pins(resolver, revived)?;
     }
-    template_search::choose(resolver, revived)?;
-    loosen_conda::loosen(resolver, revived)?;
-    loosen_pip::loosen(resolver, revived, local_code)
+    template_search::choose(resolver, revived)
 }
 
 fn drop_dead_channels(resolver: &Resolver, revived: &mut Revived) -> Result<()> {

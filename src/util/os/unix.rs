@@ -24,6 +24,8 @@ pub const PROGRAM_FOLDERS: [&str; 1] = ["bin"];
 pub const NATIVE_ROOT: &str = "";
 /// The folder of shared libraries, in that root or in a wheel of NVIDIA's.
 pub const LIBRARIES: &str = "lib";
+/// What runs a command line that the user has given.
+pub const SHELL: &str = "/bin/sh";
 pub const SCRIPT_ENDING: &str = "sh";
 pub const PIP_SETTINGS: &str = "pip.conf";
 pub const HOME: &str = "HOME";
@@ -240,6 +242,11 @@ pub fn signal_name(status: ExitStatus) -> Option<String> {
         libc::SIGKILL => "SIGKILL".into(),
         other => format!("signal {other}"),
     })
+}
+
+/// Has `SHELL` run a command line.
+pub fn give_line(shell: &mut Command, line: &str) {
+    shell.args(["-c", line]);
 }
 
 /// The status as a shell would report it.

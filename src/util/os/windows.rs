@@ -41,6 +41,7 @@ pub const PROGRAM_FOLDERS: [&str; 6] =
     ["", r"Library\mingw-w64\bin", r"Library\usr\bin", r"Library\bin", "Scripts", "bin"];
 pub const NATIVE_ROOT: &str = "Library";
 pub const LIBRARIES: &str = "bin";
+pub const SHELL: &str = "cmd.exe";
 pub const SCRIPT_ENDING: &str = "bat";
 pub const PIP_SETTINGS: &str = "pip.ini";
 pub const HOME: &str = "USERPROFILE";
@@ -343,6 +344,11 @@ pub fn signal_name(status: ExitStatus) -> Option<String> {
         code @ 0xC000_0000.. => format!("status {code:#X}"),
         _ => return None,
     })
+}
+
+/// Has `SHELL` run a command line. cmd.exe does not read quotes as other programs do.
+pub fn give_line(shell: &mut Command, line: &str) {
+    std::os::windows::process::CommandExt::raw_arg(shell, format!("/d /s /c \"{line}\""));
 }
 
 pub fn exit_code(status: ExitStatus) -> u8 {

@@ -1,0 +1,174 @@
+//! The repository chooses the framework's release, and the machine chooses its CUDA.
+
+use jiff::{ToSpan, civil::Date};
+
+use crate::{
+    catalog::fit::Fit,
+    discover::{
+        formats::instructions::{PYTHON, Stated},
+        intent::{self, Intent},
+        repairer,
+        repository::{evidence::Text, packages},
+    },
+    model::{
+        cuda::CudaVersion,
+        framework::{self, Framework},
+        gpu::Machine,
+        inference::Asked,
+        pip_line::PipLine,
+        pip_requirement::PipRequirement,
+        template::Template,
+        version::Version,
+    },
+};
+
+/// A version in prose or in a Dockerfile that is this much older than the code was left there, and is only a minimum.
+const STALE_YEARS: i64 = 3;
+
+/// What guides and Dockerfiles say of a framework or of Python, the most telling first. `true` marks a guide's command.
+pub fn statements(texts: &[Text], name: &str) -> Vec<(Stated, bool)> {
+    let names = if name == PYTHON { &[PYTHON] } else { framework::packages_of(name) };
+    let mut found = Vec::new();
+    for text in texts.iter().filter(|text| !text.file.ends_with(".ipynb")) {
+        for (additions, line) in &text.instructions.installs {
+            let in_conda = additions.conda.iter().map(|asked| (asked.name().to_string(), asked.pin()));
+            let in_pip = additions.pip.iter().filter_map(PipLine::requirement);
+            let in_pip =
+                in_pip.map(|asked| (packages::package_of(asked), asked.pin().map(|pin| Version::of(pin).release())));
+            let pins = in_conda.chain(in_pip).filter(|(package, _)| names.contains(&package.as_str()));
+            let stated = |version| Stated { name: name.into(), version, is_minimum: false, line: line.clone() };
+            found.extend(pins.filter_map(|(_, pin)| Some((stated(pin?), text.is_guide, text.is_guide))));
+        }
+        let in_words = text.instructions.stated.iter().filter(|stated| stated.name == name);
+        found.extend(in_words.map(|stated| (stated.clone(), false, text.is_guide)));
+    }
+    found.sort_by_key(|(_, is_command, is_guide)| (!is_command, !is_guide));
+    found.into_iter().map(|(stated, is_command, _)| (stated, is_command)).collect()
+}
+
+/// The CUDA that a guide or a Dockerfile names.
+pub fn stated_cuda(texts: &[Text]) -> Option<CudaVersion> {
+    let in_commands = texts.iter().flat_map(|text| &text.instructions.installs).find_map(|(additions, _)| {
+        let runtime = additions.conda.iter().find(|asked| framework::CUDA_RUNTIMES.contains(&asked.name()));
+        let in_conda = runtime.and_then(|asked| CudaVersion::parse(asked.pin()?.as_str()));
+        in_conda.or_else(|| additions.pip.iter().find_map(|line| CudaVersion::in_tag(&line.to_string())))
+    });
+    in_commands.or_else(|| texts.iter().find_map(|text| Some(text.instructions.cuda.as_ref()?.0)))
+}
+
+/// All that bears on the framework's release.
+pub struct Wishes<'a> {
+    pub intent: &'a Intent,
+    pub asked: Asked<'a>,
+    pub statements: Vec<(Stated, bool)>,
+    /// From the names that the code uses, each with its reason.
+    pub bounds: Vec<(PipRequirement, String)>,
+    pub cuda: Option<CudaVersion>,
+}
+
+pub struct Choice {
+    /// What the authors most likely had, and what tells so.
+    pub aim: Template,
+    pub reason: String,
+    /// The builds that fit the machine, the nearest to `aim` first.
+    pub fitting: Vec<Template>,
+    /// The releases that the repository allows.
+    pub allowed: Vec<Framework>,
+}
+
+impl Wishes<'_> {
+    /// `None` where there is no framework, or no build of it for this platform.
+    pub fn choose(&self, fit: &Fit) -> Option<Choice> {
+        let no_gpu = Machine { closed: fit.machine.closed.clone(), ..Machine::default() };
+        let mut listed =
+            Intent { cuda: None, ..self.intent.clone() }.templates(self.asked, &Fit { machine: &no_gpu, ..*fit });
+        let is_in_catalogue = !listed.is_empty();
+        if !is_in_catalogue {
+            listed = fit.catalog.nearest_to(&self.intent.release()?, self.cuda).into_iter().cloned().collect();
+        }
+        let broken_bound = listed.first().and_then(|first| self.broken_bound(first)).map(|(_, why)| why.clone());
+        if listed.iter().any(|template| self.broken_bound(template).is_none()) {
+            listed.retain(|template| self.broken_bound(template).is_none());
+        }
+        let (aim, reason) = match self.stated_build(&listed).filter(|_| is_in_catalogue) {
+            Some((template, stated)) => (template, format!("{} names {} {}", stated.line, stated.name, stated.version)),
+            None => (listed.first()?, broken_bound.unwrap_or_else(|| self.reason_from_lists(is_in_catalogue))),
+        };
+        let allowed: Vec<_> = listed.iter().filter_map(|template| template.framework.clone()).collect();
+        let mut fitting = fitting(fit, aim.framework.as_ref()?, self.cuda.unwrap_or(aim.cuda));
+        fitting.sort_by_key(|template| !template.framework.as_ref().is_some_and(|release| allowed.contains(release)));
+        Some(Choice { aim: aim.clone(), reason, fitting, allowed })
+    }
+
+    fn reason_from_lists(&self, is_in_catalogue: bool) -> String {
+        let entry = self.asked.framework();
+        let line = entry.and_then(|entry| entry.pip.and_then(|asked| asked.line.clone()).or(entry.conda?.line.clone()));
+        let name = self.intent.framework.unwrap_or_default();
+        let place = line.map_or("the repository".into(), |line| line.to_string());
+        match &self.intent.version {
+            Some(version) if !is_in_catalogue => {
+                format!("the nearest to {name} {version} ({place}) that has a CUDA build")
+            }
+            Some(version) => format!("{place} asks for {name} {version}"),
+            None => format!("{place} needs {name}, and this was its release at the time"),
+        }
+    }
+
+    pub fn broken_bound(&self, template: &Template) -> Option<&(PipRequirement, String)> {
+        self.bounds
+            .iter()
+            .find(|(bound, _)| template.version_of(bound.identity()).is_some_and(|own| !bound.allows(own)))
+    }
+
+    /// The build that a guide or a Dockerfile names, or the first after it, unless a list has settled the matter.
+    fn stated_build<'t>(&self, listed: &'t [Template]) -> Option<(&'t Template, &Stated)> {
+        if intent::pins_of(self.asked).iter().any(|(name, _)| framework::COMPANIONS.contains(&name.as_str())) {
+            return None;
+        }
+        let version = |template: &'t Template| template.framework.as_ref().map(|release| &release.version);
+        let has_the_python = |template: &&Template| {
+            let asked = self.intent.python.as_ref();
+            asked.is_none_or(|asked| template.pythons.iter().any(|python| intent::allows_python(asked, python)))
+        };
+        let is_stale = |template: &Template| {
+            let ages = template.released.zip(self.asked.manifest.as_of);
+            ages.is_some_and(|(released, day)| released.saturating_add(STALE_YEARS.years()) < day)
+        };
+        self.statements.iter().find_map(|(stated, is_command)| {
+            let usable = || listed.iter().filter(has_the_python);
+            let named = usable().find(|template| version(template).is_some_and(|own| own.starts_with(&stated.version)));
+            let next = usable()
+                .filter(|template| version(template) > Some(&stated.version))
+                .min_by_key(|template| version(template));
+            let is_reached = version(listed.first()?) >= Some(&stated.version);
+            let build = named.or(next).filter(|_| !(stated.is_minimum && is_reached))?;
+            (*is_command || !is_stale(build)).then_some((build, stated))
+        })
+    }
+}
+
+/// That release with any CUDA, then its neighbours. If none fits, all of them, so that the misfit is reported.
+pub fn fitting(fit: &Fit, release: &Framework, cuda: CudaVersion) -> Vec<Template> {
+    let mut nearest = fit.catalog.nearest_to(release, Some(cuda));
+    nearest.retain(|template| template.recipes(fit.platform).next().is_some());
+    if nearest.iter().any(|template| fit.accepts(template)) {
+        nearest.retain(|template| fit.accepts(template));
+    }
+    nearest.into_iter().cloned().collect()
+}
+
+/// That one, then the later ones, then the earlier ones, each the nearest first.
+pub fn pythons_from(python: &Version) -> Vec<Version> {
+    let mut all = repairer::all_pythons();
+    all.sort_by_key(|other| (other.minor() < python.minor(), other.minor().abs_diff(python.minor())));
+    all
+}
+
+/// When most packages had wheels for a Python: half a year after it came out.
+pub fn wheels_day(python: &Version) -> Date {
+    match python.minor() {
+        ..=6 => Date::constant(2017, 6, 30),
+        7 => Date::constant(2018, 12, 31),
+        minor => Date::new(2012 + minor.min(99) as i16, 4, 30).unwrap_or(Date::MAX),
+    }
+}

@@ -1,0 +1,127 @@
+//! The day on which a repository's code was written, which is seldom the day of its last commit.
+
+use std::{path::Path, process::Command, time::Duration};
+
+use jiff::{Timestamp, civil::Date, tz::TimeZone};
+
+use crate::{
+    discover::tree::Tree,
+    regex,
+    util::{process, variables::Variables},
+};
+
+/// A commit that adds fewer lines of Python is upkeep, for which nobody set up an environment.
+const REAL_WORK: u64 = 40;
+const COMMITS_READ: &str = "--max-count=400";
+
+pub struct Dating {
+    pub day: Date,
+    pub reason: String,
+}
+
+pub fn of(tree: &Tree, variables: &Variables) -> Option<Dating> {
+    let is_whole_history = run_git(&tree.root, variables, &["rev-parse", "--is-shallow-repository"]);
+    if is_whole_history.is_some_and(|answer| answer.trim() == "false")
+        && let Some(dating) = last_real_work(&tree.root, variables)
+    {
+        return Some(dating);
+    }
+    let last_change = last_commit(&tree.root, variables).or_else(|| newest_file(tree))?;
+    Some(latest_mention(tree).filter(|mention| mention.day < last_change.day).unwrap_or(last_change))
+}
+
+/// With nothing that the repository's settings could make git run or fetch.
+pub fn git(folder: &Path, variables: &Variables) -> Command {
+    let mut git = variables.command("git");
+    git.current_dir(folder).env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "none");
+    git.args(["-c", "core.fsmonitor=false", "-c", "log.showSignature=false"]);
+    git
+}
+
+/// What it printed, also before a failure: a partial clone lacks the files of its older commits.
+fn run_git(folder: &Path, variables: &Variables, arguments: &[&str]) -> Option<String> {
+    Some(process::capture(git(folder, variables).args(arguments), Duration::from_secs(20)).ok()?.stdout_text())
+}
+
+fn last_real_work(root: &Path, variables: &Variables) -> Option<Dating> {
+    let format = ["--numstat", "--no-ext-diff", "--no-textconv", "--no-merges", "--format=@%cd %h", "--date=short"];
+    let log = run_git(root, variables, &[&["log", COMMITS_READ], &format[..], &["--", "*.py", "*.ipynb"]].concat())?;
+    let (day, commit) = newest_real_work(&log)?;
+    Some(Dating { day, reason: format!("commit {commit}, the last that wrote much of the code") })
+}
+
+fn newest_real_work(log: &str) -> Option<(Date, &str)> {
+    let mut commits: Vec<(Date, &str, u64, u64)> = Vec::new();
+    for line in log.lines() {
+        if let Some((day, commit)) = line.strip_prefix('@').and_then(|rest| rest.split_once(' ')) {
+            commits.push((day.parse().ok()?, commit, 0, 0));
+        } else if let Some((_, _, in_scripts, in_notebooks)) = commits.last_mut() {
+            let added: u64 = line.split('\t').next().and_then(|count| count.parse().ok()).unwrap_or(0);
+            // A sweep, as for a licence's year, touches a line or two of every file.
+            let counter = if line.contains(".ipynb") { in_notebooks } else { in_scripts };
+            *counter += if added > 2 { added } else { 0 };
+        }
+    }
+    let has_scripts = commits.iter().any(|(_, _, in_scripts, _)| *in_scripts > 0);
+    let size = |commit: &(Date, &str, u64, u64)| if has_scripts { commit.2 } else { commit.3 };
+    let enough = REAL_WORK.min(commits.iter().map(size).max()?.div_ceil(4));
+    // With no commit of any size, the first one wrote it all.
+    let chosen = if enough == 0 { commits.last() } else { commits.iter().find(|commit| size(commit) >= enough) };
+    chosen.map(|(day, commit, ..)| (*day, *commit))
+}
+
+fn last_commit(root: &Path, variables: &Variables) -> Option<Dating> {
+    let printed = run_git(root, variables, &["log", "-1", "--format=%cd", "--date=short", "--", "."])?;
+    Some(Dating { day: printed.trim().parse().ok()?, reason: "the last commit; the clone has no history".into() })
+}
+
+/// An archive keeps the time of its commit.
+fn newest_file(tree: &Tree) -> Option<Dating> {
+    let modified = |file: &str| Timestamp::try_from(tree.root.join(file).metadata().ok()?.modified().ok()?).ok();
+    let newest = tree.matching(regex!(r"\.(py|ipynb)$")).filter_map(modified).max()?.min(Timestamp::now());
+    // Some archivers give every file the first day that their format has.
+    let day = Some(newest.to_zoned(TimeZone::UTC).date()).filter(|day| day.year() >= 2015)?;
+    Some(Dating { day, reason: "the newest Python file; there is no git history".into() })
+}
+
+/// The end of the last year that the README cites a paper of, or that the code or the licence claims a copyright for.
+fn latest_mention(tree: &Tree) -> Option<Dating> {
+    let year = regex!(concat!(
+        r"(?i)arxiv(?:\.org/(?:abs|pdf)/|:)([12][0-9])[01][0-9]\.[0-9]{4}|\byear\s*=\s*\W?20([12][0-9])",
+        r"|copyright\W+(?:c\W+)?(?:20[0-9]{2}\W+)*20([12][0-9])"
+    ));
+    let files = tree.matching(regex!(r"(?i)^(readme|licen[cs]e)[^/]*$|^([^/]+/)?[^/]+\.py$")).take(100);
+    let latest_in = |file: &str| {
+        let text = tree.text(file).ok()?;
+        let years =
+            year.captures_iter(&text).filter_map(|found| found.iter().skip(1).flatten().next()?.as_str().parse().ok());
+        Some((years.max().map(|year: i16| 2000 + year)?, file.to_string()))
+    };
+    let (year, file) = files.filter_map(latest_in).max().filter(|(year, _)| *year >= 2016)?;
+    Some(Dating { day: Date::new(year, 12, 31).ok()?, reason: format!("the last year that {file} names") })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn day(log: &str) -> String {
+        newest_real_work(log).unwrap().0.to_string()
+    }
+
+    #[test]
+    fn upkeep_does_not_move_the_day() {
+        let sweep = "1\t1\ta.py\n".repeat(100);
+        let log = format!(
+            "@2025-01-01 a\n\n{sweep}@2024-01-01 b\n\n900\t0\tdemo.ipynb\n@2023-01-01 c\n\n5\t1\ta.py\n\
+            @2020-06-01 d\n\n60\t9\ta.py\n@2019-01-01 e\n\n5000\t0\ta.py\n"
+        );
+        assert_eq!(day(&log), "2020-06-01");
+    }
+
+    #[test]
+    fn a_small_project_has_a_day_too() {
+        assert_eq!(day("@2025-01-01 a\n\n1\t1\ta.py\n@2020-06-01 b\n\n6\t0\ta.py\n"), "2020-06-01");
+        assert_eq!(day("@2025-01-01 a\n\n1\t1\ta.py\n@2020-06-01 b\n\n2\t0\ta.py\n"), "2020-06-01");
+    }
+}

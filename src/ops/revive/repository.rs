@@ -1,0 +1,148 @@
+//! Reads a whole repository, and settles which build of its framework the sources have.
+
+use std::path::Path;
+
+use jiff::civil::Date;
+
+use crate::{
+    catalog::fit::Fit,
+    discover::repository::{
+        builds::Choice,
+        obstacles::Obstacle,
+        reading::{self, Given, Repository},
+    },
+    model::{
+        error::Result,
+        inputs::Inputs,
+        manifest::{ListedGpu, Manifest},
+        pip_requirement::PipRequirement,
+        template::Template,
+        template_name::TemplateRef,
+    },
+    ops::{
+        gpu_fit,
+        mend::{draft::Draft, moving, unreachable},
+        revive::{settling, template_search},
+        session::Session,
+    },
+    util::paths,
+};
+
+/// What the user has said, which outranks the repository.
+#[derive(Default)]
+pub struct Wanted<'a> {
+    pub entries: Vec<String>,
+    pub gpus: Vec<ListedGpu>,
+    pub as_of: Option<Date>,
+    pub template: Option<&'a str>,
+}
+
+pub struct Reading {
+    pub draft: Draft,
+    pub obstacles: Vec<Obstacle>,
+    /// What may break, since the framework is not the authors'.
+    pub cautions: Vec<String>,
+}
+
+pub fn read(session: &Session, root: &Path, wanted: Wanted) -> Result<Reading> {
+    session.reporter().step("Reading the repository");
+    let rest = Inputs {
+        manifest: Manifest { as_of: wanted.as_of, gpus: wanted.gpus, ..Manifest::default() },
+        ..Inputs::default()
+    };
+    let template = wanted.template.map(|typed| gpu_fit::choose_template(session, typed, &rest)).transpose()?;
+    let machine = gpu_fit::machine_for(session, &rest.manifest)?;
+    let fit = Fit { catalog: session.catalog(), machine: &machine, platform: session.default_platform()? };
+    let given = Given { entries: wanted.entries, as_of: wanted.as_of, template };
+    let mut repository = reading::read(root, given, &fit, &session.context.variables)?;
+    repository.revived.manifest.gpus = rest.manifest.gpus;
+    if let Some(TemplateRef::File(path)) = wanted.template.map(TemplateRef::from) {
+        repository.revived.manifest.template =
+            Some(TemplateRef::File(paths::rebase(&path, &session.context.directory, root)).into());
+    }
+    if !session.context.is_offline {
+        session.reporter().step("Looking for its build in the channels and on PyPI");
+        session.reporter().hide_steps(true);
+        let settled = settle_build(session, &mut repository);
+        session.reporter().hide_steps(false);
+        settled?;
+    }
+    let Repository { revived, choice, origins, obstacles, bounds, imports } = repository;
+    let chosen = chosen(&revived.manifest, &revived.templates).cloned();
+    let mut draft =
+        Draft { manifest: revived.manifest, repairs: revived.repairs, origins, imports, ..Draft::default() };
+    let mut cautions = Vec::new();
+    if let Some((choice, chosen)) = choice.zip(chosen) {
+        cautions = explain_build(&mut draft, &choice, &chosen, &fit, &bounds);
+    }
+    unreachable::replace(session, &mut draft)?;
+    moving::follow_python(session, &mut draft)?;
+    draft.manifest.as_of = wanted.as_of.or(draft.manifest.as_of);
+    draft.origins.extend(wanted.as_of.map(|_| ("as-of".into(), "--as-of".into())));
+    draft.origins.insert("route".into(), "the first that has this build".into());
+    draft.origins.insert("gpus".into(), "--gpu".into());
+    Ok(Reading { draft, obstacles, cautions })
+}
+
+fn chosen<'a>(manifest: &Manifest, templates: &'a [Template]) -> Option<&'a Template> {
+    let name = manifest.template_ref()?.to_string();
+    templates.iter().find(|template| template.name.is(&name))
+}
+
+fn settle_build(session: &Session, Repository { revived, choice, .. }: &mut Repository) -> Result<()> {
+    let resolver = session.resolver()?;
+    if let Some(choice) = choice {
+        // What this search has to say is said once the build is settled.
+        let repairs = revived.repairs.clone();
+        template_search::choose(&resolver, revived)?;
+        revived.repairs = repairs;
+        // From here the other requirements may move it, but only among the releases that the repository allows.
+        if let Some(found) = chosen(&revived.manifest, &revived.templates).cloned() {
+            let is_allowed = |template: &Template| {
+                template.framework.as_ref().is_some_and(|release| choice.allowed.contains(release))
+            };
+            let is_as_wished = found.framework == choice.aim.framework;
+            revived.templates.retain(|other| other.name != found.name && is_as_wished && is_allowed(other));
+            revived.pythons.retain(|python| found.pythons.contains(python));
+            revived.templates.insert(0, found);
+        }
+    }
+    settling::choose_build(&resolver, revived)
+}
+
+/// Says why the build is not the authors', where it is not. Returns what may break.
+fn explain_build(
+    draft: &mut Draft,
+    choice: &Choice,
+    chosen: &Template,
+    fit: &Fit,
+    bounds: &[(PipRequirement, String)],
+) -> Vec<String> {
+    let Choice { aim, reason, .. } = choice;
+    let is_same_release = chosen.framework == aim.framework;
+    let builds_of_aim = || aim.framework.iter().flat_map(|release| fit.catalog.builds_of(release));
+    let why_other = if chosen.name == aim.name {
+        None
+    } else if is_same_release && !fit.accepts(aim) {
+        Some(format!("the same release with another CUDA, since {} does not run on {}", aim.name, fit.machine))
+    } else if is_same_release {
+        Some(format!("the same release with another CUDA, since {} is not available from here", aim.name))
+    } else if !builds_of_aim().any(|build| fit.accepts(build)) {
+        Some(format!(
+            "the nearest that runs on {}, which no build of {} does",
+            fit.machine,
+            aim.summary().split(" on ").next().unwrap_or_default()
+        ))
+    } else {
+        Some(format!("the nearest to {} that is available, and that the other requirements allow", aim.name))
+    };
+    if let Some(why) = &why_other {
+        draft.repairs.add(format!("template: {} -> {} ({})", aim.name, chosen.name, chosen.summary()), why);
+    }
+    draft.origins.insert("template".into(), why_other.map_or(reason.clone(), |why| format!("{reason}; {why}")));
+    let is_broken = |(bound, _): &&(PipRequirement, String)| {
+        chosen.version_of(bound.identity()).is_some_and(|own| !bound.allows(own))
+    };
+    let broken = bounds.iter().filter(is_broken).map(|(_, why)| why.clone());
+    moving::what_may_break(aim, chosen).into_iter().chain(broken).collect()
+}
