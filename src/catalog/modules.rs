@@ -66,7 +66,12 @@ pub fn is_well_known(name: &str) -> bool {
 /// Whether this package, or another build of the same code, is the one for the module that this name is in.
 pub fn is_provided_by(name: &str, package: &str) -> bool {
     let namesake = package_names::normalize(top_of(name));
-    [provider_around(name).unwrap_or(&namesake), &namesake].iter().any(|provider| stem(provider) == stem(package))
+    [provider_around(name).unwrap_or(&namesake), &namesake].iter().any(|provider| is_same_code(provider, package))
+}
+
+/// Such as `tensorflow` and `tensorflow-cpu`, which install the same files.
+pub fn is_same_code(one: &str, other: &str) -> bool {
+    stem(one) == stem(other)
 }
 
 /// The same project on PyPI, for a requirement that names a repository on GitHub.

@@ -36,7 +36,7 @@ commands_by_job! {
     "Use it": Run run, Shell shell, Activate activate, Deactivate deactivate, Kernel kernel;
     "Change its packages": Add add, Drop drop, Update update, Patch patch, History history, Rollback rollback;
     "Work in a project": Up up, Init init, Lock lock, Sync sync, Allow allow, Deny deny;
-    "Check and diagnose": Check check, Doctor doctor, Which which, Bench bench, Explain explain;
+    "Check and diagnose": Check check, Doctor doctor, Which which, Bench bench, Bisect bisect, Explain explain;
     "Take it elsewhere": Export export, Pack pack, Unpack unpack;
     "Look after environments": List list, Info info, Repair repair, Remove remove, Gc gc;
     "Set up a shell or an editor": Hook hook, Completions completions, Schema schema;

@@ -12,12 +12,13 @@ use crate::{
         intent::Intent,
         repairer::{self, Repairer},
         repairs::Repairs,
+        repository::dating,
     },
     model::{
         conda_requirement::CondaRequirement, error::Result, manifest::Manifest, template::Template,
         template_name::TemplateRef, version::Version,
     },
-    util::{paths, process, text_file, variables::Variables},
+    util::{paths, text_file, variables::Variables},
 };
 
 pub const GIVEN_TEMPLATE: &str = "--template was given";
@@ -130,7 +131,8 @@ impl ForeignFile<'_> {
         declared.manifest.as_of = self.as_of.or(declared.manifest.as_of);
         if declared.manifest.as_of.is_none()
             && !is_piped
-            && let Some(day) = last_commit(&path, variables)
+            && let Some(day) =
+                path.parent().and_then(|folder| dating::last_commit(folder, &paths::file_name(&path), variables))
         {
             declared
                 .repairs
@@ -139,12 +141,4 @@ impl ForeignFile<'_> {
         }
         Ok(declared)
     }
-}
-
-fn last_commit(path: &Path, variables: &Variables) -> Option<Date> {
-    let mut git = variables.command("git");
-    // Checking signatures would run a program that the repository's configuration names.
-    git.args(["--literal-pathspecs", "log", "-1", "--no-show-signature", "--format=%cd", "--date=short", "--"]);
-    git.current_dir(path.parent()?).arg(path.file_name()?);
-    process::output_of(&mut git)?.trim().parse().ok()
 }

@@ -3,6 +3,7 @@
 pub mod add;
 pub mod allow;
 pub mod bench;
+pub mod bisect;
 pub mod change;
 pub mod check;
 pub mod create;

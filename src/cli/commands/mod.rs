@@ -4,6 +4,7 @@ pub mod activate;
 pub mod add;
 pub mod allow;
 pub mod bench;
+pub mod bisect;
 pub mod check;
 pub mod completions;
 pub mod create;

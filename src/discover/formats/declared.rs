@@ -11,7 +11,7 @@ use crate::{
     },
     model::{
         conda_requirement::CondaRequirement, error::Result, framework, inference::Asked, manifest::Manifest,
-        pip_input::PipInput, source_line::SourceLine,
+        pip_input::PipInput, pip_requirement::PipRequirement, source_line::SourceLine,
     },
     regex,
 };
@@ -26,6 +26,8 @@ pub struct Declared {
     /// An export lists everything that was installed, and not just what is needed.
     pub is_export: bool,
     pub repairs: Repairs,
+    /// Each requirement of each extra, with the extra's name.
+    pub extras: Vec<(String, PipRequirement)>,
 }
 
 impl Declared {
@@ -56,6 +58,14 @@ impl Declared {
             self.repairs.add(format!("took the {kind} `{name}`"), "it is the one for GPUs");
         } else {
             self.repairs.add(format!("left out the {kind} `{name}`"), repairs::OPTIONAL_PART);
+        }
+    }
+
+    /// One that cannot be read is passed over, since nobody may want it.
+    pub fn note_extra(&mut self, extra: &str, text: &str, line: SourceLine) {
+        if let Ok(mut asked) = PipRequirement::parse(text) {
+            asked.line = Some(line);
+            self.extras.push((extra.into(), asked));
         }
     }
 

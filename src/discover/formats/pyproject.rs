@@ -24,6 +24,13 @@ pub fn read_standard(reader: &mut TomlReader, root: &Value) -> Result<()> {
         };
         add_with_source(reader, root, text, gpu_extra.map(String::as_str))?;
     }
+    for (extra, _) in pairs(root, "project.optional-dependencies") {
+        let added = dependencies(root, Some(extra)).into_iter().skip(items(root, "project.dependencies").len());
+        for text in added.filter_map(Value::as_str) {
+            let line = reader.line_of(text);
+            reader.declared.note_extra(extra, text, line);
+        }
+    }
     read_uv_indexes(reader, root)?;
     for file in texts(root, "tool.setuptools.dynamic.dependencies.file") {
         reader.add_pip(file, format!("-r {}", text::shell_word(file)))?;

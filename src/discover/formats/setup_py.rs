@@ -128,9 +128,13 @@ impl<'a> Values<'a> {
         declared.manifest.name = self.argument("name").pop().map(|(name, _)| name);
         declared.python_range = self.argument("python_requires").pop().map(|(range, _)| range);
         let mut items = self.argument("install_requires");
+        self.lookups = 0;
         let extras = self.extras();
         let for_gpus = declared::part_for_gpus(extras.iter(), |(name, _)| name);
-        for (name, _) in &extras {
+        for (name, value) in &extras {
+            for (text, number) in self.items(value) {
+                declared.note_extra(name, &text, SourceLine::new(file, number));
+            }
             declared.note_optional_part("extra", name, for_gpus.is_some_and(|(taken, _)| taken == name));
         }
         if let Some((_, value)) = for_gpus {

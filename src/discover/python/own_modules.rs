@@ -2,7 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::util::files;
+use crate::{
+    discover::python::script::Script,
+    util::{files, paths},
+};
 
 /// What importing a dotted name from one folder comes to.
 #[derive(Debug, Default)]
@@ -49,6 +52,15 @@ pub fn holds(folder: &Path, name: &str) -> bool {
     is_module(&top)
         || top.join("__init__.py").is_file()
         || parts.next().map(|part| top.join(part)).is_some_and(|inner| is_module(&inner) || inner.is_dir())
+}
+
+/// A package may register its modules by importing every file of its folder.
+pub fn loaded_by_package(own_file: &Path, script: &Script) -> Vec<PathBuf> {
+    let uses_any = |words: &[&str]| words.iter().any(|word| script.words.contains(*word));
+    let lists_its_files = uses_any(&["glob", "listdir", "scandir", "iter_modules", "walk_packages"]);
+    let imports_them = script.binds.contains("__all__") || uses_any(&["import_module", "__import__"]);
+    let folder = own_file.parent().filter(|_| lists_its_files && imports_them);
+    folder.map(files::search).unwrap_or_default().into_iter().filter(|file| paths::has_extension(file, "py")).collect()
 }
 
 /// The folder above the outermost package that this file is in.

@@ -185,6 +185,10 @@ impl Walk<'_> {
                 self.reach.files.insert(self.tree.name_of(&file), script.dialect.clone());
             }
             self.reach.words.extend(script.words.iter().cloned());
+            if file.ends_with("__init__.py") {
+                run.waiting
+                    .extend(own_modules::loaded_by_package(&file, &script).into_iter().map(|inner| (inner, need)));
+            }
             for mention in script.mentions.iter().filter(|mention| file == entry || !mention.setting.is_in_main) {
                 self.follow(&mut run, &file, need, mention);
             }

@@ -72,8 +72,8 @@ pub struct Choice {
     pub reason: String,
     /// The builds that fit the machine, the nearest to `aim` first.
     pub fitting: Vec<Template>,
-    /// The releases that the repository allows.
-    pub allowed: Vec<Framework>,
+    /// The builds that the repository allows, whether they fit or not.
+    pub allowed: Vec<Template>,
 }
 
 impl Wishes<'_> {
@@ -90,19 +90,26 @@ impl Wishes<'_> {
         if listed.iter().any(|template| self.broken_bound(template).is_none()) {
             listed.retain(|template| self.broken_bound(template).is_none());
         }
-        let (aim, reason) = match self.stated_build(&listed).filter(|_| is_in_catalogue) {
-            Some((template, stated)) => (template, format!("{} names {} {}", stated.line, stated.name, stated.version)),
+        let (aim, reason) = match self.stated_build(&listed, fit).filter(|_| is_in_catalogue) {
+            Some((template, stated)) => (template, stated.reason_for(template)),
             None => (listed.first()?, broken_bound.unwrap_or_else(|| self.reason_from_lists(is_in_catalogue))),
         };
-        let allowed: Vec<_> = listed.iter().filter_map(|template| template.framework.clone()).collect();
-        let mut fitting = fitting(fit, aim.framework.as_ref()?, self.cuda.unwrap_or(aim.cuda));
-        fitting.sort_by_key(|template| !template.framework.as_ref().is_some_and(|release| allowed.contains(release)));
-        Some(Choice { aim: aim.clone(), reason, fitting, allowed })
+        let release = aim.framework.as_ref()?;
+        let with_that_cuda = fit
+            .catalog
+            .builds_of(release)
+            .into_iter()
+            .find(|build| self.cuda.is_some_and(|cuda| cuda.includes(build.cuda)));
+        let aim = with_that_cuda.unwrap_or(aim).clone();
+        let mut fitting = fitting(fit, release, aim.cuda);
+        fitting.sort_by_key(|template| listed.iter().all(|allowed| allowed.framework != template.framework));
+        Some(Choice { aim, reason, fitting, allowed: listed })
     }
 
     fn reason_from_lists(&self, is_in_catalogue: bool) -> String {
         let entry = self.asked.framework();
-        let line = entry.and_then(|entry| entry.pip.and_then(|asked| asked.line.clone()).or(entry.conda?.line.clone()));
+        let line = entry
+            .and_then(|entry| entry.pip.and_then(|asked| asked.line.clone()).or_else(|| entry.conda?.line.clone()));
         let name = self.intent.framework.unwrap_or_default();
         let place = line.map_or("the repository".into(), |line| line.to_string());
         match &self.intent.version {
@@ -121,8 +128,12 @@ impl Wishes<'_> {
     }
 
     /// The build that a guide or a Dockerfile names, or the first after it, unless a list has settled the matter.
-    fn stated_build<'t>(&self, listed: &'t [Template]) -> Option<(&'t Template, &Stated)> {
-        if intent::pins_of(self.asked).iter().any(|(name, _)| framework::COMPANIONS.contains(&name.as_str())) {
+    fn stated_build<'t>(&self, listed: &'t [Template], fit: &Fit) -> Option<(&'t Template, &Stated)> {
+        let settles_it = |name: &str| {
+            framework::COMPANIONS.contains(&name)
+                || framework::is_part_of(name, self.intent.framework.unwrap_or_default())
+        };
+        if intent::pins_of(self.asked).iter().any(|(name, _)| settles_it(name)) {
             return None;
         }
         let version = |template: &'t Template| template.framework.as_ref().map(|release| &release.version);
@@ -141,9 +152,19 @@ impl Wishes<'_> {
                 .filter(|template| version(template) > Some(&stated.version))
                 .min_by_key(|template| version(template));
             let is_reached = version(listed.first()?) >= Some(&stated.version);
-            let build = named.or(next).filter(|_| !(stated.is_minimum && is_reached))?;
+            let is_known =
+                fit.catalog.of_framework(&stated.name).iter().any(|(_, own)| own.starts_with(&stated.version));
+            let build = named.or(next.filter(|_| !is_known)).filter(|_| !(stated.is_minimum && is_reached))?;
             (*is_command || !is_stale(build)).then_some((build, stated))
         })
+    }
+}
+
+impl Stated {
+    fn reason_for(&self, template: &Template) -> String {
+        let is_exact = template.version_of(&self.name).is_some_and(|own| own.starts_with(&self.version));
+        let nearest = if is_exact { "" } else { ", and this is the nearest that has a CUDA build" };
+        format!("{} names {} {}{nearest}", self.line, self.name, self.version)
     }
 }
 

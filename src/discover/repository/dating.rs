@@ -19,14 +19,22 @@ pub struct Dating {
     pub reason: String,
 }
 
-pub fn of(tree: &Tree, variables: &Variables) -> Option<Dating> {
+/// `snapshots` are the files that give versions, which the other packages have to be as new as.
+pub fn of(tree: &Tree, snapshots: &[String], variables: &Variables) -> Option<Dating> {
     let is_whole_history = run_git(&tree.root, variables, &["rev-parse", "--is-shallow-repository"]);
     if is_whole_history.is_some_and(|answer| answer.trim() == "false")
         && let Some(dating) = last_real_work(&tree.root, variables)
     {
-        return Some(dating);
+        let of_snapshot = |file: &String| {
+            Some(Dating {
+                day: last_commit(&tree.root, file, variables)?,
+                reason: format!("the last commit of {file}"),
+            })
+        };
+        return snapshots.iter().filter_map(of_snapshot).chain([dating]).max_by_key(|dating| dating.day);
     }
-    let last_change = last_commit(&tree.root, variables).or_else(|| newest_file(tree))?;
+    let of_commit = |day| Dating { day, reason: "the last commit; the clone has no history".into() };
+    let last_change = last_commit(&tree.root, ".", variables).map(of_commit).or_else(|| newest_file(tree))?;
     Some(latest_mention(tree).filter(|mention| mention.day < last_change.day).unwrap_or(last_change))
 }
 
@@ -70,9 +78,9 @@ fn newest_real_work(log: &str) -> Option<(Date, &str)> {
     chosen.map(|(day, commit, ..)| (*day, *commit))
 }
 
-fn last_commit(root: &Path, variables: &Variables) -> Option<Dating> {
-    let printed = run_git(root, variables, &["log", "-1", "--format=%cd", "--date=short", "--", "."])?;
-    Some(Dating { day: printed.trim().parse().ok()?, reason: "the last commit; the clone has no history".into() })
+pub fn last_commit(folder: &Path, file: &str, variables: &Variables) -> Option<Date> {
+    let arguments = ["--literal-pathspecs", "log", "-1", "--format=%cd", "--date=short", "--", file];
+    run_git(folder, variables, &arguments)?.trim().parse().ok()
 }
 
 /// An archive keeps the time of its commit.

@@ -14,7 +14,10 @@ pub fn choose(tree: &Tree, runs: &[String]) -> Vec<String> {
     entries.extend(tree.matching(regex!(r"^[^/]+\.py$")).filter(|file| is_main_script(file)).map(String::from));
     entries.extend(package_tops(tree));
     let for_training = regex!(r"(?i)^(scripts|tools|src|examples?|bin)/([^/]*_)?(train|main)[^/]*\.py$");
-    entries.extend(tree.matching(for_training).take(3).map(String::from));
+    // The shortest names are the plainest.
+    let mut trainers: Vec<_> = tree.matching(for_training).collect();
+    trainers.sort_by_key(|file| file.len());
+    entries.extend(trainers.into_iter().take(2).map(String::from));
     entries.retain(|file| !is_auxiliary(tree, file));
     if entries.iter().all(|file| file.ends_with("__init__.py")) {
         entries.extend(other_scripts(tree));
@@ -30,7 +33,8 @@ fn is_main_script(file: &str) -> bool {
 
 /// For packaging, tests and other people's services.
 fn is_auxiliary(tree: &Tree, file: &str) -> bool {
-    let pattern = regex!(r"(^|/)(setup|conftest|versioneer|noxfile)\.py$|(^|/)(tests?|docs?)/|_test\.py$|^__init__");
+    let pattern =
+        regex!(r"(^|/)(setup|conftest|versioneer|noxfile)\.py$|(^|/)((unit)?tests?|docs?)/|_test\.py$|^__init__");
     pattern.is_match(file) || (file == "predict.py" && tree.has("cog.yaml"))
 }
 

@@ -59,7 +59,9 @@ pub fn wanted(tree: &Tree, reach: &Reach) -> Vec<OwnPackage> {
 
 /// Whether a `setup.py` builds a module of this name.
 fn names(recipe: &str, module: &str) -> bool {
-    regex!(r#"["'](\w+)[\w.]*["']"#).captures_iter(recipe).any(|found| &found[1] == module)
+    regex!(r#"(?:\bname\s*=|[eE]xtension\()\s*["'](\w+)[\w.]*["']"#)
+        .captures_iter(recipe)
+        .any(|found| &found[1] == module)
 }
 
 /// They go last, since a `setup.py` may import what the others install.

@@ -36,6 +36,8 @@ pub struct Weighing<'a> {
     pub hints: Vec<PipRequirement>,
     /// The names that the repository's own packages have on an index.
     pub own_names: Vec<String>,
+    /// The files that only gave versions.
+    pub snapshots: Vec<String>,
 }
 
 impl Weighing<'_> {
@@ -77,9 +79,10 @@ impl Weighing<'_> {
     }
 
     fn take(&mut self, Listing { declared, .. }: Listing) {
-        let Declared { manifest, pip, python_range, is_export, repairs } = declared;
+        let Declared { manifest, pip, python_range, is_export, repairs, extras } = declared;
         let own = &mut self.declared;
         own.is_export |= is_export;
+        own.extras.extend(extras);
         own.repairs.0.extend(repairs.0.into_iter().filter(|repair| !repair.is_about_optional_part()));
         own.python_range = own.python_range.take().or(python_range);
         own.manifest.variables.extend(manifest.variables);
@@ -111,9 +114,9 @@ impl Weighing<'_> {
     }
 
     fn keep_as_hints(&mut self, listing: Listing, is_main: bool) {
-        let is_far = !listing.folder().is_empty() && !is_main;
         let Declared { manifest, pip, python_range, .. } = listing.declared;
         if is_main {
+            self.snapshots.push(listing.file.clone());
             let how = "it lists all that was installed, so the code's imports choose among them";
             self.declared.repairs.add(format!("took only versions from {}", listing.file), how);
             let decides_the_build = |name: &str| name == PYTHON || framework::CUDA_SELECTORS.contains(&name);
@@ -129,14 +132,49 @@ impl Weighing<'_> {
         }
         let from_conda =
             manifest.conda.iter().filter_map(|asked| as_pip(asked.name(), asked.pin(), asked.line.as_ref()));
-        // Another part of the repository may need other versions.
-        let usable = |asked: PipRequirement| if is_far { asked.with_versions("").ok() } else { Some(asked) };
         let all = pip.requirements.into_iter().chain(from_conda).filter(|asked| asked.local_path().is_none());
-        self.hints.extend(all.filter_map(usable));
+        if is_main {
+            self.hints.extend(all);
+        } else {
+            self.add_names(all);
+        }
+    }
+
+    /// From a file for another purpose, whose versions may not suit. It still tells which package has a module.
+    fn add_names(&mut self, requirements: impl Iterator<Item = PipRequirement>) {
+        let unknown =
+            requirements.filter(|asked| !modules::is_provider(&package_of(asked)) && !is_of_a_framework(asked));
+        self.hints.extend(
+            unknown.filter_map(|asked| if asked.is_direct() { Some(asked) } else { asked.with_versions("").ok() }),
+        );
+    }
+
+    /// The extras in the first command of a guide that installs the repository itself.
+    fn add_extras(&mut self, texts: &[Text]) {
+        let installs = texts.iter().filter(|text| text.is_guide).flat_map(|text| &text.instructions.installs);
+        let mut requirements = installs.flat_map(|(additions, _)| &additions.pip).filter_map(PipLine::requirement);
+        let named =
+            requirements.find_map(|asked| Some(asked.local_path().filter(|(path, _)| matches!(*path, "." | "./"))?.1));
+        let wanted: Vec<_> = named.unwrap_or_default().split(['[', ']', ',', ' ']).collect();
+        for (extra, asked) in std::mem::take(&mut self.declared.extras) {
+            if wanted.contains(&extra.as_str())
+                && !regex!("dev|test|doc|lint").is_match(&extra)
+                && !is_tool(asked.identity())
+            {
+                self.add(asked);
+            } else if !is_of_a_framework(&asked) {
+                self.hints.push(asked);
+            }
+        }
+    }
+
+    pub fn has_a_list(&self) -> bool {
+        self.declared.package_count() > 0 || !self.snapshots.is_empty()
     }
 
     pub fn add_texts(&mut self, texts: &[Text]) {
-        let has_no_list = self.declared.package_count() == 0 && self.hints.is_empty();
+        let has_no_list = !self.has_a_list();
+        self.add_extras(texts);
         for text in texts {
             for (additions, line) in &text.instructions.installs {
                 let in_conda = additions.conda.iter().filter_map(|asked| as_pip(asked.name(), asked.pin(), Some(line)));
@@ -150,6 +188,8 @@ impl Weighing<'_> {
                         continue;
                     } else if is_wanted || (text.is_guide && self.importer_of(&asked).is_some()) {
                         self.add_if_compatible(asked);
+                    } else if text.file.ends_with(".ipynb") {
+                        self.add_names([asked].into_iter());
                     } else if text.is_guide || !self.is_listed(asked.identity()) {
                         self.hints.push(asked);
                     }
@@ -249,8 +289,12 @@ impl Weighing<'_> {
         if !asked.is_direct() && modules::is_in_python(&name) && name != "dataclasses" {
             return repairs.drop(&asked, "it is a part of Python");
         }
-        let is_same =
-            |known: &&mut PipRequirement| package_of(known) == name && !known.has_marker() && !asked.has_marker();
+        let file = |asked: &PipRequirement| asked.line.as_ref().map(|line| line.file.clone());
+        // One file may have a line for each platform.
+        let is_same = |known: &&mut PipRequirement| {
+            modules::is_same_code(&package_of(known), &name)
+                && (file(known) != file(&asked) || !(known.has_marker() || asked.has_marker()))
+        };
         match pip.requirements.iter_mut().find(is_same) {
             None => pip.requirements.push(asked),
             Some(known) if known.is_direct() || asked.is_direct() => {}

@@ -65,11 +65,23 @@ pub fn read(root: &Path, given: Given, fit: &Fit, variables: &Variables) -> Resu
     }
     let reach = Reach::of(&tree, &entries);
 
-    let mut weighing = Weighing { tree: &tree, reach: &reach, declared, hints: Vec::new(), own_names: Vec::new() };
+    let mut weighing = Weighing {
+        tree: &tree,
+        reach: &reach,
+        declared,
+        hints: Vec::new(),
+        own_names: Vec::new(),
+        snapshots: Vec::new(),
+    };
     weighing.add_listings(listings, &entries);
+    let has_a_list = weighing.has_a_list();
     weighing.add_texts(&texts);
-    weighing.add_imports(reach.outside().filter(|import| import.need == Need::Required || !is_framework(import)));
-    weighing.add_imports(imports_of_notebooks(&tree).outside().filter(|import| !is_framework(import)));
+    weighing.add_imports(reach.outside().filter(|import| import.need == Need::Required));
+    // Where the authors wrote a list, what only a notebook or one function imports was left out on purpose.
+    if !has_a_list {
+        let in_notebooks = imports_of_notebooks(&tree);
+        weighing.add_imports(reach.outside().chain(in_notebooks.outside()).filter(|import| !is_framework(import)));
+    }
     weighing.add_versions_from_hints();
     weighing.add_programs();
     let bounds = bounds_of(&reach);
@@ -80,12 +92,12 @@ pub fn read(root: &Path, given: Given, fit: &Fit, variables: &Variables) -> Resu
     let own = own_packages::wanted(&tree, &reach);
     let submodules = obstacles::missing_submodules(root, variables);
     let mut obstacles = obstacles::of_code(&reach, &own, &submodules, |module| weighing.is_provided(module));
-    let Weighing { mut declared, .. } = weighing;
+    let Weighing { mut declared, snapshots, .. } = weighing;
     own_packages::add(&tree, &reach, &own, &mut declared, &mut origins);
     declared.manifest.entry = entries;
     declared.manifest.name = Some(paths::file_name(root));
     let dating = given.as_of.map(|day| dating::Dating { day, reason: "--as-of".into() });
-    if let Some(dating) = dating.or_else(|| dating::of(&tree, variables)) {
+    if let Some(dating) = dating.or_else(|| dating::of(&tree, &snapshots, variables)) {
         declared.manifest.as_of = Some(dating.day);
         origins.insert("as-of".into(), dating.reason);
     }

@@ -63,7 +63,7 @@ pub fn read(session: &Session, root: &Path, wanted: Wanted) -> Result<Reading> {
     if !session.context.is_offline {
         session.reporter().step("Looking for its build in the channels and on PyPI");
         session.reporter().hide_steps(true);
-        let settled = settle_build(session, &mut repository);
+        let settled = settle_build(session, &fit, &mut repository);
         session.reporter().hide_steps(false);
         settled?;
     }
@@ -89,7 +89,7 @@ fn chosen<'a>(manifest: &Manifest, templates: &'a [Template]) -> Option<&'a Temp
     templates.iter().find(|template| template.name.is(&name))
 }
 
-fn settle_build(session: &Session, Repository { revived, choice, .. }: &mut Repository) -> Result<()> {
+fn settle_build(session: &Session, fit: &Fit, Repository { revived, choice, .. }: &mut Repository) -> Result<()> {
     let resolver = session.resolver()?;
     if let Some(choice) = choice {
         // What this search has to say is said once the build is settled.
@@ -98,11 +98,12 @@ fn settle_build(session: &Session, Repository { revived, choice, .. }: &mut Repo
         revived.repairs = repairs;
         // From here the other requirements may move it, but only among the releases that the repository allows.
         if let Some(found) = chosen(&revived.manifest, &revived.templates).cloned() {
-            let is_allowed = |template: &Template| {
-                template.framework.as_ref().is_some_and(|release| choice.allowed.contains(release))
-            };
             let is_as_wished = found.framework == choice.aim.framework;
-            revived.templates.retain(|other| other.name != found.name && is_as_wished && is_allowed(other));
+            let others = choice
+                .allowed
+                .iter()
+                .filter(|other| is_as_wished && other.framework != found.framework && fit.accepts(other));
+            revived.templates = others.cloned().collect();
             revived.pythons.retain(|python| found.pythons.contains(python));
             revived.templates.insert(0, found);
         }
