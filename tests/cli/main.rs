@@ -7,6 +7,7 @@ mod support;
 
 mod addresses;
 mod as_of;
+mod bisect;
 mod builds;
 mod by_hand;
 mod candidate;
@@ -48,6 +49,7 @@ mod staleness;
 mod stand_ins;
 mod storage;
 mod unusable;
+mod up;
 mod world;
 mod wsl;
 

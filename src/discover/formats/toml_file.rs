@@ -126,7 +126,7 @@ impl<'a> TomlReader<'a> {
 }
 
 /// Many files spell PyPI out, which is not meant to bypass the user's mirror.
-fn is_pypi(url: &str) -> bool {
+pub fn is_pypi(url: &str) -> bool {
     regex!(r"^https?://pypi\.(python\.)?org/").is_match(url)
 }
 

@@ -8,7 +8,7 @@ use std::path::Path;
 use crate::{
     catalog::modules,
     discover::{
-        formats::{declared::Declared, instructions::PYTHON},
+        formats::{declared::Declared, instructions::PYTHON, toml_file},
         python::reach::{Reach, Reference},
         repository::evidence::{Listing, Text},
         tree::{self, Tree},
@@ -94,7 +94,7 @@ impl Weighing<'_> {
             }
         }
         let others = pip.index.iter().chain(&pip.extra_indexes).cloned();
-        own.pip.extra_indexes.extend(others.filter(|url| !regex!(r"//pypi\.(python\.)?org/").is_match(url)));
+        own.pip.extra_indexes.extend(others.filter(|url| !toml_file::is_pypi(url)));
         own.pip
             .find_links
             .extend(pip.find_links.iter().map(|place| paths::rebase(place, &manifest.base, &self.tree.root)));
@@ -205,7 +205,12 @@ impl Weighing<'_> {
     /// A package for each import that nothing in the list provides, and the versions that hints and asserts give.
     pub fn add_imports<'r>(&mut self, imports: impl Iterator<Item = &'r Reference>) {
         for import in imports.filter(|import| !modules::is_in_python(&import.module)) {
-            let name = import.full_name();
+            // torch has this module, which needs a package that torch does not ask for.
+            let name = if import.full_name().starts_with("torch.utils.tensorboard") {
+                "tensorboard".into()
+            } else {
+                import.full_name()
+            };
             let provider = modules::provider_around(&name);
             let line = SourceLine::new(&import.file, import.line);
             if let Some(version) = &import.must_equal {

@@ -6,10 +6,13 @@ use jiff::civil::Date;
 
 use crate::{
     catalog::fit::Fit,
-    discover::repository::{
-        builds::Choice,
-        obstacles::Obstacle,
-        reading::{self, Given, Repository},
+    discover::{
+        foreign_file::Revived,
+        repository::{
+            builds::Choice,
+            obstacles::Obstacle,
+            reading::{self, Given, Repository},
+        },
     },
     model::{
         error::Result,
@@ -54,28 +57,28 @@ pub fn read(session: &Session, root: &Path, wanted: Wanted) -> Result<Reading> {
     let machine = gpu_fit::machine_for(session, &rest.manifest)?;
     let fit = Fit { catalog: session.catalog(), machine: &machine, platform: session.default_platform()? };
     let given = Given { entries: wanted.entries, as_of: wanted.as_of, template };
-    let mut repository = reading::read(root, given, &fit, &session.context.variables)?;
-    repository.revived.manifest.gpus = rest.manifest.gpus;
+    let Repository { mut revived, choice, origins, obstacles, bounds, imports } =
+        reading::read(root, given, &fit, &session.context.variables)?;
+    let manifest = Manifest { gpus: rest.manifest.gpus, ..revived.manifest.clone() };
+    let mut draft = Draft { manifest, repairs: revived.repairs.clone(), origins, imports, ..Draft::default() };
     if let Some(TemplateRef::File(path)) = wanted.template.map(TemplateRef::from) {
-        repository.revived.manifest.template =
+        draft.manifest.template =
             Some(TemplateRef::File(paths::rebase(&path, &session.context.directory, root)).into());
     }
+    unreachable::replace(session, &mut draft)?;
     if !session.context.is_offline {
         session.reporter().step("Looking for its build in the channels and on PyPI");
+        revived = Revived { manifest: draft.manifest, repairs: draft.repairs, ..revived };
         session.reporter().hide_steps(true);
-        let settled = settle_build(session, &fit, &mut repository);
+        let settled = settle_build(session, &fit, &mut revived, choice.as_ref());
         session.reporter().hide_steps(false);
         settled?;
+        draft = Draft { manifest: revived.manifest, repairs: revived.repairs, ..draft };
     }
-    let Repository { revived, choice, origins, obstacles, bounds, imports } = repository;
-    let chosen = chosen(&revived.manifest, &revived.templates).cloned();
-    let mut draft =
-        Draft { manifest: revived.manifest, repairs: revived.repairs, origins, imports, ..Draft::default() };
     let mut cautions = Vec::new();
-    if let Some((choice, chosen)) = choice.zip(chosen) {
-        cautions = explain_build(&mut draft, &choice, &chosen, &fit, &bounds);
+    if let Some((choice, chosen)) = choice.zip(chosen(&draft.manifest, &revived.templates)) {
+        cautions = explain_build(&mut draft, &choice, chosen, &fit, &bounds);
     }
-    unreachable::replace(session, &mut draft)?;
     moving::follow_python(session, &mut draft)?;
     draft.manifest.as_of = wanted.as_of.or(draft.manifest.as_of);
     draft.origins.extend(wanted.as_of.map(|_| ("as-of".into(), "--as-of".into())));
@@ -89,7 +92,7 @@ fn chosen<'a>(manifest: &Manifest, templates: &'a [Template]) -> Option<&'a Temp
     templates.iter().find(|template| template.name.is(&name))
 }
 
-fn settle_build(session: &Session, fit: &Fit, Repository { revived, choice, .. }: &mut Repository) -> Result<()> {
+fn settle_build(session: &Session, fit: &Fit, revived: &mut Revived, choice: Option<&Choice>) -> Result<()> {
     let resolver = session.resolver()?;
     if let Some(choice) = choice {
         // What this search has to say is said once the build is settled.
