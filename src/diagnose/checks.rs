@@ -203,7 +203,9 @@ fn project(facts: &Facts) -> Proof {
     let run = facts.project.as_ref().ok_or("there are no entry points")?;
     let found = run.found.ok_or("Python or the framework does not start")?;
     let is_needed = |fault: &Fault| fault.reference.as_ref().is_none_or(|reference| reference.need == Need::Required);
-    let reached = format!("{} that {} reach", text::count(run.wanted, "name"), text::some_of(&run.entries));
+    let start =
+        if run.entries.len() <= 2 { run.entries.join(" and ") } else { text::count(run.entries.len(), "entry point") };
+    let reached = format!("{} reached from {start}", text::count(run.wanted, "name"));
     if run.faults.iter().any(is_needed) {
         return Err(format!("only {found} of the {reached} could be looked for here"));
     }

@@ -171,8 +171,18 @@ pub fn conda_records(prefix: &Path) -> Result<Vec<PathBuf>> {
 /// The names that were typed for conda, as its history has them.
 pub fn typed_in_history(prefix: &Path) -> Result<Vec<String>> {
     let history = files::read_if_present(&prefix.join("conda-meta/history"))?.unwrap_or_default();
-    let requests = history.lines().filter(|line| regex!(r"^# (update|install|create) specs").is_match(line));
-    Ok(requests.flat_map(|line| line.split(['\'', '"']).skip(1).step_by(2)).map(package_names::leading_name).collect())
+    let mut typed = Vec::new();
+    for request in regex!(r"(?m)^# (update|install|create|remove) specs:(.*)").captures_iter(&history) {
+        let specs = if request[2].contains('[') {
+            request[2].split(['\'', '"']).skip(1).step_by(2).collect()
+        } else {
+            Vec::from_iter(request[2].split(','))
+        };
+        let names: Vec<_> = specs.into_iter().map(package_names::leading_name).collect();
+        typed.retain(|name| !names.contains(name));
+        typed.extend(names.into_iter().filter(|_| &request[1] != "remove"));
+    }
+    Ok(typed)
 }
 
 /// The names of those that no other needs.

@@ -10,7 +10,7 @@ use crate::{
         manifest::{self, Manifest},
         pip_line::PipLine,
     },
-    util::{text, yaml},
+    util::{error::InputError, redact, text, yaml},
 };
 
 /// With each requirements file that it includes spelt out, so that any pin can be changed.
@@ -51,6 +51,13 @@ pub fn apply(text: &str, before: &Manifest, after: &Manifest) -> Result<String> 
         if lines.iter().all(|line| after.pip.contains(line)) {
             pip.retain(|line| !lines.contains(line) || before.pip.contains(line));
             pip.push(include.clone());
+        } else if lines.iter().any(|line| redact::has_secret(&line.to_string())) {
+            let problem = format!("a pin under `{include}` has to change, and that file holds credentials");
+            return Err(InputError::invalid_file(
+                problem,
+                "move the pins into cuenv.yaml, or the credentials into ~/.netrc",
+            )
+            .into());
         }
     }
     let strings = |lines: &[PipLine]| Vec::from_iter(lines.iter().map(ToString::to_string));

@@ -80,7 +80,8 @@ impl Tree {
         let top = module.split('.').next().unwrap_or_default();
         let endings = [format!("/{top}.py"), format!("/{top}/")];
         let folder_in = move |file: &'a String| Some(&file[..endings.iter().find_map(|ending| file.find(ending))?]);
-        self.files.iter().filter_map(folder_in).map(|folder| self.root.join(folder))
+        let is_for_use = |folder: &&str| !regex!(r"(^|/)(tests?|docs?)(/|$)").is_match(folder);
+        self.files.iter().filter_map(folder_in).filter(is_for_use).map(|folder| self.root.join(folder))
     }
 
     pub fn text(&self, file: &str) -> Result<String, InputError> {

@@ -57,6 +57,13 @@ pub fn init(session: &Session, request: &InitRequest) -> Result<Initialized> {
                 session.reporter().warn(&format!("{error}, so it is not read"));
                 (of_template(session, request)?, None)
             }
+            Ok((draft, _))
+                if draft.manifest.template.is_none()
+                    && draft.manifest.pip.is_empty()
+                    && draft.manifest.conda.len() < 2 =>
+            {
+                (of_template(session, request)?, None)
+            }
             read => read?,
         },
         Some(source) if source.is_dir() && !prefix::is_environment(source) => of_repository(session, source, request)?,

@@ -12,7 +12,7 @@ use crate::{
         error::{Error, Result},
         errors::usage::UsageError,
         finding::Finding,
-        lock::Locked,
+        lock::{self, Locked},
         manifest,
     },
     ops::{
@@ -62,7 +62,7 @@ pub fn up(session: &Session, request: &UpRequest) -> Result<Mended> {
     let options = ChangeOptions { always_check: !request.options.skip_checks, ..request.options };
     let asks_for_more =
         !request.gpus.is_empty() || !request.entries.is_empty() || request.command.is_some() || request.as_of.is_some();
-    if is_project(&root)? && !asks_for_more {
+    if is_project(&root)? && files::exists(&root.join(lock::FILE_NAME))? && !asks_for_more {
         let outcome = sync::sync_environment(session, environment, false, options)?;
         return Ok(Mended { outcome, repairs: Repairs::default(), rounds: 1, gave_up: None });
     }
@@ -121,10 +121,14 @@ fn is_project(root: &Path) -> Result<bool> {
     Ok(files::exists(&root.join(manifest::FILE_NAME))?)
 }
 
-/// The folder that was named; else the project around the current one; else the current one.
+/// The folder that was named; else the project around the current one, within one git repository; else the current one.
 fn root_of(session: &Session, request: &UpRequest) -> Result<PathBuf> {
     let here = &session.context.directory;
-    let Some(folder) = request.folder else { return Ok(project::find(here).unwrap_or_else(|| here.clone())) };
+    let Some(folder) = request.folder else {
+        let is_root = |folder: &&Path| folder.join(manifest::FILE_NAME).is_file() || folder.join(".git").exists();
+        let project = here.ancestors().find(is_root).filter(|root| root.join(manifest::FILE_NAME).is_file());
+        return Ok(project.unwrap_or(here).into());
+    };
     let root = paths::real(&here.join(folder));
     if !root.is_dir() {
         let hint = "name the repository's folder; for a single file, use `cuenv init --from FILE`";

@@ -19,7 +19,8 @@ fn with_a_break() -> World {
 #[test]
 fn days_lead_to_one_release_of_one_package() {
     let world = with_a_break();
-    let state = || (world.read("cuenv.yaml"), world.read("cuenv.lock"), world.json("history", 0), world.json("list", 0));
+    let state =
+        || (world.read("cuenv.yaml"), world.read("cuenv.lock"), world.json("history", 0), world.json("list", 0));
     let before = state();
     let ran = world.cuenv(&format!("bisect --good 2020-02-01 --bad 2022-01-01 -- {PROBE}")).exits(0);
     contains(ran.stdout, &["The first bad release is hub 1.2.", "From 2020-05-31 to 2020-06-01"]);
@@ -35,7 +36,12 @@ fn ends_and_statuses_are_held_to_gits_rules() {
     contains(world.refused(&between("false"), 1, "bisect-failed"), &["2020-02-01 is not good"]);
     contains(world.refused(&between("sh -c 'exit 125'"), 1, "bisect-failed"), &["cannot be tried"]);
     contains(world.refused(&between("sh -c 'exit 128'"), 1, "bisect-failed"), &["stops the search"]);
-    for ends in ["2020-01-01 --bad torch112", "2020-01-01 --bad 2020-01-01", "torch112 --bad jax", "2020-13-01 --bad 2021-01-01"] {
+    for ends in [
+        "2020-01-01 --bad torch112",
+        "2020-01-01 --bad 2020-01-01",
+        "torch112 --bad jax",
+        "2020-13-01 --bad 2021-01-01",
+    ] {
         world.refused(&format!("bisect --good {ends} -- true"), 2, "invalid-argument");
     }
 }

@@ -37,7 +37,10 @@ fn plan(world: &World) -> Value {
 fn imports_and_a_readme_are_enough() {
     let world = repository(&[
         ("README.md", "Tested with PyTorch 1.13.1.\n\n    python train.py --lr 1\n"),
-        ("train.py", "import torch\nfrom lib import net\nopen('ran', 'w')\ntry:\n    import apex\nexcept ImportError:\n    pass\n"),
+        (
+            "train.py",
+            "import torch\nfrom lib import net\nopen('ran', 'w')\ntry:\n    import apex\nexcept ImportError:\n    pass\n",
+        ),
         ("lib/net.py", "import yaml\nopen('ran', 'w')\n"),
         ("unused.py", "import absent\n"),
     ]);
@@ -113,9 +116,15 @@ fn what_no_release_mends_is_left_with_its_line() {
 fn the_users_command_is_mended_too() {
     let world = repository(&[("main.py", "import importlib\nimportlib.import_module('yaml')\n")]);
     publish(&world, "pyyaml 5.0", "yaml", "");
-    contains(text(&rung(&world.json("up --try 'python main.py'", 0), "project")["detail"]), &["`python main.py` succeeded"]);
+    contains(
+        text(&rung(&world.json("up --try 'python main.py'", 0), "project")["detail"]),
+        &["`python main.py` succeeded"],
+    );
     contains(world.read("cuenv.yaml"), &["- pyyaml"]);
-    contains(first(&world.json("up --try 'echo broken; exit 4'", 3), "command-failed").to_string(), &["status 4", "broken"]);
+    contains(
+        first(&world.json("up --try 'echo broken; exit 4'", 3), "command-failed").to_string(),
+        &["status 4", "broken"],
+    );
 }
 
 #[test]
@@ -157,6 +166,10 @@ fn a_folder_that_scripts_import_from_goes_on_the_path() {
 fn a_missing_submodule_is_named_with_its_command() {
     let modules = "[submodule \"vendor\"]\n\tpath = third party\n\turl = ../vendor.git\n";
     let world = repository(&[(".gitmodules", modules), ("main.py", "import vendored\n")]);
+    contains(plan(&world)["needs"].to_string(), &["git clone --recursive -- ../vendor.git 'third party'"]);
+    let link = format!("update-index --add --cacheinfo '160000,{},third party'", "1".repeat(40));
+    world.exec("git", "init -q").exits(0);
+    world.exec("git", &link).exits(0);
     let command = "git submodule update --init --recursive -- 'third party'";
     contains(plan(&world)["needs"].to_string(), &[command]);
     contains(text(&first(&world.json("up", 3), "submodule-missing")["fix"]), &[command]);
@@ -180,7 +193,10 @@ fn bad_input_gets_a_clear_result() {
     world.refused("up --entry absent.py", 2, "invalid-argument");
     let report = world.json("up", 3);
     contains(report["findings"].to_string(), &["old.py:1 is Python 2", "broken.py:2 is not valid"]);
-    contains(report["repairs"].to_string(), &["kept gamma==1.0.0", "contradicts", "requirements.txt:2", "a part of Python"]);
+    contains(
+        report["repairs"].to_string(),
+        &["kept gamma==1.0.0", "contradicts", "requirements.txt:2", "a part of Python"],
+    );
 }
 
 #[test]
@@ -210,7 +226,8 @@ fn a_project_moves_with_its_users_edits() {
     world.write("requirements.txt", "torch==1.12.1\ngamma==1.0.0\n");
     world.write("kept.txt", "packaging\n");
     let rest = "variables: {A: b}  # mine\ndependencies:\n  - python=3.7\n  - pip:\n      - -r kept.txt\n";
-    world.write("cuenv.yaml", format!("template: torch-1.12-cu102  # the paper's\n{rest}      - -r requirements.txt\n"));
+    world
+        .write("cuenv.yaml", format!("template: torch-1.12-cu102  # the paper's\n{rest}      - -r requirements.txt\n"));
     world.cuenv("sync --no-check").exits(0);
     assert_eq!(world.json("update --gpu a100", 0)["template"], "torch-1.12-cu113");
     let moved = format!("template: torch-1.12-cu113  # the paper's\n{rest}      - gamma==1.0.0\ngpus: [a100]\n");
@@ -226,7 +243,10 @@ fn init_reads_what_up_reads() {
         ("main.py", "import gamma\n"),
         ("other/README.md", "# Use\n\nRun `pip install gamma==1.0.7` with PyTorch 1.13.1 and Python 3.7.\n"),
         ("other/Dockerfile", "FROM pytorch/pytorch:1.13.1-cuda11.7-cudnn8-runtime\nRUN pip install gamma==1.0.7\n"),
-        ("other/setup.py", "import setuptools\nopen('ran', 'w')\nsetuptools.setup(install_requires=['torch==1.13.1', 'gamma==1.0.7'])\n"),
+        (
+            "other/setup.py",
+            "import setuptools\nopen('ran', 'w')\nsetuptools.setup(install_requires=['torch==1.13.1', 'gamma==1.0.7'])\n",
+        ),
     ]);
     for (index, file) in ["README.md", "Dockerfile", "setup.py"].iter().enumerate() {
         let place = world.at(&format!("from{index}"));
@@ -249,7 +269,11 @@ fn an_environment_gives_what_was_asked_for() {
         world.write(&format!("venv/lib/python3.7/site-packages/{release}.dist-info/METADATA"), requires);
     }
     world.cuenv("init --from venv").exits(0);
-    assert!(world.read("cuenv.yaml").ends_with("  - python=3.7\n  - pip:\n      - delta==1.0\n"), "{}", world.read("cuenv.yaml"));
+    assert!(
+        world.read("cuenv.yaml").ends_with("  - python=3.7\n  - pip:\n      - delta==1.0\n"),
+        "{}",
+        world.read("cuenv.yaml")
+    );
 
     let other = world.at("other");
     for (name, version) in [("python", "3.7.12"), ("beta", "1.0"), ("alpha", "2.0.0"), ("openssl", "1.1")] {
@@ -257,5 +281,9 @@ fn an_environment_gives_what_was_asked_for() {
     }
     other.write("env/conda-meta/history", "# update specs: ['python=3.7', 'beta']\n");
     other.cuenv("init --from env").exits(0);
-    assert!(other.read("cuenv.yaml").ends_with("dependencies:\n  - beta=1.0\n  - python=3.7\n"), "{}", other.read("cuenv.yaml"));
+    assert!(
+        other.read("cuenv.yaml").ends_with("dependencies:\n  - beta=1.0\n  - python=3.7\n"),
+        "{}",
+        other.read("cuenv.yaml")
+    );
 }

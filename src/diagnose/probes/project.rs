@@ -49,11 +49,12 @@ pub fn gather(
         reach.references.iter().filter(|found| found.need != Need::Optional).cloned().collect();
     // An extension may count on torch's libraries being loaded already.
     references.sort_by_key(|found| found.module != framework::TORCH);
+    let wanted = references.len();
     references.extend(reach.library(&tree, &project.entries));
     let mut run = ProjectRun {
         entries: project.entries.clone(),
         files: reach.files.len(),
-        wanted: references.len(),
+        wanted,
         unreadable: reach.unreadable.clone(),
         submodules: obstacles::missing_submodules(&project.folder, &subject.variables),
         gpu_call_at_import: reach.gpu_call_at_import().cloned(),

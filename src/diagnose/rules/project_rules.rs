@@ -108,6 +108,10 @@ impl Explanation<'_> {
     }
 
     fn of_own_code(&self, reference: &Reference) -> Option<Finding> {
+        if reference.provider == Provider::Nothing {
+            let finding = self.error(Code::NameMissing, "the repository's own module does not define it");
+            return Some(finding.advice("that line has to change; cuenv never edits the code"));
+        }
         let lacking = python_output::lacking_module(&self.fault.failure)?;
         match &reference.provider {
             Provider::Folder(folder) => Some(
@@ -129,7 +133,7 @@ impl Explanation<'_> {
         let folders = text::some_of(submodules.iter().map(|submodule| &submodule.folder));
         let finding =
             self.error(Code::SubmoduleMissing, format!("it may be in a submodule that is not fetched: {folders}"));
-        Some(finding.fix_steps(submodules.iter().map(|submodule| Action::Run(submodule.remedy()))))
+        Some(finding.fix_steps(submodules.iter().map(|submodule| Action::Run(submodule.command.clone()))))
     }
 
     /// The code insists on a version, or the table knows which releases have the name.

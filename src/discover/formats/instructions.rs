@@ -1,16 +1,19 @@
 //! What a README, a Dockerfile or a script tells people to install and to run. It is read as data, and never run.
 
-use std::path::Path;
+use std::{collections::HashMap, path::Path};
+
+use rattler_conda_types::Subdir;
 
 use crate::{
+    catalog::modules,
     discover::{
         formats::declared::Declared,
         install_line::{self, Additions},
         requirements_file,
     },
     model::{
-        conda_requirement::CondaRequirement, cuda::CudaVersion, error::Result, framework, pip_line::PipLine,
-        pip_requirement::PipRequirement, source_line::SourceLine, version::Version,
+        conda_requirement::CondaRequirement, cuda::CudaVersion, error::Result, framework, package_names,
+        pip_line::PipLine, pip_requirement::PipRequirement, source_line::SourceLine, version::Version,
     },
     regex,
 };
@@ -48,7 +51,8 @@ pub fn is_document(file: &str) -> bool {
 
 impl Instructions {
     pub fn read(file: &str, text: &str) -> Self {
-        let text = if is_dockerfile(text) && !is_document(file) { with_arguments_filled(text) } else { text.into() };
+        let is_for_docker = !is_document(file) && (is_dockerfile(text) || file.to_lowercase().contains("dockerfile"));
+        let text = if is_for_docker { as_docker_reads(text) } else { text.into() };
         let mut instructions = Self::default();
         for (number, text) in requirements_file::logical_lines(&text.replace('\u{a0}', " ")) {
             let line = SourceLine::new(file, number);
@@ -73,10 +77,15 @@ impl Instructions {
         );
         for found in command.captures_iter(text) {
             let arguments = found[3].split(" #").next().unwrap_or_default();
-            // In a sentence, the command's end cannot be told from the words that follow it.
-            let before = &text[..found.get_match().start()];
-            let is_in_a_sentence = regex!(r"[a-z]{2,},? +[a-z]{2,}:? +$").is_match(before) && !before.contains('`');
-            let Some(words) = shlex::split(arguments).filter(|_| !is_in_a_sentence) else { continue };
+            let Some(mut words) = shlex::split(arguments) else { continue };
+            let is_english =
+                regex!(r"^(and|or|then|to|for|if|with|in|into|on|the|first|before|is|it|will|should|etc\.?)$");
+            words.truncate(words.iter().position(|word| is_english.is_match(word)).unwrap_or(words.len()));
+            // In a sentence the command's end is not marked, so a word counts only if it is known to be a package.
+            let before = text[..found.get_match().start()].rsplit([';', '&', '`', ':', '>']).next().unwrap_or_default();
+            if !regex!(r"^[^A-Za-z]*(?:(?:RUN|sudo|uv|\w+=\S+|\S*python[0-9.]* +-m) +)*(?:\S*/)?$").is_match(before) {
+                words.retain(|word| word.starts_with('-') || modules::is_provider(&package_names::leading_name(word)));
+            }
             self.installs.extend(leniently(&found[1], &found[2], words).map(|additions| (additions, line.clone())));
         }
     }
@@ -95,7 +104,7 @@ impl Instructions {
         if let Some(found) = named {
             self.state(&found[1], &found[2], false, line);
         }
-        if let Some(found) = regex!(r"cuda:?([0-9]+\.[0-9])").captures(image) {
+        if let Some(found) = regex!(r"cuda(?:gl)?:?([0-9]+\.[0-9])").captures(image) {
             self.state("cuda", &found[1], false, line);
         }
     }
@@ -164,7 +173,7 @@ impl Instructions {
                 declared.add_pip(&format!("{}{}", stated.name, stated.range()), &stated.line)?;
             }
         }
-        if declared.asked(rattler_conda_types::Subdir::Linux64).likely_cuda().is_none() {
+        if declared.asked(Subdir::Linux64).likely_cuda().is_none() {
             declared.manifest.cuda = self.cuda.map(|(cuda, _)| cuda.into());
         }
         Ok(declared)
@@ -182,15 +191,29 @@ impl Stated {
     }
 }
 
-/// With each `${NAME}` replaced by the default that an `ARG` or `ENV` line gives it.
-fn with_arguments_filled(text: &str) -> String {
-    let setting = regex!(r#"(?m)^\s*(?:ARG|ENV) +(\w+)[= ] *"?([\w.+:/-]{1,100})"?\s*$"#);
-    let defaults: Vec<_> = setting.captures_iter(text).collect();
-    let value = |found: &regex::Captures| {
-        let default = defaults.iter().find(|default| default[1] == found[1]);
-        default.map_or(found[0].to_string(), |default| default[2].to_string())
-    };
-    regex!(r"\$\{?(\w+)\}?").replace_all(text, value).into()
+/// With its instructions in capitals, each `${NAME}` replaced by what `ARG` or `ENV` has given it, and no comment breaking
+/// a continued line. Every line keeps its number.
+fn as_docker_reads(text: &str) -> String {
+    let mut values = HashMap::new();
+    let mut lines = Vec::new();
+    let mut is_continued = false;
+    for line in text.lines() {
+        if is_continued && (line.trim().is_empty() || line.trim_start().starts_with('#')) {
+            lines.push("\\".to_string());
+            continue;
+        }
+        is_continued = line.trim_end().ends_with('\\');
+        let line =
+            regex!(r"(?i)^\s*(from|run|arg|env) ").replace(line, |found: &regex::Captures| found[0].to_uppercase());
+        let value = |found: &regex::Captures| values.get(&found[1]).cloned().unwrap_or_else(|| found[0].to_string());
+        let line = regex!(r"\$\{?(\w+)\}?").replace_all(&line, value).to_string();
+        if let Some(settings) = regex!(r"^\s*(?:ARG|ENV) +(.*)").captures(&line) {
+            let settings = regex!(r#"(\w+)[= ]["']?([\w.+:/-]{1,100})"#).captures_iter(&settings[1]);
+            values.extend(settings.map(|found| (found[1].to_string(), found[2].to_string())));
+        }
+        lines.push(line);
+    }
+    lines.join("\n")
 }
 
 /// Without the placeholders, shell variables and unknown options that people's commands have.
@@ -209,7 +232,9 @@ fn leniently(program: &str, verb: &str, mut words: Vec<String>) -> Option<Additi
         let word = &words[index];
         let is_unknown = word.starts_with('-') && parse(&[word.clone(), "a".into()]).is_none();
         let lost_its_value = takes_value.is_match(word) && words.get(index + 1).is_none_or(String::is_empty);
-        !word.is_empty() && !is_unknown && !lost_its_value
+        let is_a_stray_file =
+            word.ends_with(".txt") && !(index > 0 && words[index - 1].starts_with('-')) && !word.starts_with('-');
+        !word.is_empty() && !is_unknown && !lost_its_value && !is_a_stray_file
     };
     parse(&(0..words.len()).filter(|index| is_kept(*index)).map(|index| words[index].clone()).collect::<Vec<_>>())
 }
@@ -233,8 +258,8 @@ mod tests {
     #[test]
     fn commands_are_found_wherever_people_put_them() {
         let readme = "Run `pip install a==1` first.\n\n    $ cd x; python -m pip install -U b \\\n  c  # why\n\
-            conda create -n ${NAME} python=3.8 && pip install --weird d <your-package> e\nyou can pip install it too\n";
-        assert_eq!(packages("README.md", readme), "a==1; b c; python=3.8; d");
+            conda create -n ${NAME} python=3.8 && pip install --weird d <your-package> e\nJust pip install numpy somehow\npip install scipy and go\n";
+        assert_eq!(packages("README.md", readme), "a==1; b c; python=3.8; d; numpy; scipy");
     }
 
     #[test]
@@ -247,7 +272,7 @@ mod tests {
     #[test]
     fn a_dockerfile_gives_its_image_with_its_arguments() {
         let text = "ARG TORCH=\"1.6.0\"\nFROM pytorch/pytorch:${TORCH}-cuda10.1-cudnn7-devel\n# RUN pip install no\n\
-            RUN apt-get update && \\\n    pip --no-cache-dir install 'a < 2' $(evil) && rm -rf /\n";
+            run apt-get update && \\\n  # why\n    pip --no-cache-dir install 'a < 2' $(evil) && rm -rf /\n";
         assert_eq!(stated("Dockerfile", text), "torch==1.6.0");
         assert_eq!(Instructions::read("Dockerfile", text).cuda.unwrap().0, CudaVersion::new(10, 1));
         assert_eq!(packages("Dockerfile", text), "a < 2");

@@ -9,11 +9,16 @@ pub fn cells(json: &str) -> Option<String> {
     let notebook: Value = serde_json::from_str(json).ok()?;
     let mut code = String::new();
     for cell in notebook["cells"].as_array()?.iter().filter(|cell| cell["cell_type"] == "code") {
-        match &cell["source"] {
-            Value::Array(lines) => code.extend(lines.iter().filter_map(Value::as_str)),
-            other => code += other.as_str().unwrap_or_default(),
+        let source: String = match &cell["source"] {
+            Value::Array(lines) => lines.iter().filter_map(Value::as_str).collect(),
+            other => other.as_str().unwrap_or_default().into(),
+        };
+        let is_other_language =
+            source.trim_start().starts_with("%%") && !regex!(r"^\s*%%(time|capture)").is_match(&source);
+        if !is_other_language {
+            code += &source;
+            code.push('\n');
         }
-        code.push('\n');
     }
     Some(code)
 }

@@ -51,7 +51,18 @@ pub fn holds(folder: &Path, name: &str) -> bool {
     let is_module = |path: &Path| path.with_extension("py").is_file() || path.with_extension("pyx").is_file();
     is_module(&top)
         || top.join("__init__.py").is_file()
-        || parts.next().map(|part| top.join(part)).is_some_and(|inner| is_module(&inner) || inner.is_dir())
+        || parts.next().map(|part| top.join(part)).is_some_and(|inner| is_module(&inner) || has_code(&inner))
+}
+
+/// Whether the module that `name` starts with is a folder of Python files here, even with no `__init__.py`.
+pub fn has_code_in(folder: &Path, name: &str) -> bool {
+    has_code(&folder.join(name.split('.').next().unwrap_or_default()))
+}
+
+/// As against a folder of data or logs.
+fn has_code(folder: &Path) -> bool {
+    let mut near = walkdir::WalkDir::new(folder).max_depth(2).into_iter().flatten().take(2000);
+    near.any(|entry| paths::has_extension(entry.path(), "py"))
 }
 
 /// A package may register its modules by importing every file of its folder.

@@ -20,7 +20,7 @@ use crate::{
         tree::Tree,
     },
     regex,
-    util::paths,
+    util::{error::InputError, paths},
 };
 
 /// The strongest first.
@@ -44,6 +44,8 @@ pub enum Provider {
     Folder(String),
     /// A package in this folder, which has no Python file for it.
     Unbuilt(String),
+    /// A module of the repository, which does not have that name.
+    Nothing,
     /// The repository's own module, which is imported only if its package is installed.
     Library,
 }
@@ -122,7 +124,7 @@ impl Reach {
 
     pub fn gpu_call_at_import(&self) -> Option<&Reference> {
         let needs_gpu = regex!(concat!(
-            r"^torch\.cuda\.(current_device|set_device|get_device_\w+|init|Stream|current_stream|\w+Tensor)$",
+            r"^torch\.cuda\.(current_device|set_device|get_device_\w+|init|Stream|\w+_stream|synchronize|mem_get_info|\w+Tensor)$",
             r"|^triton\.autotune$|^cupy\.cuda\.Device$"
         ));
         self.calls_at_import.iter().find(|call| needs_gpu.is_match(&call.full_name()))
@@ -153,6 +155,17 @@ struct Run<'a> {
     seen: BTreeSet<(PathBuf, Need)>,
     /// Once code has changed `sys.path`, any folder may be on it.
     searches_everywhere: bool,
+    /// The words of the files that did so, among which are the folders' names.
+    path_words: HashSet<String>,
+}
+
+impl Run<'_> {
+    fn note_path_change(&mut self, script: &Script) {
+        if script.changes_import_path() {
+            self.searches_everywhere = true;
+            self.path_words.extend(script.words.iter().flat_map(|word| word.split('/')).map(String::from));
+        }
+    }
 }
 
 impl Walk<'_> {
@@ -160,15 +173,24 @@ impl Walk<'_> {
         let parse = || match self.tree.code(file) {
             Ok(text) => Rc::new(Script::parse(&text)),
             Err(error) => {
-                self.reach.unreadable.insert(self.tree.name_of(file), error.to_string());
-                Rc::default()
+                // So large a module is data, and the probe still compiles it.
+                if !matches!(error, InputError::TooLarge { .. }) {
+                    self.reach.unreadable.insert(self.tree.name_of(file), error.to_string());
+                }
+                Rc::new(Script { binds: ["*".into()].into(), ..Script::default() })
             }
         };
         self.scripts.entry(file.into()).or_insert_with(parse).clone()
     }
 
     fn follow_entry(&mut self, entry: &Path) {
-        let mut run = Run { entry, waiting: VecDeque::new(), seen: BTreeSet::new(), searches_everywhere: false };
+        let mut run = Run {
+            entry,
+            waiting: VecDeque::new(),
+            seen: BTreeSet::new(),
+            searches_everywhere: false,
+            path_words: HashSet::new(),
+        };
         run.waiting.push_back((entry.into(), Need::Required));
         if entry.ends_with("__main__.py") || entry.ends_with("__init__.py") {
             let packages = entry.ancestors().skip(1).map(|folder| folder.join("__init__.py"));
@@ -180,7 +202,7 @@ impl Walk<'_> {
                 continue;
             }
             let script = self.script(&file);
-            run.searches_everywhere |= script.changes_import_path();
+            run.note_path_change(&script);
             if need == Need::Required {
                 self.reach.files.insert(self.tree.name_of(&file), script.dialect.clone());
             }
@@ -198,7 +220,11 @@ impl Walk<'_> {
     fn follow(&mut self, run: &mut Run, file: &Path, need_of_file: Need, mention: &Mention) {
         let setting = &mention.setting;
         let is_script = file == run.entry && !file.ends_with("__init__.py");
-        let is_deferred = mention.is_imported_late && !is_script;
+        let entry = self.script(run.entry);
+        // Of a class, only some methods may ever be called.
+        let is_called_by_entry = |name: &String| name.starts_with(char::is_lowercase) && entry.words.contains(name);
+        let is_deferred =
+            mention.is_imported_late && !is_script && !setting.definition.as_ref().is_some_and(is_called_by_entry);
         let tries_own_code = setting.unless.iter().any(|tried| self.folder_for(run, file, tried).is_some());
         let need = match (setting.is_optional || tries_own_code, is_deferred) {
             (true, _) => Need::Optional,
@@ -233,12 +259,19 @@ impl Walk<'_> {
         let module = reference.module.trim_start_matches('.');
         let mut located = own_modules::locate(folder, module);
         let is_there = located.is_whole && self.add_attribute(&mut located, &reference.attributes);
+        let is_plain_module = located.is_whole && located.folder.is_none();
+        // The very next import may count on it.
+        for file in &located.files {
+            run.note_path_change(&self.script(file));
+        }
         // A fallback may never run.
         let need = if reference.unless.is_empty() { reference.need } else { Need::Optional };
         run.waiting.extend(located.files.into_iter().map(|file| (file, need)));
 
         let mut add = |reference| self.found.push(Found { reference, definition: definition.clone() });
-        if !is_there {
+        if !is_there && is_plain_module {
+            add(Reference { provider: Provider::Nothing, ..reference });
+        } else if !is_there {
             let marker = folder.join("__init__.py");
             let root = if is_relative { own_modules::import_root(&marker) } else { folder };
             let package = paths::with_slashes(&paths::relative_to(folder, root)).replace('/', ".");
@@ -250,18 +283,14 @@ impl Walk<'_> {
         }
     }
 
-    /// For `from package import name`. Says whether the package can have that name.
+    /// For `from module import name`. Says whether the module can have that name.
     fn add_attribute(&mut self, located: &mut Located, name: &str) -> bool {
-        let Some(package) = located.folder.as_ref().filter(|_| !name.is_empty()) else { return true };
-        let inner = own_modules::locate(package, name);
-        let own_file = package.join("__init__.py");
+        let own_file =
+            located.folder.as_ref().map(|package| package.join("__init__.py")).or(located.files.last().cloned());
+        let inner = located.folder.as_ref().map(|package| own_modules::locate(package, name)).unwrap_or_default();
         located.files.extend(inner.files);
-        inner.is_whole
-            || (own_file.is_file() && {
-                let script = self.script(&own_file);
-                let may_have_any = script.words.contains("globals") || script.words.contains("modules");
-                may_have_any || [name, "*", "__getattr__"].iter().any(|name| script.binds.contains(*name))
-            })
+        let may_have_it = |file: PathBuf| self.script(&file).may_have(name);
+        name.is_empty() || inner.is_whole || own_file.filter(|file| file.is_file()).is_some_and(may_have_it)
     }
 
     /// The repository's folder that an import of `name` starts from, if it is the repository's own.
@@ -270,15 +299,26 @@ impl Walk<'_> {
         if dots > 0 {
             return file.ancestors().nth(dots).map(PathBuf::from);
         }
+        if ["os", "sys", "time", "io", "abc"].contains(&modules::top_of(name)) {
+            // Python has these before it looks anywhere.
+            return None;
+        }
         let is_well_known = modules::is_well_known(name);
         let beside = run.entry.parent()?;
         // A module of a package is mostly run with `-m`, and its neighbours then hide nothing.
         let beside = Some(beside).filter(|_| !is_well_known || own_modules::import_root(run.entry) == beside);
         let usual = beside.into_iter().chain([own_modules::import_root(run.entry)]);
         let mut folders = usual.chain(self.tree.import_roots.iter().map(PathBuf::as_path));
-        let elsewhere = || self.tree.folders_with_module(name).find(|folder| own_modules::holds(folder, name));
-        let found = folders.find(|folder| own_modules::holds(folder, name)).map(PathBuf::from);
-        found.or_else(|| if is_well_known { None } else { elsewhere() })
+        let holds = |folder: &Path| {
+            own_modules::holds(folder, name) || (!is_well_known && own_modules::has_code_in(folder, name))
+        };
+        // Only a folder that the code puts on the path hides a known package.
+        let may_be_meant = |folder: &PathBuf| {
+            !is_well_known || (!modules::is_in_python(name) && run.path_words.contains(&paths::file_name(folder)))
+        };
+        let elsewhere =
+            || self.tree.folders_with_module(name).filter(may_be_meant).find(|folder| own_modules::holds(folder, name));
+        folders.find(|folder| holds(folder)).map(PathBuf::from).or_else(elsewhere)
     }
 
     fn finish(mut self) -> Reach {

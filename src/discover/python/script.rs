@@ -55,7 +55,7 @@ pub struct Script {
     pub binds: HashSet<String>,
     /// Every name that it reads, and every string that is one word or starts a command.
     pub words: HashSet<String>,
-    pub has_main: bool,
+
     pub dialect: Dialect,
 }
 
@@ -69,9 +69,23 @@ impl Script {
         Self { dialect, ..script }
     }
 
+    /// Not if it is by a path of its author's machine.
     pub fn changes_import_path(&self) -> bool {
-        let is_change = |name: String| name.starts_with("sys.path") || name == "site.addsitedir";
-        self.mentions.iter().map(Mention::full_name).any(is_change)
+        let is_change =
+            |name: String| regex!(r"^sys\.path\.(append|insert|extend)$|^site\.addsitedir$").is_match(&name);
+        let is_elsewhere = regex!(r"^/(home|Users|root|mnt|data[0-9]*|content|workspace|scratch)/|^[A-Z]:[/\\]");
+        let has_change = self.mentions.iter().map(Mention::full_name).any(is_change) || self.binds.contains("sys.path");
+        has_change && (self.words.contains("__file__") || !self.words.iter().any(|word| is_elsewhere.is_match(word)))
+    }
+
+    /// Whether importing this name from it can work.
+    pub fn may_have(&self, name: &str) -> bool {
+        let makes_names = ["globals", "locals", "exec", "modules"].iter().any(|word| self.words.contains(*word));
+        let is_unread = !matches!(self.dialect, Dialect::Any | Dialect::Since(_));
+        makes_names
+            || is_unread
+            || matches!(name, "__file__" | "__path__" | "__doc__")
+            || [name, "*", "__getattr__"].iter().any(|name| self.binds.contains(*name))
     }
 }
 
@@ -104,7 +118,9 @@ impl Found {
                 continue;
             }
             let mut setting = used.setting.clone();
-            setting.is_optional |= import.setting.is_optional || !import.setting.unless.is_empty();
+            // A function may be called only where the import went well. Any other line fails without it.
+            setting.is_optional |=
+                setting.definition.is_some() && (import.setting.is_optional || !import.setting.unless.is_empty());
             let attributes = joined(&import.attributes, rest);
             let Mention { module, is_imported_late, .. } = import.clone();
             self.script.mentions.push(Mention { module, attributes, is_imported_late, setting, ..used });
@@ -190,12 +206,11 @@ impl Reader<'_> {
 
     fn branch(&mut self, branch: &ast::StmtIf) {
         let test = self.source.text_of(&*branch.test);
-        let is_main = regex!(r#"^\(?\s*__name__\s*==\s*["']__main__["']\s*\)?$"#).is_match(test);
+        let is_main = regex!(r#"^(__name__\s*==\s*["']__main__["']|["']__main__["']\s*==\s*__name__)$"#).is_match(test);
         let leaves_on_a_version = regex!(r"(?i)version|hasattr|available").is_match(test)
             && branch.body.last().is_some_and(Stmt::is_return_stmt);
         self.visit_expr(&branch.test);
         if is_main {
-            self.found.script.has_main = true;
             self.within(|setting| setting.is_in_main = true, |reader| reader.visit_body(&branch.body));
         } else {
             self.optionally(|reader| reader.visit_body(&branch.body));
@@ -332,9 +347,12 @@ mod tests {
 
     #[test]
     fn what_is_caught_or_conditional_is_optional() {
-        assert!(needed("try:\n    import apex\nexcept ImportError:\n    pass\napex.amp.init()\n").is_empty());
+        assert!(
+            needed("try:\n    import apex\nexcept ImportError:\n    pass\ndef f():\n    apex.amp.init()\n").is_empty()
+        );
         assert!(needed("if TYPE_CHECKING:\n    import a\nwith suppress(ImportError):\n    import b\n").is_empty());
         assert_eq!(needed("try:\n    import a\nexcept ImportError:\n    raise SystemExit('get a')\n"), ["a"]);
+        assert_eq!(needed("try:\n    import a\nexcept ImportError:\n    pass\nclass B(a.A): pass\n"), ["a.A"]);
         assert_eq!(needed("try:\n    import a\nexcept KeyboardInterrupt:\n    pass\n"), ["a"]);
     }
 

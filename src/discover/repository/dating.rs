@@ -21,21 +21,30 @@ pub struct Dating {
 
 /// `snapshots` are the files that give versions, which the other packages have to be as new as.
 pub fn of(tree: &Tree, snapshots: &[String], variables: &Variables) -> Option<Dating> {
-    let is_whole_history = run_git(&tree.root, variables, &["rev-parse", "--is-shallow-repository"]);
-    if is_whole_history.is_some_and(|answer| answer.trim() == "false")
-        && let Some(dating) = last_real_work(&tree.root, variables)
-    {
-        let of_snapshot = |file: &String| {
-            Some(Dating {
-                day: last_commit(&tree.root, file, variables)?,
-                reason: format!("the last commit of {file}"),
-            })
-        };
-        return snapshots.iter().filter_map(of_snapshot).chain([dating]).max_by_key(|dating| dating.day);
+    let answers =
+        run_git(&tree.root, variables, &["rev-parse", "--is-shallow-repository", "--show-prefix"]).unwrap_or_default();
+    let mut answers = answers.lines();
+    let real_work = (answers.next() == Some("false")).then(|| last_real_work(&tree.root, variables)).flatten();
+    // In a folder of a larger repository, the history may only tell when the code was copied there.
+    let is_own_history = answers.next().is_none_or(str::is_empty);
+    match real_work {
+        Some(dating) if is_own_history => {
+            let of_snapshot = |file: &String| {
+                Some(Dating {
+                    day: last_commit(&tree.root, file, variables)?,
+                    reason: format!("the last commit of {file}"),
+                })
+            };
+            snapshots.iter().filter_map(of_snapshot).chain([dating]).max_by_key(|dating| dating.day)
+        }
+        other => {
+            let of_commit = |day| Dating { day, reason: "the last commit; the clone lacks its history".into() };
+            let last_change = other
+                .or_else(|| last_commit(&tree.root, ".", variables).map(of_commit))
+                .or_else(|| newest_file(tree))?;
+            Some(latest_mention(tree).filter(|mention| mention.day < last_change.day).unwrap_or(last_change))
+        }
     }
-    let of_commit = |day| Dating { day, reason: "the last commit; the clone has no history".into() };
-    let last_change = last_commit(&tree.root, ".", variables).map(of_commit).or_else(|| newest_file(tree))?;
-    Some(latest_mention(tree).filter(|mention| mention.day < last_change.day).unwrap_or(last_change))
 }
 
 /// With nothing that the repository's settings could make git run or fetch.
@@ -46,19 +55,22 @@ pub fn git(folder: &Path, variables: &Variables) -> Command {
     git
 }
 
-/// What it printed, also before a failure: a partial clone lacks the files of its older commits.
 fn run_git(folder: &Path, variables: &Variables, arguments: &[&str]) -> Option<String> {
-    Some(process::capture(git(folder, variables).args(arguments), Duration::from_secs(20)).ok()?.stdout_text())
+    process::output_of(git(folder, variables).args(arguments))
 }
 
 fn last_real_work(root: &Path, variables: &Variables) -> Option<Dating> {
-    let format = ["--numstat", "--no-ext-diff", "--no-textconv", "--no-merges", "--format=@%cd %h", "--date=short"];
-    let log = run_git(root, variables, &[&["log", COMMITS_READ], &format[..], &["--", "*.py", "*.ipynb"]].concat())?;
-    let (day, commit) = newest_real_work(&log)?;
+    let mut log = git(root, variables);
+    log.args(["log", COMMITS_READ, "--numstat", "-M", "--root", "--no-ext-diff", "--no-textconv", "--no-merges"]);
+    log.args(["--format=@%cd %h", "--date=short", "--", "*.py", "*.ipynb"]);
+    let ran = process::capture(&mut log, Duration::from_secs(20)).ok()?;
+    let printed = ran.stdout_text();
+    // A partial clone lacks the files of its older commits, and git stops there.
+    let (day, commit) = newest_real_work(&printed, ran.succeeded())?;
     Some(Dating { day, reason: format!("commit {commit}, the last that wrote much of the code") })
 }
 
-fn newest_real_work(log: &str) -> Option<(Date, &str)> {
+fn newest_real_work(log: &str, is_whole: bool) -> Option<(Date, &str)> {
     let mut commits: Vec<(Date, &str, u64, u64)> = Vec::new();
     for line in log.lines() {
         if let Some((day, commit)) = line.strip_prefix('@').and_then(|rest| rest.split_once(' ')) {
@@ -72,7 +84,7 @@ fn newest_real_work(log: &str) -> Option<(Date, &str)> {
     }
     let has_scripts = commits.iter().any(|(_, _, in_scripts, _)| *in_scripts > 0);
     let size = |commit: &(Date, &str, u64, u64)| if has_scripts { commit.2 } else { commit.3 };
-    let enough = REAL_WORK.min(commits.iter().map(size).max()?.div_ceil(4));
+    let enough = if is_whole { REAL_WORK.min(commits.iter().map(size).max()?.div_ceil(4)) } else { REAL_WORK };
     // With no commit of any size, the first one wrote it all.
     let chosen = if enough == 0 { commits.last() } else { commits.iter().find(|commit| size(commit) >= enough) };
     chosen.map(|(day, commit, ..)| (*day, *commit))
@@ -114,7 +126,7 @@ mod tests {
     use super::*;
 
     fn day(log: &str) -> String {
-        newest_real_work(log).unwrap().0.to_string()
+        newest_real_work(log, true).unwrap().0.to_string()
     }
 
     #[test]

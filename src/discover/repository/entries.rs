@@ -1,7 +1,10 @@
 //! Chooses the scripts that a repository's user is likely to start.
 
 use crate::{
-    discover::{python::own_modules, tree::Tree},
+    discover::{
+        python::own_modules,
+        tree::{self, Tree},
+    },
     regex,
     util::{paths, text},
 };
@@ -13,6 +16,7 @@ pub fn choose(tree: &Tree, runs: &[String]) -> Vec<String> {
     let mut entries: Vec<String> = runs.iter().filter_map(|run| file_for(tree, run)).collect();
     entries.extend(tree.matching(regex!(r"^[^/]+\.py$")).filter(|file| is_main_script(file)).map(String::from));
     entries.extend(package_tops(tree));
+    entries.extend(console_scripts(tree));
     let for_training = regex!(r"(?i)^(scripts|tools|src|examples?|bin)/([^/]*_)?(train|main)[^/]*\.py$");
     // The shortest names are the plainest.
     let mut trainers: Vec<_> = tree.matching(for_training).collect();
@@ -23,8 +27,32 @@ pub fn choose(tree: &Tree, runs: &[String]) -> Vec<String> {
         entries.extend(other_scripts(tree));
     }
     let mut entries = text::unique(entries);
-    entries.truncate(MOST_ENTRIES);
+    if entries.len() > MOST_ENTRIES {
+        entries.sort_by_key(|file| !regex!(r"(?i)train|main|__init__").is_match(&paths::file_name(file.as_ref())));
+        entries.truncate(MOST_ENTRIES);
+    }
     entries
+}
+
+/// Where the first choice does not lead to the framework: deeper scripts, and the modules of the repository's packages.
+pub fn further(tree: &Tree) -> Vec<String> {
+    let scripts = tree
+        .matching(regex!(r"^([^/]+/){1,3}[^/]+\.py$"))
+        .filter(|file| is_main_script(&paths::file_name(file.as_ref())));
+    let packages: Vec<_> = package_tops(tree).iter().map(|top| tree::folder_of(top).to_string()).collect();
+    let modules =
+        tree.matching(regex!(r"\.py$")).filter(|file| packages.iter().any(|package| package == tree::folder_of(file)));
+    let in_root = tree.matching(regex!(r"^[^/]+\.py$"));
+    text::unique(scripts.chain(modules).chain(in_root).filter(|file| !is_auxiliary(tree, file)).map(String::from))
+}
+
+/// The modules that a package makes commands of.
+fn console_scripts(tree: &Tree) -> Vec<String> {
+    let recipes = tree.matching(regex!(r"^(setup\.(py|cfg)|pyproject\.toml)$")).filter_map(|file| tree.text(file).ok());
+    let command = regex!(r#"(?m)^\W*[\w.-]+["']? *= *["']?([\w.]+):\w+"#);
+    let modules =
+        recipes.flat_map(|text| Vec::from_iter(command.captures_iter(&text).map(|found| format!("-m {}", &found[1]))));
+    modules.filter_map(|run| file_for(tree, &run)).take(3).collect()
 }
 
 fn is_main_script(file: &str) -> bool {

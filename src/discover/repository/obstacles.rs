@@ -14,8 +14,7 @@ use crate::{
         repository::{dating, own_packages::OwnPackage},
     },
     model::{code::Code, manifest::Manifest, pip_line::PipLine},
-    regex,
-    util::{files, process, text, text_file, variables::Variables},
+    util::{files, process, redact, text, text_file, variables::Variables},
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -28,32 +27,37 @@ pub struct Obstacle {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct MissingSubmodule {
     pub folder: String,
-    /// Whether `.gitmodules` says where it is from.
-    pub has_address: bool,
-}
-
-impl MissingSubmodule {
-    pub fn remedy(&self) -> String {
-        let folder = text::shell_word(&self.folder);
-        if self.has_address {
-            format!("git submodule update --init --recursive -- {folder}")
-        } else {
-            format!("git clone REPOSITORY {folder}")
-        }
-    }
+    /// The command that fetches it.
+    pub command: String,
 }
 
 pub fn missing_submodules(root: &Path, variables: &Variables) -> Vec<MissingSubmodule> {
     let listed = text_file::read(&root.join(".gitmodules")).unwrap_or_default();
-    let with_address: Vec<_> =
-        regex!(r"(?m)^\s*path\s*=\s*(.+?)\s*$").captures_iter(&listed).map(|found| found[1].to_string()).collect();
+    let value = |section: &str, key: &str| {
+        let mut pairs = section.lines().filter_map(|line| line.split_once('='));
+        pairs.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim().to_string())
+    };
+    let addresses: Vec<_> =
+        listed.split("[submodule").filter_map(|section| value(section, "path").zip(value(section, "url"))).collect();
     let index =
         process::output_of(dating::git(root, variables).args(["ls-files", "--stage", "-z"])).unwrap_or_default();
-    let links =
-        index.split('\0').filter(|entry| entry.starts_with("160000 ")).filter_map(|entry| entry.split_once('\t'));
-    let folders = text::unique(with_address.iter().cloned().chain(links.map(|(_, folder)| folder.into())));
-    let empty = folders.into_iter().filter(|folder| files::search(&root.join(folder)).is_empty());
-    empty.map(|folder| MissingSubmodule { has_address: with_address.contains(&folder), folder }).collect()
+    let links: Vec<_> = index
+        .split('\0')
+        .filter(|entry| entry.starts_with("160000 "))
+        .filter_map(|entry| Some(entry.split_once('\t')?.1))
+        .collect();
+    let missing = |folder: &str| {
+        let word = text::shell_word(folder);
+        let command = match addresses.iter().find(|(path, _)| path == folder) {
+            Some(_) if links.contains(&folder) => format!("git submodule update --init --recursive -- {word}"),
+            // An archive does not record the commit.
+            Some((_, url)) => format!("git clone --recursive -- {} {word}", text::shell_word(redact::urls_in(url))),
+            None => format!("git clone REPOSITORY {word}"),
+        };
+        MissingSubmodule { folder: folder.into(), command }
+    };
+    let folders = text::unique(addresses.iter().map(|(path, _)| path.as_str()).chain(links.iter().copied()));
+    folders.into_iter().filter(|folder| files::search(&root.join(folder)).is_empty()).map(missing).collect()
 }
 
 /// `is_provided` says whether a listed package has a module.
@@ -68,7 +72,7 @@ pub fn of_code(
     for submodule in submodules {
         add(
             Code::SubmoduleMissing,
-            format!("the submodule {} is not fetched: {}", submodule.folder, submodule.remedy()),
+            format!("the submodule {} is not fetched: {}", submodule.folder, submodule.command),
         );
     }
     for (file, dialect) in &reach.files {
@@ -86,7 +90,7 @@ pub fn of_code(
         add(Code::CodeInvalid, reason.clone());
     }
     if let Some(call) = reach.gpu_call_at_import() {
-        add(Code::ImportNeedsGpu, format!("{} needs a GPU at import: it calls {}", call.place(), call.full_name()));
+        add(Code::ImportNeedsGpu, format!("{} may need a GPU at import: it calls {}", call.place(), call.full_name()));
     }
     if let Some(call) = reach.compilation_at_import() {
         add(Code::NvccNeeded, format!("{} compiles an extension at import, which takes nvcc", call.place()));
@@ -109,8 +113,10 @@ pub fn of_code(
             );
         }
     }
-    let is_lost =
-        |provider: &Provider| matches!(provider, Provider::Unbuilt(_)) && !own.iter().any(|own| own.has_extensions);
+    let is_lost = |provider: &Provider| {
+        *provider == Provider::Nothing
+            || (matches!(provider, Provider::Unbuilt(_)) && !own.iter().any(|own| own.has_extensions))
+    };
     for import in
         reach.references.iter().filter(|found| found.need == Need::Required && is_lost(&found.provider)).take(3)
     {
@@ -137,8 +143,19 @@ pub fn whereabouts(module: &str) -> String {
 }
 
 pub fn of_packages(manifest: &Manifest) -> Vec<Obstacle> {
-    let requirements = manifest.pip.iter().filter_map(PipLine::requirement);
-    let demanding =
-        requirements.filter_map(|asked| Some(format!("{} {}", asked.identity(), modules::demand_of(asked)?)));
-    demanding.map(|message| Obstacle { code: Code::PackageDemanding, message }).collect()
+    let mut found = Vec::new();
+    for asked in manifest.pip.iter().filter_map(PipLine::requirement).filter(|asked| !asked.is_direct()) {
+        let name = asked.identity();
+        if let Some(demand) = modules::demand_of(asked) {
+            found.push(Obstacle { code: Code::PackageDemanding, message: format!("{name} {demand}") });
+        }
+        if let Some(project) = modules::unpublished(&name.replace('-', "_")).filter(|project| project.has_namesake) {
+            let message = format!(
+                "{name} is listed, but PyPI's package of that name is not by the makers of {}",
+                project.repository
+            );
+            found.push(Obstacle { code: Code::ModuleMissing, message });
+        }
+    }
+    found
 }

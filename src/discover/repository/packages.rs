@@ -66,6 +66,11 @@ impl Weighing<'_> {
                 kinds_taken.push(kind);
                 self.take(listing);
             } else {
+                if is_alternative && !listing.is_for_something_else() {
+                    self.declared
+                        .repairs
+                        .add(format!("left out {}", listing.file), "another file of its kind lies beside it");
+                }
                 self.keep_as_hints(listing, is_main);
             }
         }
@@ -132,6 +137,8 @@ impl Weighing<'_> {
         }
         let from_conda =
             manifest.conda.iter().filter_map(|asked| as_pip(asked.name(), asked.pin(), asked.line.as_ref()));
+        // A conda package's namesake on PyPI may be a stranger's.
+        let from_conda = from_conda.filter(|asked| modules::is_provider(asked.identity()) || is_of_a_framework(asked));
         let all = pip.requirements.into_iter().chain(from_conda).filter(|asked| asked.local_path().is_none());
         if is_main {
             self.hints.extend(all);
@@ -178,9 +185,16 @@ impl Weighing<'_> {
         for text in texts {
             for (additions, line) in &text.instructions.installs {
                 let in_conda = additions.conda.iter().filter_map(|asked| as_pip(asked.name(), asked.pin(), Some(line)));
-                // A conda package's namesake on PyPI may be a stranger's.
+                // What is meant to come from conda or from another index may have a stranger's namesake on PyPI.
                 let in_conda = in_conda.filter(|asked| modules::is_provider(asked.identity()));
-                let in_pip = additions.pip.iter().filter_map(PipLine::requirement).cloned();
+                let has_other_index = additions
+                    .pip
+                    .iter()
+                    .any(|line| matches!(line, PipLine::Index(_) | PipLine::ExtraIndex(_) | PipLine::FindLinks(_)));
+                let is_on_pypi = |asked: &PipRequirement| {
+                    !has_other_index || asked.is_direct() || modules::is_provider(asked.identity())
+                };
+                let in_pip = additions.pip.iter().filter_map(PipLine::requirement).cloned().filter(is_on_pypi);
                 for mut asked in in_pip.chain(in_conda) {
                     asked.line = Some(line.clone());
                     let is_wanted = text.is_guide && has_no_list && !asked.is_direct() && !is_tool(asked.identity());
@@ -198,7 +212,8 @@ impl Weighing<'_> {
             let stated = text.instructions.stated.iter().filter(|stated| stated.name != PYTHON && !stated.is_minimum);
             let stated =
                 stated.filter_map(|stated| as_pip(&stated.name, Some(stated.version.clone()), Some(&stated.line)));
-            self.hints.extend(stated.filter(|asked| !is_of_a_framework(asked)));
+            self.hints
+                .extend(stated.filter(|asked| modules::is_provider(asked.identity()) && !is_of_a_framework(asked)));
         }
     }
 

@@ -8,7 +8,10 @@ use crate::{
     catalog::{fit::Fit, modules},
     discover::{
         foreign_file::{self, Revived},
-        formats::{declared::Declared, instructions::PYTHON},
+        formats::{
+            declared::Declared,
+            instructions::{Instructions, PYTHON},
+        },
         intent::{self, Intent},
         python::{
             reach::{Need, Reach, Reference},
@@ -119,8 +122,16 @@ fn entries_of(tree: &Tree, texts: &[Text], given: Vec<String>, origins: &mut Ori
         return given;
     }
     origins.insert("entry".into(), "what the README runs, and the main scripts".into());
-    let runs = texts.iter().filter(|text| text.is_guide).flat_map(|text| text.instructions.runs.iter().cloned());
-    entries::choose(tree, &Vec::from_iter(runs))
+    let in_guides = texts.iter().filter(|text| text.is_guide).flat_map(|text| text.instructions.runs.iter().cloned());
+    let runs_of = |file| tree.text(file).map(|text| Instructions::read(file, &text).runs).unwrap_or_default();
+    let in_scripts = tree.matching(regex!(r"^(run|train)[^/]*\.sh$")).take(3).flat_map(runs_of);
+    let mut entries = entries::choose(tree, &Vec::from_iter(in_guides.chain(in_scripts)));
+    let reaches_a_framework = |entries: &[String]| Reach::of(tree, entries).outside().any(is_framework);
+    if !reaches_a_framework(&entries) {
+        let further = entries::further(tree).into_iter().take(50);
+        entries.extend(further.filter(|file| reaches_a_framework(std::slice::from_ref(file))).take(4));
+    }
+    entries
 }
 
 /// They are not checked, since most were written for a hosted service, but people expect them to open.

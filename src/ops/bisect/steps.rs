@@ -12,7 +12,6 @@ use crate::{
         error::Result,
         errors::usage::UsageError,
         package_list::{self, PackageSummary},
-        pip_requirement::PipRequirement,
         template::Template,
         version::Version,
     },
@@ -106,11 +105,10 @@ impl Step {
             Self::DayWith(day, packages) => {
                 draft.manifest.as_of = Some(*day);
                 for PackageSummary { name, version, source, .. } in packages {
-                    let pin = format!("{name}=={version}");
                     if source == package_list::PYPI {
-                        draft.set_pip(PipRequirement::parse(&pin)?, "");
+                        draft.set_pip(draft.exactly(name, version)?, "");
                     } else {
-                        draft.set_conda(CondaRequirement::parse(&pin)?, "");
+                        draft.set_conda(CondaRequirement::parse(&format!("{name}=={version}"))?, "");
                     }
                 }
             }

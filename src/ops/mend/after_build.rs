@@ -140,7 +140,7 @@ fn own_package(
 
 /// conda-forge has compiled much that PyPI has only the sources of.
 fn from_conda(session: &Session, draft: &mut Draft, name: &str, why: &str) -> Result<bool> {
-    if draft.in_conda(name).is_some() || draft.origins.get(name).is_some_and(|origin| origin.starts_with(why)) {
+    if draft.in_conda(name).is_some() {
         return Ok(false);
     }
     let range = draft.in_pip(name).map(|asked| asked.range().split(';').next().unwrap_or_default().replace(' ', ""));

@@ -105,6 +105,14 @@ impl Draft {
         self.manifest.conda.iter().find(is_it)
     }
 
+    /// With the extras and the marker that it is listed with.
+    pub fn exactly(&self, name: &str, version: impl fmt::Display) -> Result<PipRequirement> {
+        Ok(match self.in_pip(name) {
+            Some(asked) => asked.with_versions(&format!("=={version}"))?,
+            None => PipRequirement::parse(&format!("{name}=={version}"))?,
+        })
+    }
+
     /// Takes out whatever lists the package, and returns that as it was written.
     pub fn remove(&mut self, name: &str) -> Option<String> {
         let in_pip = self.in_pip(name).cloned();
@@ -140,7 +148,8 @@ impl Draft {
             .into_iter()
             .chain(package_names::pypi_names(asked.name()))
             .find_map(|name| self.remove(&name));
-        self.record(asked.name(), old, &asked, why);
+        let is_from_pip = old.as_deref() == Some(asked.as_str());
+        self.record(asked.name(), old, &format!("{}{asked}", if is_from_pip { "conda's " } else { "" }), why);
         self.manifest.conda.insert(place.unwrap_or(usize::MAX).min(self.manifest.conda.len()), asked);
         true
     }

@@ -21,13 +21,6 @@ fn releases_of(session: &Session, draft: &Draft, name: &str) -> Result<Vec<Relea
     Ok(all)
 }
 
-fn exactly(draft: &Draft, name: &str, version: &Version) -> Result<PipRequirement> {
-    Ok(match draft.in_pip(name) {
-        Some(asked) => asked.with_versions(&format!("=={version}"))?,
-        None => PipRequirement::parse(&format!("{name}=={version}"))?,
-    })
-}
-
 /// The nearest to its pin, or to what `as-of` gives, that needs no building. Says whether there is one.
 pub fn with_a_wheel(session: &Session, draft: &mut Draft, name: &str, why: &str) -> Result<bool> {
     let Some(python) = draft.manifest.python_pin() else { return Ok(false) };
@@ -48,7 +41,7 @@ pub fn with_a_wheel(session: &Session, draft: &mut Draft, name: &str, why: &str)
     let Some(version) = nearest.into_iter().next().filter(|version| *version != aim) else { return Ok(false) };
     let why =
         repairs::with_caution(&format!("{why}, and this is the nearest with a wheel"), Some((aim, version.clone())));
-    Ok(draft.set_pip(exactly(draft, name, &version)?, &why))
+    Ok(draft.set_pip(draft.exactly(name, &version)?, &why))
 }
 
 /// Moves each pin that has wheels for other Pythons only. Its sources would take long to fail.
@@ -99,5 +92,5 @@ pub fn around(
         let current = untried.iter().rfind(|release| release.uploaded() <= Some(then));
         others.extend(current.or(untried.first()).map(|release| version(release)));
     }
-    others.iter().map(|other| exactly(draft, name, other)).collect()
+    others.iter().map(|other| draft.exactly(name, other)).collect()
 }

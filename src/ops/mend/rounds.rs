@@ -90,8 +90,11 @@ impl<'a> Mending<'a> {
             }
             // A fix may only uncover the next fault, so a round that is no better is followed up all the same.
             let mut next = None;
-            for round in latest.take().iter().chain([&best]) {
-                next = next.map_or_else(|| self.announced(&mut fixer, round), |next| Ok(Some(next)))?;
+            if let Some(latest) = latest.take() {
+                next = self.announced(&mut fixer, &latest)?;
+            }
+            if next.is_none() {
+                next = self.announced(&mut fixer, &best)?;
             }
             let Some(mut next) = next else { break Some("no fix is left to try".into()) };
             staged_best = None;

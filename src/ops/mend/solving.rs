@@ -10,6 +10,7 @@ use crate::{
         inputs::Inputs,
         lock::Lock,
         package_names,
+        pip_line::PipLine,
         pip_requirement::PipRequirement,
     },
     ops::{
@@ -22,7 +23,7 @@ use crate::{
         session::Session,
     },
     resolve::resolution::{Resolution, Update},
-    util::text,
+    util::{files, paths, text},
 };
 
 const MOST_STEPS: usize = 30;
@@ -63,7 +64,13 @@ impl<'a> Solver<'a> {
     pub fn inputs(&self, draft: &Draft, local_code: LocalCode) -> Result<Inputs> {
         let mut manifest =
             manifest_file::parse_generated(&draft.text()?, &draft.manifest.base, self.session.catalog())?;
-        let runs_code = |asked: &PipRequirement| asked.is_direct() || modules::demand_of(asked).is_some();
+        let archives = own_source_archives(draft);
+        let runs_code = |asked: &PipRequirement| {
+            let start = format!("{}-", asked.identity());
+            asked.is_direct()
+                || modules::demand_of(asked).is_some()
+                || archives.iter().any(|archive| archive.starts_with(&start))
+        };
         if local_code == LocalCode::NeverRuns {
             manifest.pip = draft.manifest.pip.clone();
             manifest.pip.retain(|line| !line.requirement().is_some_and(runs_code));
@@ -115,6 +122,19 @@ impl<'a> Solver<'a> {
         draft.revise(|revived| loosen_pip::loosen(&resolver, revived, local_code))?;
         Ok(draft.text()? != before)
     }
+}
+
+/// The names, normalised, of those in the repository's folders for `--find-links`.
+fn own_source_archives(draft: &Draft) -> Vec<String> {
+    let folder = |line: &PipLine| match line {
+        PipLine::FindLinks(place) if !place.contains("://") => Some(draft.manifest.base.join(place)),
+        _ => None,
+    };
+    let archives = draft.manifest.pip.iter().filter_map(folder).flat_map(|folder| files::search(&folder));
+    archives
+        .filter(|file| !paths::has_extension(file, "whl"))
+        .map(|file| package_names::normalize(&paths::file_name(&file)))
+        .collect()
 }
 
 /// And not about the network, the disk or the GPU.

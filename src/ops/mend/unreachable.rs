@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     catalog::modules,
-    model::{error::Result, pip_line::PipLine, pip_requirement::PipRequirement},
+    model::{error::Result, pip_input, pip_line::PipLine, pip_requirement::PipRequirement},
     ops::{mend::draft::Draft, session::Session},
     regex,
     sources::settings::hosts,
@@ -19,8 +19,16 @@ pub fn replace(session: &Session, draft: &mut Draft) -> Result<()> {
         PipLine::Index(url) | PipLine::ExtraIndex(url) | PipLine::FindLinks(url) => !sources.allows_host(url),
         _ => false,
     };
-    for line in draft.manifest.pip.extract_if(.., is_closed) {
+    let closed: Vec<_> = draft.manifest.pip.extract_if(.., is_closed).collect();
+    for line in &closed {
         draft.repairs.drop(line, "CUENV_EXTRA_HOSTS does not list its host");
+    }
+    if closed.iter().any(|line| matches!(line, PipLine::ExtraIndex(url) if !pip_input::is_torch_index(url))) {
+        let is_unknown = |asked: &&PipRequirement| !asked.is_direct() && !modules::is_provider(asked.identity());
+        for asked in Vec::from_iter(draft.requirements().filter(is_unknown).cloned()) {
+            draft
+                .leave_out(asked.identity(), "it may be from an index that cannot be used, and PyPI's be a stranger's");
+        }
     }
     let mut lost = Vec::new();
     for asked in Vec::from_iter(draft.requirements().filter(|asked| asked.is_direct()).cloned()) {

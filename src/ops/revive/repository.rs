@@ -28,7 +28,7 @@ use crate::{
         revive::{settling, template_search},
         session::Session,
     },
-    util::paths,
+    util::{paths, redact},
 };
 
 /// What the user has said, which outranks the repository.
@@ -65,6 +65,7 @@ pub fn read(session: &Session, root: &Path, wanted: Wanted) -> Result<Reading> {
         draft.manifest.template =
             Some(TemplateRef::File(paths::rebase(&path, &session.context.directory, root)).into());
     }
+    take_out_credentials(&mut draft);
     unreachable::replace(session, &mut draft)?;
     if !session.context.is_offline {
         session.reporter().step("Looking for its build in the channels and on PyPI");
@@ -85,6 +86,14 @@ pub fn read(session: &Session, root: &Path, wanted: Wanted) -> Result<Reading> {
     draft.origins.insert("route".into(), "the first that has this build".into());
     draft.origins.insert("gpus".into(), "--gpu".into());
     Ok(Reading { draft, obstacles, cautions })
+}
+
+/// The file is written to be committed, and the one that they are from may be private.
+fn take_out_credentials(draft: &mut Draft) {
+    for line in draft.manifest.pip.iter_mut().filter(|line| redact::has_secret(&line.to_string())) {
+        *line = line.clone().without_credentials();
+        draft.repairs.drop(format!("the credentials of {line}"), "put them in ~/.netrc, or in a ${VARIABLE}");
+    }
 }
 
 fn chosen<'a>(manifest: &Manifest, templates: &'a [Template]) -> Option<&'a Template> {

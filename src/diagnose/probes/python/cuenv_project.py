@@ -95,6 +95,8 @@ def check(reference: Request, root: str) -> bool:
         check_installed(reference)
     elif provider == "library":
         check_library(reference["module"], root)
+    elif provider == "nothing":
+        raise ImportError("the module does not define it")
     elif "unbuilt" in provider:
         check_unbuilt(reference, os.path.join(root, provider["unbuilt"]))
     elif not places_of(reference["module"]):
@@ -124,10 +126,10 @@ def run(file: Request) -> None:
         if is_within(module, broken) or (has_failed and reference["provider"] == "library"):
             continue
         if attempt(str(number), partial(check, reference, request["root"])):
-            found += 1
+            found += reference["provider"] != "library"
             continue
         has_failed = has_failed or reference["need"] == "required"
-        if module not in sys.modules:
+        if module not in sys.modules and reference["provider"] != "nothing":
             top = module.partition(".")[0]
             broken.add(module if top in sys.modules else top)
     emit(found=found)
