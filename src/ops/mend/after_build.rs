@@ -12,7 +12,7 @@ use crate::{
         pip_requirement::PipRequirement,
     },
     ops::{
-        mend::{draft::Draft, other_release},
+        mend::{draft::Draft, moving, other_release},
         session::Session,
     },
     util::text_file,
@@ -49,7 +49,8 @@ pub fn failed_build(error: &Error) -> Option<FailedBuild> {
 /// Says whether the draft has changed.
 pub fn give_way(session: &Session, draft: &mut Draft, error: &Error) -> Result<bool> {
     if let Error::Install(InstallError::ToolchainMissing { cuda, hint }) = error.root() {
-        return Ok(compile_for_the_cpu(draft, &format!("no nvcc for CUDA {cuda} is available"), hint));
+        let why = format!("no nvcc for CUDA {cuda} is available");
+        return Ok(move_to_a_cuda_with_nvcc(session, draft, &why)? || compile_for_the_cpu(draft, &why, hint));
     }
     let Some(FailedBuild { package, version, lacks_nvcc }) = failed_build(error) else { return Ok(false) };
     let own = own_package(session, draft, package.as_deref(), version.is_some())?;
@@ -64,6 +65,11 @@ pub fn give_way(session: &Session, draft: &mut Draft, error: &Error) -> Result<b
     if lacks_nvcc && draft.compiles.is_none() && !draft.manifest.toolchain {
         add_toolchain(draft, &format!("{name} has CUDA code to compile"));
         draft.compiles = Some(name);
+        return Ok(true);
+    }
+    if draft.compiles.as_ref() == Some(&name)
+        && compile_for_the_cpu(draft, "it fails with this nvcc", &error.hint().unwrap_or_default())
+    {
         return Ok(true);
     }
     let why = format!("{name} does not build here");
@@ -96,6 +102,18 @@ pub fn add_toolchain(draft: &mut Draft, why: &str) -> bool {
         draft.origins.insert("toolchain".into(), why.into());
     }
     is_new
+}
+
+/// conda-forge has nvcc from CUDA 12 on.
+fn move_to_a_cuda_with_nvcc(session: &Session, draft: &mut Draft, why: &str) -> Result<bool> {
+    let mut builds = std::mem::take(&mut draft.other_builds);
+    builds.retain(|build| build.cuda.major() >= 12);
+    builds.sort_by_key(|build| build.released);
+    let why = format!("the oldest that the repository allows and that has an nvcc; {why}");
+    match moving::to_first_available(session, draft, &builds, None, &why) {
+        Err(error) if error.is_unavailable() => Ok(false),
+        moved => Ok(moved?.is_some()),
+    }
 }
 
 /// The code then starts, but the environment is not what was wanted, so this is an error.

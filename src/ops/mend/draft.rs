@@ -22,6 +22,7 @@ use crate::{
         pip_line::PipLine,
         pip_requirement::PipRequirement,
         source_line,
+        template::Template,
         version::Version,
     },
     ops::session::Session,
@@ -37,6 +38,8 @@ pub struct Draft {
     pub losses: Vec<Finding>,
     /// The names that the code cannot do without.
     pub imports: Vec<String>,
+    /// The builds that the repository allows, and that were out on its day.
+    pub other_builds: Vec<Template>,
     /// The package that `toolchain:` was set for.
     pub compiles: Option<String>,
     /// The user's own text, and what it says. With none, the manifest is cuenv's reading of a repository.

@@ -28,7 +28,7 @@ use crate::{
         revive::{settling, template_search},
         session::Session,
     },
-    util::{paths, redact},
+    util::{paths, redact, text},
 };
 
 /// What the user has said, which outranks the repository.
@@ -67,18 +67,21 @@ pub fn read(session: &Session, root: &Path, wanted: Wanted) -> Result<Reading> {
     }
     take_out_credentials(&mut draft);
     unreachable::replace(session, &mut draft)?;
+    let mut found = revived.templates.first().cloned();
     if !session.context.is_offline {
         session.reporter().step("Looking for its build in the channels and on PyPI");
         revived = Revived { manifest: draft.manifest, repairs: draft.repairs, ..revived };
         session.reporter().hide_steps(true);
         let settled = settle_build(session, &fit, &mut revived, choice.as_ref());
         session.reporter().hide_steps(false);
-        settled?;
+        found = settled?;
         draft = Draft { manifest: revived.manifest, repairs: revived.repairs, ..draft };
     }
     let mut cautions = Vec::new();
-    if let Some((choice, chosen)) = choice.zip(chosen(&draft.manifest, &revived.templates)) {
-        cautions = explain_build(&mut draft, &choice, chosen, &fit, &bounds);
+    if let Some((choice, found)) = choice.zip(found) {
+        cautions = explain_build(&mut draft, &choice, &found, &fit, &bounds);
+        let was_out = |build: &Template| draft.manifest.as_of.is_none_or(|day| build.released <= Some(day));
+        draft.other_builds = choice.allowed.into_iter().filter(|build| was_out(build) && fit.accepts(build)).collect();
     }
     moving::follow_python(session, &mut draft)?;
     draft.manifest.as_of = wanted.as_of.or(draft.manifest.as_of);
@@ -101,7 +104,13 @@ fn chosen<'a>(manifest: &Manifest, templates: &'a [Template]) -> Option<&'a Temp
     templates.iter().find(|template| template.name.is(&name))
 }
 
-fn settle_build(session: &Session, fit: &Fit, revived: &mut Revived, choice: Option<&Choice>) -> Result<()> {
+/// Returns the first build that is available, before the other requirements have had their say.
+fn settle_build(
+    session: &Session,
+    fit: &Fit,
+    revived: &mut Revived,
+    choice: Option<&Choice>,
+) -> Result<Option<Template>> {
     let resolver = session.resolver()?;
     if let Some(choice) = choice {
         // What this search has to say is said once the build is settled.
@@ -120,7 +129,9 @@ fn settle_build(session: &Session, fit: &Fit, revived: &mut Revived, choice: Opt
             revived.templates.insert(0, found);
         }
     }
-    settling::choose_build(&resolver, revived)
+    let found = revived.templates.first().cloned();
+    settling::choose_build(&resolver, revived)?;
+    Ok(found)
 }
 
 /// Says why the build is not the authors', where it is not. Returns what may break.
@@ -147,12 +158,16 @@ fn explain_build(
             aim.summary().split(" on ").next().unwrap_or_default()
         ))
     } else {
-        Some(format!("the nearest to {} that is available, and that the other requirements allow", aim.name))
+        Some(format!("the nearest to {} that is available from here", aim.name))
     };
     if let Some(why) = &why_other {
         draft.repairs.add(format!("template: {} -> {} ({})", aim.name, chosen.name, chosen.summary()), why);
     }
-    draft.origins.insert("template".into(), why_other.map_or(reason.clone(), |why| format!("{reason}; {why}")));
+    let has_moved_on = draft.manifest.template_ref().is_some_and(|name| !chosen.name.is(&name.to_string()));
+    let last_word = has_moved_on.then(|| "the newest that the day and the other requirements allow".to_string());
+    draft
+        .origins
+        .insert("template".into(), text::join([reason.clone()].into_iter().chain(why_other).chain(last_word), "; "));
     let is_broken = |(bound, _): &&(PipRequirement, String)| {
         chosen.version_of(bound.identity()).is_some_and(|own| !bound.allows(own))
     };
