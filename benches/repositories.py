@@ -3,7 +3,8 @@
 usage: python benches/repositories.py CUENV TABLE CHECKOUTS FOLDER [NAME...]
 
 TABLE has the columns `repo` (owner/name) and `start_check` (a shell command), with tabs between. CHECKOUTS holds each
-repository as owner+name. They are copied into FOLDER, with a log of each. Run it twice for times with a warm cache.
+repository as owner+name. Each is copied into FOLDER and set up twice, the second time with a warm cache; that run is
+the one judged. Its log stays, and its environment is removed. The cache grows by about 3 GB for each.
 """
 
 import csv
@@ -14,31 +15,44 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 CHECK_SECONDS = 600
+# A set-up that takes this long was compiling, and is not repeated.
+COMPILING_SECONDS = 400
 
 
 @dataclass
 class Result:
     name: str
     status: int
-    seconds: float
+    first_seconds: float
+    warm_seconds: float
     starts: bool
 
 
-def try_one(cuenv: str, checkout: Path, folder: Path, start_check: str) -> Result:
-    copy = folder / checkout.name
+def set_up(cuenv: str, checkout: Path, copy: Path, log: TextIO) -> tuple[int, float]:
+    """From a fresh copy. Returns the status and the time."""
     if copy.exists():
         subprocess.run([cuenv, "remove", "--yes", copy], capture_output=True)
         shutil.rmtree(copy)
     shutil.copytree(checkout, copy, symlinks=True)
+    started = time.monotonic()
+    status = subprocess.run([cuenv, "up"], cwd=copy, stdin=subprocess.DEVNULL, stdout=log, stderr=log).returncode
+    return status, time.monotonic() - started
+
+
+def try_one(cuenv: str, checkout: Path, folder: Path, start_check: str) -> Result:
+    copy = folder / checkout.name
     with open(folder / f"{checkout.name}.log", "w") as log:
-        started = time.monotonic()
-        status = subprocess.run([cuenv, "up"], cwd=copy, stdin=subprocess.DEVNULL, stdout=log, stderr=log).returncode
-        seconds = time.monotonic() - started
+        status, first_seconds = set_up(cuenv, checkout, copy, log)
+        warm_seconds = first_seconds
+        if first_seconds < COMPILING_SECONDS:
+            status, warm_seconds = set_up(cuenv, checkout, copy, log)
         check = ["timeout", str(CHECK_SECONDS), cuenv, "--offline", "run", "--no-sync", "--", "sh", "-c", start_check]
         checked = subprocess.run(check, cwd=copy, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=log)
-    return Result(checkout.name, status, seconds, checked.returncode == 0)
+    subprocess.run([cuenv, "remove", "--yes", copy], capture_output=True)
+    return Result(checkout.name, status, first_seconds, warm_seconds, checked.returncode == 0)
 
 
 def main() -> int:
@@ -55,12 +69,13 @@ def main() -> int:
             continue
         result = try_one(str(cuenv), checkouts / row["repo"].replace("/", "+"), folder, row["start_check"])
         outcome = "starts" if result.starts else "DOES NOT START"
-        print(f"{result.name:45} exit {result.status}  {result.seconds:5.0f} s  {outcome}", flush=True)
+        times = f"first {result.first_seconds:4.0f} s, warm {result.warm_seconds:4.0f} s"
+        print(f"{result.name:45} exit {result.status}  {times}  {outcome}", flush=True)
         results.append(result)
     false_passes = [result.name for result in results if result.status == 0 and not result.starts]
     print(f"{sum(result.starts for result in results)} of {len(results)} start")
     print(f"{sum(result.status == 0 for result in results)} exit 0; of those, {len(false_passes)} do not start")
-    print(f"median {statistics.median(result.seconds for result in results):.0f} s, with any compiling")
+    print(f"median with a warm cache: {statistics.median(result.warm_seconds for result in results):.0f} s")
     return 1 if false_passes else 0
 
 

@@ -2,7 +2,7 @@
 
 use std::{fmt, path::Path, str::FromStr};
 
-use pep440_rs::{Operator, VersionSpecifiers};
+use pep440_rs::{Operator, VersionSpecifier, VersionSpecifiers};
 use pep508_rs::{MarkerTree, VersionOrUrl};
 use rattler_conda_types::Subdir;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use crate::{
         version::Version,
     },
     regex,
-    util::{paths, redact},
+    util::{paths, redact, text},
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -125,9 +125,11 @@ impl PipRequirement {
         // Ranges overlap only if they share a version at or beside one of their edges.
         let edges = own.iter().chain(others.iter()).map(|clause| clause.version());
         let just_after = |edge: &pep440_rs::Version| pep440_rs::Version::new([edge.release(), &[0, 0, 1]].concat());
+        let last_in_series =
+            |edge: &pep440_rs::Version| pep440_rs::Version::new([edge.release(), &[u64::from(u32::MAX)]].concat());
         let samples: Vec<_> = edges
-            .flat_map(|edge| [edge.clone(), just_after(edge)])
-            .chain([pep440_rs::Version::new([0, 0, 0, 1])])
+            .flat_map(|edge| [edge.clone(), just_after(edge), last_in_series(edge)])
+            .chain([[0, 0, 0, 1], [u64::from(u32::MAX); 4]].map(pep440_rs::Version::new))
             .collect();
         let is_within = |inner: &VersionSpecifiers, outer: &VersionSpecifiers| {
             samples.iter().all(|version| !inner.contains(version) || outer.contains(version))
@@ -139,7 +141,10 @@ impl PipRequirement {
         } else if is_within(others, own) {
             Some(Self { line: other.line.clone().or(self.line.clone()), ..self.with_versions(other.range()).ok()? })
         } else {
-            self.with_versions(&format!("{own},{others}").replace(' ', "")).ok()
+            let is_implied =
+                |clause: &&VersionSpecifier| is_within(others, &VersionSpecifiers::from((*clause).clone()));
+            let clauses = own.iter().filter(|clause| !is_implied(clause)).chain(others.iter());
+            self.with_versions(&text::join(clauses, ",").replace(' ', "")).ok()
         }
     }
 
@@ -290,6 +295,17 @@ impl From<PipRequirement> for String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn two_ranges_narrow_to_what_they_share() {
+        let narrowed =
+            |one, other| Some(PipRequirement::built_in(one).narrowed(&PipRequirement::built_in(other))?.to_string());
+        assert_eq!(narrowed("a[x]", "a<2").unwrap(), "a[x]<2");
+        assert_eq!(narrowed("a==1.5", "a<2").unwrap(), "a==1.5");
+        assert_eq!(narrowed("a>=1,<3", "a<2").unwrap(), "a>=1,<2");
+        assert_eq!(narrowed("a==1.*", "a>1.2").unwrap(), "a==1.*,>1.2");
+        assert_eq!(narrowed("a>=2", "a<2"), None);
+    }
 
     #[test]
     fn a_marker_is_judged_by_the_platform_and_open_to_any_python() {

@@ -71,7 +71,7 @@ pub fn up(session: &Session, request: &UpRequest) -> Result<Mended> {
     let mending = Mending {
         held: &held,
         solver: Solver {
-            previous: held.lockfile()?.filter(|_| request.as_of.is_none()),
+            previous: held.lockfile()?.filter(|_| request.as_of.is_none() && request.gpus.is_empty()),
             ..Solver::new(session, LocalCode::MayRun)
         },
         options,

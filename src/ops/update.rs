@@ -83,6 +83,10 @@ pub fn update(session: &Session, name: Option<&str>, wanted: Move, options: Chan
         None => move_to_gpus(session, &mut draft, gpus, previous.as_ref())?,
     }
     draft.manifest.route = route.or(draft.manifest.route);
+    // What was locked for another Python would mostly have to be built from source.
+    let python = locked_python(session, previous.as_ref())?.zip(draft.manifest.python_pin());
+    let update =
+        if python.is_some_and(|(old, new)| old.series() != new.series()) { Update::Everything } else { update };
     let solver = Solver { previous, update, ..Solver::new(session, LocalCode::MayRun) };
     let mending = Mending { held: &held, solver, options, scope: Scope::default(), may_move: template.is_none() };
     mending.run(&mut draft).map_err(|error| error.in_project(held.environment.project.is_some()))

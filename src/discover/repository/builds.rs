@@ -17,6 +17,7 @@ use crate::{
         inference::Asked,
         pip_line::PipLine,
         pip_requirement::PipRequirement,
+        route::Route,
         template::Template,
         version::Version,
     },
@@ -92,7 +93,9 @@ impl Wishes<'_> {
         }
         let (aim, reason) = match self.stated_build(&listed, fit).filter(|_| is_in_catalogue) {
             Some((template, stated)) => (template, stated.reason_for(template)),
-            None => (listed.first()?, broken_bound.unwrap_or_else(|| self.reason_from_lists(is_in_catalogue))),
+            None => {
+                (self.of_the_day(&listed)?, broken_bound.unwrap_or_else(|| self.reason_from_lists(is_in_catalogue)))
+            }
         };
         let release = aim.framework.as_ref()?;
         let with_that_cuda = fit
@@ -104,6 +107,15 @@ impl Wishes<'_> {
         let mut fitting = fitting(fit, release, aim.cuda);
         fitting.sort_by_key(|template| listed.iter().all(|allowed| allowed.framework != template.framework));
         Some(Choice { aim, reason, fitting, allowed: listed })
+    }
+
+    /// The catalogue gives some series one date for all their releases. If that is too late, their first is the nearest.
+    fn of_the_day<'t>(&self, listed: &'t [Template]) -> Option<&'t Template> {
+        let best = listed.first()?;
+        let is_too_late = self.asked.manifest.as_of.is_some_and(|day| best.released > Some(day));
+        let as_near =
+            listed.iter().filter(|other| is_too_late && other.released == best.released && other.cuda == best.cuda);
+        as_near.min_by_key(|other| other.framework.as_ref().map(|release| &release.version)).or(Some(best))
     }
 
     fn reason_from_lists(&self, is_in_catalogue: bool) -> String {
@@ -175,6 +187,13 @@ pub fn fitting(fit: &Fit, release: &Framework, cuda: CudaVersion) -> Vec<Templat
     if nearest.iter().any(|template| fit.accepts(template)) {
         nearest.retain(|template| fit.accepts(template));
     }
+    // Of one release's other builds, conda-forge's come last: they are for few Pythons, and bind many other packages.
+    let releases: Vec<_> = nearest.iter().map(|template| template.framework.clone()).collect();
+    nearest.sort_by_cached_key(|template| {
+        let route = fit.likely_recipe(template.recipes(fit.platform)).map(|recipe| recipe.route);
+        let is_last_resort = template.cuda != cuda && route == Some(Route::CondaForge);
+        (releases.iter().position(|release| *release == template.framework), is_last_resort)
+    });
     nearest.into_iter().cloned().collect()
 }
 

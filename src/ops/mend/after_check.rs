@@ -59,11 +59,18 @@ impl<'a> Fixer<'a> {
         self.touched.clear();
         let mut has_changed = false;
         let errors: Vec<_> = report.findings.iter().filter(|finding| finding.is_error()).collect();
-        for error in &errors {
-            has_changed |= self.apply_one(&mut draft, error, report)?;
-        }
-        for symptom in errors.iter().flat_map(|error| &error.consequences) {
-            has_changed = has_changed || self.apply_one(&mut draft, symptom, report)?;
+        // A search among releases may be needless once the other fixes are in, and a symptom goes with its cause.
+        let is_a_search =
+            |finding: &&Finding| finding.fixes.iter().any(|fix| matches!(fix.action, Action::OtherRelease(_)));
+        let (searches, certain): (Vec<_>, Vec<_>) = errors.iter().copied().partition(is_a_search);
+        let symptoms = errors.iter().flat_map(|error| &error.consequences).collect();
+        for findings in [certain, symptoms, searches] {
+            for finding in findings {
+                has_changed |= self.apply_one(&mut draft, finding, report)?;
+            }
+            if has_changed {
+                break;
+            }
         }
         if !has_changed {
             let broken = report.facts.package_runs().iter().filter(|one| !one.run.failures.is_empty());

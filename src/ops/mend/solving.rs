@@ -14,7 +14,7 @@ use crate::{
         pip_requirement::PipRequirement,
     },
     ops::{
-        mend::{after_build, draft::Draft},
+        mend::{after_build, draft::Draft, other_release},
         project_lock,
         revive::{
             loosen_conda,
@@ -89,6 +89,13 @@ impl<'a> Solver<'a> {
         }
         if !is_about_requirements(error) {
             return Ok(false);
+        }
+        if let Some(Conflict::Pypi { report, .. }) = error.conflict()
+            && let Some(name) =
+                report.culprits.first().filter(|name| report.is_about_python && !framework::is_part(name))
+            && other_release::with_a_wheel(self.session, draft, name, &format!("{name} has no wheel for this Python"))?
+        {
+            return Ok(true);
         }
         let has_others = self.inputs(draft, LocalCode::NeverRuns)?.manifest.pip != draft.manifest.pip;
         if has_others && self.local_code == LocalCode::MayRun && self.attempt(draft, LocalCode::NeverRuns).is_ok() {
