@@ -114,7 +114,7 @@ fn what_no_release_mends_is_left_with_its_line() {
 
 #[test]
 fn the_users_command_is_mended_too() {
-    let world = repository(&[("main.py", "import importlib\nimportlib.import_module('yaml')\n")]);
+    let world = repository(&[("main.py", "import importlib\nimportlib.import_module('ya' + 'ml')\n")]);
     publish(&world, "pyyaml 5.0", "yaml", "");
     contains(
         text(&rung(&world.json("up --try 'python main.py'", 0), "project")["detail"]),

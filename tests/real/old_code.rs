@@ -39,3 +39,13 @@ fn an_old_sdist_gets_a_python_that_can_import_it() {
     let imported = project.cuenv("run -- python -c 'import gym, sys; print(sys.version)'").exits(0);
     assert!(imported.stdout.starts_with("3.11."), "{}", imported.stdout);
 }
+
+#[test]
+#[ignore = "needs conda-forge and PyPI"]
+fn a_script_that_lists_nothing_starts_after_up() {
+    let project = USER.at("script");
+    project
+        .write("main.py", "import numpy as np, yaml\nfrom collections import Mapping\nprint(yaml.dump(np.float(1)))\n");
+    project.cuenv("up").exits(0);
+    contains(project.cuenv("run -- python main.py").exits(0).stdout, &["1.0"]);
+}

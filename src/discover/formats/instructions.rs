@@ -59,13 +59,13 @@ impl Instructions {
             if text.trim_start().starts_with('#') && !is_document(file) {
                 continue;
             }
-            let known = instructions.installs.len();
+
             instructions.read_installs(&text, &line);
             instructions.read_runs(&text);
             if let Some(image) = regex!(r"^\s*FROM +(?:--\S+ +)?(\S+)").captures(&text) {
                 instructions.read_image(&image[1], &line);
-            } else if instructions.installs.len() == known && is_document(file) {
-                instructions.read_words(&text, &line);
+            } else if is_document(file) {
+                instructions.read_words(&regex!(r"\b(install|create) +[^`]*[=<>][^`]*").replace_all(&text, ""), &line);
             }
         }
         instructions

@@ -314,7 +314,8 @@ impl Walk<'_> {
         };
         // Only a folder that the code puts on the path hides a known package.
         let may_be_meant = |folder: &PathBuf| {
-            !is_well_known || (!modules::is_in_python(name) && run.path_words.contains(&paths::file_name(folder)))
+            let is_on_path = run.path_words.contains(&paths::file_name(folder)) && !folder.join("__init__.py").exists();
+            !is_well_known || (is_on_path && !modules::is_in_python(name))
         };
         let elsewhere =
             || self.tree.folders_with_module(name).filter(may_be_meant).find(|folder| own_modules::holds(folder, name));

@@ -184,6 +184,17 @@ impl Reader<'_> {
         }
     }
 
+    fn import_by_call(&mut self, call: &ast::ExprCall) -> Option<()> {
+        syntax::dotted(&call.func).filter(|called| called.ends_with("import_module"))?;
+        let module =
+            syntax::string(call.arguments.args.first()?).filter(|name| regex!(r"^\w[\w.]*$").is_match(name))?;
+        self.found
+            .script
+            .mentions
+            .push(Mention { is_import: true, ..self.mention(module, "", self.source.line_of(call)) });
+        Some(())
+    }
+
     fn define(&mut self, name: &str, is_decorated: bool, visit: impl FnOnce(&mut Self)) {
         self.found.assigned.insert(name.into());
         let outer = self.outermost.clone();
@@ -312,6 +323,7 @@ impl<'a> Visitor<'a> for Reader<'_> {
                     Some(name) => self.use_name(&name, expression, true),
                     None => self.visit_expr(&call.func),
                 }
+                self.import_by_call(call);
                 self.visit_arguments(&call.arguments);
             }
             Expr::StringLiteral(literal) => {

@@ -65,6 +65,8 @@ pub struct Wishes<'a> {
     /// From the names that the code uses, each with its reason.
     pub bounds: Vec<(PipRequirement, String)>,
     pub cuda: Option<CudaVersion>,
+    /// Whether `as-of` is known to be when the code was written.
+    pub is_day_sure: bool,
 }
 
 pub struct Choice {
@@ -154,7 +156,7 @@ impl Wishes<'_> {
             asked.is_none_or(|asked| template.pythons.iter().any(|python| intent::allows_python(asked, python)))
         };
         let is_stale = |template: &Template| {
-            let ages = template.released.zip(self.asked.manifest.as_of);
+            let ages = template.released.zip(self.asked.manifest.as_of).filter(|_| self.is_day_sure);
             ages.is_some_and(|(released, day)| released.saturating_add(STALE_YEARS.years()) < day)
         };
         self.statements.iter().find_map(|(stated, is_command)| {

@@ -17,6 +17,8 @@ const COMMITS_READ: &str = "--max-count=400";
 pub struct Dating {
     pub day: Date,
     pub reason: String,
+    /// False where the code may be years older than that.
+    pub is_sure: bool,
 }
 
 /// `snapshots` are the files that give versions, which the other packages have to be as new as.
@@ -33,12 +35,14 @@ pub fn of(tree: &Tree, snapshots: &[String], variables: &Variables) -> Option<Da
                 Some(Dating {
                     day: last_commit(&tree.root, file, variables)?,
                     reason: format!("the last commit of {file}"),
+                    is_sure: true,
                 })
             };
             snapshots.iter().filter_map(of_snapshot).chain([dating]).max_by_key(|dating| dating.day)
         }
         other => {
-            let of_commit = |day| Dating { day, reason: "the last commit; the clone lacks its history".into() };
+            let of_commit =
+                |day| Dating { day, reason: "the last commit; the clone lacks its history".into(), is_sure: false };
             let last_change = other
                 .or_else(|| last_commit(&tree.root, ".", variables).map(of_commit))
                 .or_else(|| newest_file(tree))?;
@@ -67,7 +71,7 @@ fn last_real_work(root: &Path, variables: &Variables) -> Option<Dating> {
     let printed = ran.stdout_text();
     // A partial clone lacks the files of its older commits, and git stops there.
     let (day, commit) = newest_real_work(&printed, ran.succeeded())?;
-    Some(Dating { day, reason: format!("commit {commit}, the last that wrote much of the code") })
+    Some(Dating { day, reason: format!("commit {commit}, the last that wrote much of the code"), is_sure: true })
 }
 
 fn newest_real_work(log: &str, is_whole: bool) -> Option<(Date, &str)> {
@@ -101,7 +105,7 @@ fn newest_file(tree: &Tree) -> Option<Dating> {
     let newest = tree.matching(regex!(r"\.(py|ipynb)$")).filter_map(modified).max()?.min(Timestamp::now());
     // Some archivers give every file the first day that their format has.
     let day = Some(newest.to_zoned(TimeZone::UTC).date()).filter(|day| day.year() >= 2015)?;
-    Some(Dating { day, reason: "the newest Python file; there is no git history".into() })
+    Some(Dating { day, reason: "the newest Python file; there is no git history".into(), is_sure: false })
 }
 
 /// The end of the last year that the README cites a paper of, or that the code or the licence claims a copyright for.
@@ -118,7 +122,11 @@ fn latest_mention(tree: &Tree) -> Option<Dating> {
         Some((years.max().map(|year: i16| 2000 + year)?, file.to_string()))
     };
     let (year, file) = files.filter_map(latest_in).max().filter(|(year, _)| *year >= 2016)?;
-    Some(Dating { day: Date::new(year, 12, 31).ok()?, reason: format!("the last year that {file} names") })
+    Some(Dating {
+        day: Date::new(year, 12, 31).ok()?,
+        reason: format!("the last year that {file} names"),
+        is_sure: false,
+    })
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use crate::{
     discover::{
         formats::{declared::Declared, setup_py},
         python::reach::{Need, Provider, Reach},
+        repository::evidence::Text,
         tree::Tree,
     },
     model::{manifest::Origins, pip_requirement::PipRequirement, source_line::SourceLine},
@@ -41,8 +42,8 @@ impl OwnPackage {
     }
 }
 
-/// The root's package, and each other that the code imports.
-pub fn wanted(tree: &Tree, reach: &Reach) -> Vec<OwnPackage> {
+/// The root's package, each other that the code imports, and each extension that a guide says to build.
+pub fn wanted(tree: &Tree, reach: &Reach, texts: &[Text]) -> Vec<OwnPackage> {
     let needed: Vec<_> = reach.references.iter().filter(|found| found.need != Need::Optional).collect();
     let is_imported = |package: &OwnPackage, recipe: &str| {
         needed.iter().any(|found| match &found.provider {
@@ -51,8 +52,16 @@ pub fn wanted(tree: &Tree, reach: &Reach) -> Vec<OwnPackage> {
             _ => package.has_extensions && !modules::is_well_known(&found.module) && names(recipe, found.top()),
         })
     };
+    let guides =
+        text::join(texts.iter().filter(|text| text.is_guide).filter_map(|guide| tree.text(&guide.file).ok()), "\n");
+    let build_step = regex!(
+        r"\bcd +(?:\./)?([\w./-]+?)/?\s*(?:&&|;|\n)\W*(?:python[0-9.]* +(?:setup\.py|-m pip)|pip[0-9]* install|(?:ba)?sh )"
+    );
+    let is_in_a_guide = |package: &OwnPackage| {
+        package.has_extensions && build_step.captures_iter(&guides).any(|found| found[1] == package.folder)
+    };
     let all = text::unique(tree.projects()).into_iter().filter_map(|folder| OwnPackage::at(tree, folder));
-    all.filter(|(package, recipe)| package.folder == "." || is_imported(package, recipe))
+    all.filter(|(package, recipe)| package.folder == "." || is_imported(package, recipe) || is_in_a_guide(package))
         .map(|(package, _)| package)
         .collect()
 }

@@ -191,10 +191,10 @@ impl Weighing<'_> {
                     .pip
                     .iter()
                     .any(|line| matches!(line, PipLine::Index(_) | PipLine::ExtraIndex(_) | PipLine::FindLinks(_)));
-                let is_on_pypi = |asked: &PipRequirement| {
+                let is_on_pypi = |asked: &&PipRequirement| {
                     !has_other_index || asked.is_direct() || modules::is_provider(asked.identity())
                 };
-                let in_pip = additions.pip.iter().filter_map(PipLine::requirement).cloned().filter(is_on_pypi);
+                let in_pip = additions.pip.iter().filter_map(PipLine::requirement).filter(is_on_pypi).cloned();
                 for mut asked in in_pip.chain(in_conda) {
                     asked.line = Some(line.clone());
                     let is_wanted = text.is_guide && has_no_list && !asked.is_direct() && !is_tool(asked.identity());

@@ -92,15 +92,17 @@ pub fn read(root: &Path, given: Given, fit: &Fit, variables: &Variables) -> Resu
         weighing.add_bound(bound, user);
     }
 
-    let own = own_packages::wanted(&tree, &reach);
+    let own = own_packages::wanted(&tree, &reach, &texts);
     let submodules = obstacles::missing_submodules(root, variables);
     let mut obstacles = obstacles::of_code(&reach, &own, &submodules, |module| weighing.is_provided(module));
     let Weighing { mut declared, snapshots, .. } = weighing;
     own_packages::add(&tree, &reach, &own, &mut declared, &mut origins);
     declared.manifest.entry = entries;
     declared.manifest.name = Some(paths::file_name(root));
-    let dating = given.as_of.map(|day| dating::Dating { day, reason: "--as-of".into() });
-    if let Some(dating) = dating.or_else(|| dating::of(&tree, &snapshots, variables)) {
+    let dating = given.as_of.map(|day| dating::Dating { day, reason: "--as-of".into(), is_sure: true });
+    let dating = dating.or_else(|| dating::of(&tree, &snapshots, variables));
+    let is_day_sure = dating.as_ref().is_some_and(|dating| dating.is_sure);
+    if let Some(dating) = dating {
         declared.manifest.as_of = Some(dating.day);
         origins.insert("as-of".into(), dating.reason);
     }
@@ -109,7 +111,8 @@ pub fn read(root: &Path, given: Given, fit: &Fit, variables: &Variables) -> Resu
         (bound.clone(), format!("{} uses {}, which needs {bound}", user.place(), user.full_name()))
     };
     let bounds: Vec<_> = bounds.iter().map(explained).collect();
-    let build = Build { fit, texts: &texts, reach: &reach, bounds: &bounds, is_day_given: given.as_of.is_some() };
+    let build =
+        Build { fit, texts: &texts, reach: &reach, bounds: &bounds, is_day_given: given.as_of.is_some(), is_day_sure };
     let (revived, choice) = build.revive(declared, given.template, &mut origins)?;
     obstacles.extend(obstacles::of_packages(&revived.manifest));
     let imports = reach.outside().filter(|found| found.need == Need::Required).map(Reference::full_name).collect();
@@ -164,6 +167,7 @@ struct Build<'a> {
     reach: &'a Reach,
     bounds: &'a [(PipRequirement, String)],
     is_day_given: bool,
+    is_day_sure: bool,
 }
 
 impl Build<'_> {
@@ -185,16 +189,15 @@ impl Build<'_> {
             asked: declared.asked(platform),
             statements: builds::statements(self.texts, intent.framework.unwrap_or_default()),
             bounds: self.bounds.to_vec(),
+            is_day_sure: self.is_day_sure,
             cuda: intent.cuda.or_else(|| builds::stated_cuda(self.texts)),
         };
         let choice = wishes.choose(self.fit).filter(|_| given.is_none() && !intent.wants_cpu);
-        if let Some(Choice { aim, .. }) = &choice
-            && let Some(released) =
-                aim.released.filter(|released| declared.manifest.as_of.is_some_and(|day| day < *released))
-            && !self.is_day_given
+        if let Some((day, why)) =
+            choice.as_ref().and_then(|choice| self.better_day(&choice.aim, declared.manifest.as_of))
         {
-            declared.manifest.as_of = Some(released.saturating_add(1.month()));
-            origins.insert("as-of".into(), format!("a month after {} came out, which the repository needs", aim.name));
+            declared.manifest.as_of = Some(day);
+            origins.insert("as-of".into(), why);
         }
         let why_template = choice.as_ref().map_or(foreign_file::GIVEN_TEMPLATE.into(), |choice| choice.reason.clone());
         let templates =
@@ -209,6 +212,24 @@ impl Build<'_> {
         let mut revived = Revived::of(declared, intent, templates, Some(why_template), Some(&root), platform)?;
         revived.manifest.pip.splice(..0, lesser.into_iter().map(PipLine::Requirement));
         Ok((revived, choice))
+    }
+
+    /// The framework's release dates the code too.
+    fn better_day(&self, aim: &Template, day: Option<Date>) -> Option<(Date, String)> {
+        let (released, day) = aim.released.zip(day).filter(|_| !self.is_day_given)?;
+        if day < released {
+            Some((
+                released.saturating_add(1.month()),
+                format!("a month after {} came out, which the repository needs", aim.name),
+            ))
+        } else if !self.is_day_sure && released.saturating_add(2.years()) < day {
+            Some((
+                released.saturating_add(1.year()),
+                format!("a year after {} came out; no history tells the day", aim.name),
+            ))
+        } else {
+            None
+        }
     }
 
     /// A JAX or TensorFlow program may use torch just to load its data, and the template is for the one that computes.

@@ -80,7 +80,7 @@ pub fn give_way(session: &Session, draft: &mut Draft, error: &Error) -> Result<b
                 Code::RequirementLeftOut,
                 format!("the compiled parts of {own} are left out"),
             );
-            draft.losses.push(finding.evidence(error.root()).evidence(error.hint().unwrap_or_default()));
+            draft.losses.push(finding.evidence(error.root()).advice(error.hint().unwrap_or_default()));
         }
         return Ok(draft.put_on_path(&own, &why));
     }
@@ -90,7 +90,9 @@ pub fn give_way(session: &Session, draft: &mut Draft, error: &Error) -> Result<b
     let is_direct = draft.in_pip(&name).is_some_and(PipRequirement::is_direct);
     let is_built_elsewhere = !is_direct
         && !lacks_nvcc
-        && (from_conda(session, draft, &name, &why)? || other_release::with_a_wheel(session, draft, &name, &why)?);
+        && (from_conda(session, draft, &name, &why)?
+            || other_release::with_a_wheel(session, draft, &name, &why)?
+            || later_sources(draft, &name, version.as_deref(), &why)?);
     let requested = error.pypi_failure().map(|failure| &failure.requested[..]).unwrap_or_default();
     Ok(is_built_elsewhere || [name.clone()].iter().chain(requested).any(|name| draft.leave_out(name, &why)))
 }
@@ -154,6 +156,13 @@ fn own_package(
         }
     }
     Ok(None)
+}
+
+/// A later release often declares what its build needs. This is tried once, and never against the repository's word.
+fn later_sources(draft: &mut Draft, name: &str, failed: Option<&str>, why: &str) -> Result<bool> {
+    let is_open = draft.in_pip(name).is_none_or(|asked| asked.range().is_empty());
+    let Some(failed) = failed.filter(|_| is_open) else { return Ok(false) };
+    Ok(draft.set_pip(PipRequirement::parse(&format!("{name}>{failed}"))?, why))
 }
 
 /// conda-forge has compiled much that PyPI has only the sources of.

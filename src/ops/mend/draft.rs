@@ -171,7 +171,8 @@ impl Draft {
         let Some(old) = self.may_leave_out().then(|| self.remove(name)).flatten() else { return false };
         self.repairs.drop(&old, why);
         let message = redact::text(&format!("{old} is left out: {why}"));
-        self.losses.push(Finding::warning(CheckId::Project, Code::RequirementLeftOut, message));
+        let finding = Finding::warning(CheckId::Project, Code::RequirementLeftOut, message);
+        self.losses.push(finding.advice("add it with `cuenv add`, if you need the part of the code that uses it"));
         true
     }
 
