@@ -12,6 +12,9 @@ from typing import List, Set
 
 from cuenv_report import Request, attempt, emit, readable
 
+# These hold what extensions register once they are loaded.
+FILLED_LATER = ("torch.ops", "torch.classes")
+
 
 def check_syntax(root: str, file: str) -> None:
     try:
@@ -27,7 +30,7 @@ def look_up(module: str, attributes: str) -> object:
     value: object = importlib.import_module(module)
     name = module
     for part in attributes.split(".") if attributes else []:
-        if not isinstance(value, types.ModuleType):
+        if not isinstance(value, types.ModuleType) or name in FILLED_LATER:
             break
         try:
             value = getattr(value, part)
