@@ -5,12 +5,13 @@ use std::collections::{HashMap, HashSet};
 use jiff::ToSpan;
 
 use crate::{
-    catalog::fit::Fit,
+    catalog::{fit::Fit, modules},
+    diagnose::{checks::Status, facts::probe_run, python_output},
     discover::repository::builds,
     model::{
         conda_requirement::CondaRequirement,
         error::Result,
-        finding::Finding,
+        finding::{CheckId, Finding},
         fix::{Action, Installer},
         framework,
         gpu::Machine,
@@ -57,6 +58,9 @@ impl<'a> Fixer<'a> {
     pub fn mended(&mut self, draft: &Draft, report: &Report) -> Result<Option<Draft>> {
         let mut draft = draft.clone();
         self.touched.clear();
+        if self.catch_up_with_the_framework(&mut draft, report)? {
+            return Ok(Some(draft));
+        }
         let mut has_changed = false;
         let errors: Vec<_> = report.findings.iter().filter(|finding| finding.is_error()).collect();
         // A search among releases may be needless once the other fixes are in, and a symptom goes with its cause.
@@ -80,6 +84,30 @@ impl<'a> Fixer<'a> {
             }
         }
         Ok(has_changed.then_some(draft))
+    }
+
+    /// A framework that is newer than `as-of` may need more of a dependency than it declares.
+    fn catch_up_with_the_framework(&self, draft: &mut Draft, report: &Report) -> Result<bool> {
+        let released = self.template(report)?.and_then(|template| template.released);
+        let too_new = released.filter(|released| draft.manifest.as_of.is_some_and(|day| day < *released));
+        let Some((released, failure)) = too_new.zip(probe_run::failures_of(&report.facts.import).first()) else {
+            return Ok(false);
+        };
+        if !report.with_status(Status::Fail).contains(&CheckId::Import) {
+            return Ok(false);
+        }
+        let why = "the framework does not import with what is older than itself";
+        let package = python_output::lacking_module(failure).and_then(modules::provider_around);
+        if let Some(name) = package.filter(|name| !framework::PINNED.contains(name))
+            && let Some(bound) = other_release::at_least_as_of(self.session, draft, name, released)?
+            && draft.set_pip(bound, why)
+        {
+            return Ok(true);
+        }
+        draft.repairs.add(format!("as-of: {released}"), why);
+        draft.origins.insert("as-of".into(), why.into());
+        draft.manifest.as_of = Some(released);
+        Ok(true)
     }
 
     fn apply_one(&mut self, draft: &mut Draft, finding: &Finding, report: &Report) -> Result<bool> {

@@ -1,6 +1,6 @@
 //! Finds another release of a package: one with a wheel for this Python, or one from another time.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::{SignedDuration, Timestamp, civil::Date, tz::TimeZone};
 
 use crate::{
     discover::{input_files, repairs},
@@ -63,6 +63,18 @@ pub fn follow_python(session: &Session, draft: &mut Draft) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// No older than it was on that day.
+pub fn at_least_as_of(session: &Session, draft: &Draft, name: &str, day: Date) -> Result<Option<PipRequirement>> {
+    let platform = session.default_platform()?;
+    let has_wheel = |release: &Release| {
+        draft.manifest.python_pin().is_none_or(|python| release.has_wheel_for(&python.series(), platform))
+    };
+    let was_out = |release: &Release| release.uploaded().is_some_and(|time| time.to_zoned(TimeZone::UTC).date() <= day);
+    let current =
+        releases_of(session, draft, name)?.into_iter().rfind(|release| was_out(release) && has_wheel(release));
+    Ok(current.map(|release| PipRequirement::parse(&format!("{name}>={}", release.version))).transpose()?)
 }
 
 /// The releases that were current some months before and after this one, the likeliest first.
