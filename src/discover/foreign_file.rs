@@ -61,6 +61,12 @@ impl Revived {
         Ok(Self { manifest, intent, templates, repairs, is_export, pythons })
     }
 
+    /// The one of `templates` that the manifest names.
+    pub fn named_template(&self) -> Option<&Template> {
+        let name = self.manifest.template_ref()?.to_string();
+        self.templates.iter().find(|template| template.name.is(&name))
+    }
+
     pub fn set_python(&mut self, version: &Version) -> Result<()> {
         for requirement in self.manifest.conda.iter_mut().filter(|requirement| requirement.is_python()) {
             *requirement = CondaRequirement::python(version)?;

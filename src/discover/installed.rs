@@ -91,6 +91,12 @@ impl Distribution {
         Ok(self.read("INSTALLER")?.unwrap_or_default().trim().into())
     }
 
+    /// The conda package that has its metadata among its files.
+    pub fn listed_by<'a>(&self, conda: &'a [CondaPackage]) -> Option<&'a CondaPackage> {
+        let metadata = format!("site-packages/{}", self.folder_name());
+        conda.iter().find(|package| package.files.iter().any(|file| file.contains(&metadata)))
+    }
+
     /// Only pip marks that reliably.
     pub fn is_marked_as_requested(&self) -> bool {
         self.path.join("REQUESTED").exists() && self.installer().is_ok_and(|tool| tool == "pip")

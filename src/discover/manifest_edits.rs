@@ -84,7 +84,8 @@ fn edit_list(text: &mut ManifestText, list: List, before: &[String], after: &[St
         let of_package = |entries: &[String]| {
             Vec::from_iter(entries.iter().filter(|entry| list.identity(entry) == identity).cloned())
         };
-        let (old, new) = (of_package(before), of_package(after));
+        let old = of_package(before);
+        let new = of_package(after);
         let mut added = new.iter().filter(|entry| !old.contains(entry));
         for gone in old.iter().filter(|entry| !new.contains(entry)) {
             text.replace(list, gone, added.next().map(String::as_str))?;

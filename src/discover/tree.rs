@@ -6,6 +6,7 @@ use std::{
 };
 
 use crate::{
+    catalog::modules,
     discover::python::notebook,
     model::{error::Result, errors::usage::UsageError},
     regex,
@@ -77,7 +78,7 @@ impl Tree {
 
     /// The folders in which there is something of the name that `module` starts with.
     pub fn folders_with_module<'a>(&'a self, module: &str) -> impl Iterator<Item = PathBuf> + 'a {
-        let top = module.split('.').next().unwrap_or_default();
+        let top = modules::top_of(module);
         let endings = [format!("/{top}.py"), format!("/{top}/")];
         let folder_in = move |file: &'a String| Some(&file[..endings.iter().find_map(|ending| file.find(ending))?]);
         let is_for_use = |folder: &&str| !regex!(r"(^|/)(tests?|docs?)(/|$)").is_match(folder);

@@ -121,7 +121,8 @@ impl PipRequirement {
 
     /// With only the versions that `other` allows too. `None` if there are none.
     pub fn narrowed(&self, other: &Self) -> Option<Self> {
-        let (own, others) = (self.versions()?, other.versions()?);
+        let own = self.versions()?;
+        let others = other.versions()?;
         // Ranges overlap only if they share a version at or beside one of their edges.
         let edges = own.iter().chain(others.iter()).map(|clause| clause.version());
         let just_after = |edge: &pep440_rs::Version| pep440_rs::Version::new([edge.release(), &[0, 0, 1]].concat());

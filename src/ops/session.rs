@@ -8,7 +8,7 @@ use std::{
 use rattler_conda_types::Subdir;
 
 use crate::{
-    catalog::lookup::Catalog,
+    catalog::{fit::Fit, lookup::Catalog},
     diagnose::{facts::subject::Subject, probes::machine},
     env::{
         activation::{activate, state::State},
@@ -62,6 +62,14 @@ impl Session {
         &*self.context.reporter
     }
 
+    /// Does work that would repeat the same steps many times, without showing them.
+    pub fn without_steps<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.reporter().hide_steps(true);
+        let result = work();
+        self.reporter().hide_steps(false);
+        result
+    }
+
     /// The platform that environments are installed for.
     pub fn platform(&self) -> Result<Subdir> {
         Ok(Subdir::current().ok_or(EnvironmentError::UnknownPlatform)?)
@@ -106,6 +114,11 @@ impl Session {
         let mut channels = text::unique(recipes.flat_map(|recipe| &recipe.channels).cloned());
         channels.retain(|name| !sources.allows_channel(name));
         Ok(Machine { closed: ClosedSources { channels, torch_index: sources.torch_mirror().is_err() }, ..machine })
+    }
+
+    /// Judges builds for that machine, on the default platform.
+    pub fn fit<'a>(&'a self, machine: &'a Machine) -> Result<Fit<'a>> {
+        Ok(Fit { catalog: self.catalog(), machine, platform: self.default_platform()? })
     }
 
     pub fn require_cuda_platform(&self) -> Result<()> {

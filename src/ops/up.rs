@@ -31,7 +31,7 @@ use crate::{
         sync, update,
     },
     sources::cache::space::Estimate,
-    util::{files, paths, text_file, users_file},
+    util::{files, paths, users_file},
 };
 
 pub struct UpRequest<'a> {
@@ -63,8 +63,7 @@ pub fn up(session: &Session, request: &UpRequest) -> Result<Mended> {
     let asks_for_more =
         !request.gpus.is_empty() || !request.entries.is_empty() || request.command.is_some() || request.as_of.is_some();
     if is_project(&root)? && files::exists(&root.join(lock::FILE_NAME))? && !asks_for_more {
-        let outcome = sync::sync_environment(session, environment, false, options)?;
-        return Ok(Mended { outcome, repairs: Repairs::default(), rounds: 1, gave_up: None });
+        return sync::sync_environment(session, environment, false, options).map(Mended::without_mending);
     }
     let held = Held::open(session, environment)?;
     let mut draft = read(session, &root, request)?.draft;
@@ -98,9 +97,8 @@ pub fn dry_run(session: &Session, request: &UpRequest) -> Result<Plan> {
     let solver = Solver { previous: project::read_lock(&root)?, ..Solver::new(session, LocalCode::NeverRuns) };
     let solution = match solver.solve(&mut draft) {
         Ok(resolution) => {
-            let inputs = solver.inputs(&draft, LocalCode::NeverRuns)?;
-            let installation = session.installation(&inputs, &resolution.lock)?;
-            Ok((installation.locked.clone(), installation.estimate()?))
+            let estimate = solver.estimate(&draft, &resolution.lock)?;
+            Ok((resolution.lock.platform(session.platform()?)?.clone(), estimate))
         }
         Err(Error::Interrupted) => return Err(Error::Interrupted),
         Err(error) => Err(error),
@@ -147,9 +145,7 @@ fn read(session: &Session, root: &Path, request: &UpRequest) -> Result<Reading> 
         }
         return Ok(reading);
     }
-    // A mistake in it is reported here, with the user's own line numbers.
-    project::read_manifest(root, session.catalog())?;
-    let mut draft = Draft::of_text(session, text_file::read(&root.join(manifest::FILE_NAME))?, root)?;
+    let mut draft = Draft::of_text(session, project::read_manifest_text(root, session.catalog())?, root)?;
     draft.manifest.as_of = request.as_of.or(draft.manifest.as_of);
     if !entries.is_empty() {
         draft.manifest.entry = entries;

@@ -1,9 +1,8 @@
 //! `update`.
 
 use crate::{
-    catalog::fit::Fit,
     diagnose::probes::gather::Scope,
-    discover::{input_files, repairs::Repairs, repository::builds},
+    discover::{input_files, repository::builds},
     model::{
         error::Result,
         errors::usage::UsageError,
@@ -61,20 +60,16 @@ pub fn update(session: &Session, name: Option<&str>, wanted: Move, options: Chan
         if let Some(route) = route {
             request.manifest.set("route", route.name())?;
         }
-        return Ok(Mended {
-            outcome: steps::apply(&held, request)?,
-            repairs: Repairs::default(),
-            rounds: 1,
-            gave_up: None,
-        });
+        return steps::apply(&held, request).map(Mended::without_mending);
     }
 
     let mut draft = Draft::of_text(session, manifest, held.environment.base())?;
+    let old_python = locked_python(session, previous.as_ref())?;
     match template {
         Some(typed) => {
             let template = gpu_fit::find_template(session, typed)?;
             warn_of_move(session, current_template(session, &draft, previous.as_ref())?.as_ref(), &template);
-            moving::take(session, &mut draft, &template, locked_python(session, previous.as_ref())?, None)?;
+            moving::take(session, &mut draft, &template, old_python.clone(), None)?;
             draft.manifest.template = Some(TemplateRef::from(typed).into());
             if !gpus.is_empty() {
                 draft.manifest.gpus = gpus;
@@ -84,7 +79,7 @@ pub fn update(session: &Session, name: Option<&str>, wanted: Move, options: Chan
     }
     draft.manifest.route = route.or(draft.manifest.route);
     // What was locked for another Python would mostly have to be built from source.
-    let python = locked_python(session, previous.as_ref())?.zip(draft.manifest.python_pin());
+    let python = old_python.zip(draft.manifest.python_pin());
     let update =
         if python.is_some_and(|(old, new)| old.series() != new.series()) { Update::Everything } else { update };
     let solver = Solver { previous, update, ..Solver::new(session, LocalCode::MayRun) };
@@ -97,7 +92,7 @@ pub fn move_to_gpus(session: &Session, draft: &mut Draft, gpus: Vec<ListedGpu>, 
     draft.manifest.gpus = gpus;
     let Some(current) = current_template(session, draft, lock)? else { return Ok(()) };
     let machine = gpu_fit::machine_for(session, &draft.manifest)?;
-    let fit = Fit { catalog: session.catalog(), machine: &machine, platform: session.default_platform()? };
+    let fit = session.fit(&machine)?;
     let mut templates = match &current.framework {
         _ if fit.accepts(&current) => return Ok(()),
         Some(release) => builds::fitting(&fit, release, current.cuda),

@@ -14,7 +14,6 @@ use crate::{
 #[serde(default)]
 pub struct ProjectRun {
     pub entries: Vec<String>,
-    pub files: usize,
     /// How many modules and names there are, and how many of them were found. `None` if the probe did not get that far.
     pub wanted: usize,
     pub found: Option<usize>,

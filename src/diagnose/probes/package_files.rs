@@ -96,8 +96,7 @@ impl<'a> PackageFiles<'a> {
         let site = found.site_packages();
         let mut files: Vec<_> = found.recorded_files().unwrap_or_default().into_iter().map(|file| file.path).collect();
         if files.is_empty() {
-            let metadata = format!("site-packages/{}", found.folder_name());
-            let owner = self.conda().iter().find(|package| package.files.iter().any(|file| file.contains(&metadata)));
+            let owner = found.listed_by(self.conda());
             let prefix = self.facts.real(&self.facts.subject.prefix);
             files = owner.iter().flat_map(|package| &package.files).map(|file| prefix.join(file)).collect();
         }

@@ -53,7 +53,6 @@ pub fn gather(
     references.extend(reach.library(&tree, &project.entries));
     let mut run = ProjectRun {
         entries: project.entries.clone(),
-        files: reach.files.len(),
         wanted,
         unreadable: reach.unreadable.clone(),
         submodules: obstacles::missing_submodules(&project.folder, &subject.variables),

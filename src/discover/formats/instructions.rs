@@ -35,7 +35,7 @@ pub struct Stated {
 pub struct Instructions {
     pub installs: Vec<(Additions, SourceLine)>,
     pub stated: Vec<Stated>,
-    pub cuda: Option<(CudaVersion, SourceLine)>,
+    pub cuda: Option<CudaVersion>,
     /// What follows `python` or a launcher: a script's path, or `-m` and a module.
     pub runs: Vec<String>,
 }
@@ -131,8 +131,9 @@ impl Instructions {
             "pytorch" => framework::TORCH,
             "tensorflow-gpu" => framework::TENSORFLOW,
             _ if name.starts_with("cuda") => {
-                let cuda = CudaVersion::parse(version).filter(|_| !is_minimum && self.cuda.is_none());
-                self.cuda = cuda.map(|cuda| (cuda.series(), line.clone())).or(self.cuda.take());
+                if !is_minimum && self.cuda.is_none() {
+                    self.cuda = CudaVersion::parse(version).map(|cuda| cuda.series());
+                }
                 return;
             }
             other => other,
@@ -174,7 +175,7 @@ impl Instructions {
             }
         }
         if declared.asked(Subdir::Linux64).likely_cuda().is_none() {
-            declared.manifest.cuda = self.cuda.map(|(cuda, _)| cuda.into());
+            declared.manifest.cuda = self.cuda.map(Into::into);
         }
         Ok(declared)
     }
@@ -274,7 +275,7 @@ mod tests {
         let text = "ARG TORCH=\"1.6.0\"\nFROM pytorch/pytorch:${TORCH}-cuda10.1-cudnn7-devel\n# RUN pip install no\n\
             run apt-get update && \\\n  # why\n    pip --no-cache-dir install 'a < 2' $(evil) && rm -rf /\n";
         assert_eq!(stated("Dockerfile", text), "torch==1.6.0");
-        assert_eq!(Instructions::read("Dockerfile", text).cuda.unwrap().0, CudaVersion::new(10, 1));
+        assert_eq!(Instructions::read("Dockerfile", text).cuda.unwrap(), CudaVersion::new(10, 1));
         assert_eq!(packages("Dockerfile", text), "a < 2");
     }
 

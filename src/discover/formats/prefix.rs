@@ -61,9 +61,7 @@ fn asked_of_pip(prefix: &Path, conda: &[CondaPackage]) -> Result<Vec<Distributio
     let required = installed::required_by(all.iter());
     let mut asked = Vec::new();
     for found in all {
-        let metadata = format!("site-packages/{}", found.folder_name());
-        let is_condas = found.installer()? == "conda"
-            || conda.iter().any(|package| package.files.iter().any(|file| file.contains(&metadata)));
+        let is_condas = found.installer()? == "conda" || found.listed_by(conda).is_some();
         let is_asked =
             found.is_marked_as_requested() || !required.contains(&found.name) || framework::is_part(&found.name);
         if is_asked && !is_condas && !STARTERS.contains(&found.name.as_str()) {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::{
+    catalog::modules,
     discover::python::script::Script,
     util::{files, paths},
 };
@@ -56,7 +57,7 @@ pub fn holds(folder: &Path, name: &str) -> bool {
 
 /// Whether the module that `name` starts with is a folder of Python files here, even with no `__init__.py`.
 pub fn has_code_in(folder: &Path, name: &str) -> bool {
-    has_code(&folder.join(name.split('.').next().unwrap_or_default()))
+    has_code(&folder.join(modules::top_of(name)))
 }
 
 /// As against a folder of data or logs.

@@ -8,6 +8,7 @@ use ruff_python_ast::{
 };
 
 use crate::{
+    catalog::modules,
     discover::python::syntax::{self, Dialect, Source},
     regex,
 };
@@ -166,7 +167,7 @@ impl Reader<'_> {
     fn import(&mut self, alias: &ast::Alias) {
         let module = alias.name.as_str();
         let line = self.source.line_of(alias);
-        let top = module.split('.').next().unwrap_or(module);
+        let top = modules::top_of(module);
         let (name, meaning) = alias.asname.as_ref().map_or((top, top), |name| (name.as_str(), module));
         let meaning = self.mention(meaning, "", line);
         self.found.aliases.entry(name.into()).or_default().push(meaning);

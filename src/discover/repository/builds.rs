@@ -54,7 +54,7 @@ pub fn stated_cuda(texts: &[Text]) -> Option<CudaVersion> {
         let in_conda = runtime.and_then(|asked| CudaVersion::parse(asked.pin()?.as_str()));
         in_conda.or_else(|| additions.pip.iter().find_map(|line| CudaVersion::in_tag(&line.to_string())))
     });
-    in_commands.or_else(|| texts.iter().find_map(|text| Some(text.instructions.cuda.as_ref()?.0)))
+    in_commands.or_else(|| texts.iter().find_map(|text| text.instructions.cuda))
 }
 
 /// All that bears on the framework's release.
@@ -63,7 +63,7 @@ pub struct Wishes<'a> {
     pub asked: Asked<'a>,
     pub statements: Vec<(Stated, bool)>,
     /// From the names that the code uses, each with its reason.
-    pub bounds: Vec<(PipRequirement, String)>,
+    pub bounds: &'a [(PipRequirement, String)],
     pub cuda: Option<CudaVersion>,
     /// Whether `as-of` is known to be when the code was written.
     pub is_day_sure: bool,
@@ -89,9 +89,10 @@ impl Wishes<'_> {
         if !is_in_catalogue {
             listed = fit.catalog.nearest_to(&self.intent.release()?, self.cuda).into_iter().cloned().collect();
         }
-        let broken_bound = listed.first().and_then(|first| self.broken_bound(first)).map(|(_, why)| why.clone());
-        if listed.iter().any(|template| self.broken_bound(template).is_none()) {
-            listed.retain(|template| self.broken_bound(template).is_none());
+        let broken_bound = listed.first().and_then(|first| broken_bounds(self.bounds, first).next().cloned());
+        let is_in_bounds = |template: &Template| broken_bounds(self.bounds, template).next().is_none();
+        if listed.iter().any(is_in_bounds) {
+            listed.retain(is_in_bounds);
         }
         let (aim, reason) = match self.stated_build(&listed, fit).filter(|_| is_in_catalogue) {
             Some((template, stated)) => (template, stated.reason_for(template)),
@@ -135,12 +136,6 @@ impl Wishes<'_> {
         }
     }
 
-    pub fn broken_bound(&self, template: &Template) -> Option<&(PipRequirement, String)> {
-        self.bounds
-            .iter()
-            .find(|(bound, _)| template.version_of(bound.identity()).is_some_and(|own| !bound.allows(own)))
-    }
-
     /// The build that a guide or a Dockerfile names, or the first after it, unless a list has settled the matter.
     fn stated_build<'t>(&self, listed: &'t [Template], fit: &Fit) -> Option<(&'t Template, &Stated)> {
         let settles_it = |name: &str| {
@@ -180,6 +175,16 @@ impl Stated {
         let nearest = if is_exact { "" } else { ", and this is the nearest that has a CUDA build" };
         format!("{} names {} {}{nearest}", self.line, self.name, self.version)
     }
+}
+
+/// The reason for each bound that this template's framework or companions are outside of.
+pub fn broken_bounds<'a>(
+    bounds: &'a [(PipRequirement, String)],
+    template: &Template,
+) -> impl Iterator<Item = &'a String> {
+    let is_broken =
+        |bound: &PipRequirement| template.version_of(bound.identity()).is_some_and(|own| !bound.allows(own));
+    bounds.iter().filter(move |(bound, _)| is_broken(bound)).map(|(_, why)| why)
 }
 
 /// That release with any CUDA, then its neighbours. If none fits, all of them, so that the misfit is reported.

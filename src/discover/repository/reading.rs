@@ -188,7 +188,7 @@ impl Build<'_> {
             intent: &intent,
             asked: declared.asked(platform),
             statements: builds::statements(self.texts, intent.framework.unwrap_or_default()),
-            bounds: self.bounds.to_vec(),
+            bounds: self.bounds,
             is_day_sure: self.is_day_sure,
             cuda: intent.cuda.or_else(|| builds::stated_cuda(self.texts)),
         };

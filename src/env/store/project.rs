@@ -35,6 +35,12 @@ pub fn read_manifest(project: &Path, catalog: &Catalog) -> Result<Manifest> {
     manifest_file::parse(&path.display().to_string(), &text_file::read(&path)?, project, catalog)
 }
 
+/// A mistake in it is reported here, with the user's own line numbers.
+pub fn read_manifest_text(project: &Path, catalog: &Catalog) -> Result<String> {
+    read_manifest(project, catalog)?;
+    Ok(text_file::read(&project.join(manifest::FILE_NAME))?)
+}
+
 pub fn read_inputs(project: &Path, catalog: &Catalog) -> Result<Inputs> {
     input_files::read(read_manifest(project, catalog)?)
 }

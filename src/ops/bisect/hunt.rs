@@ -7,7 +7,6 @@ use crate::{
     model::{
         error::{Error, Result},
         lock::Lock,
-        manifest,
         package_list::{self, PackageSummary},
         pip_line::PipLine,
     },
@@ -23,7 +22,7 @@ use crate::{
         session::{Confirm, Session},
         update,
     },
-    util::{paths, text, text_file},
+    util::{paths, text},
 };
 
 pub struct Hunt<'a> {
@@ -84,10 +83,7 @@ pub fn bisect(session: &Session, hunt: &Hunt, confirm: Confirm) -> Result<Found>
 
 fn as_it_stands(session: &Session, environment: &Environment) -> Result<(Draft, Option<Lock>)> {
     let (text, lock) = match &environment.project {
-        Some(folder) => {
-            project::read_manifest(folder, session.catalog())?;
-            (text_file::read(&folder.join(manifest::FILE_NAME))?, project::read_lock(folder)?)
-        }
+        Some(folder) => (project::read_manifest_text(folder, session.catalog())?, project::read_lock(folder)?),
         None => {
             let current = Generation::require_current(environment)?;
             (current.manifest_text()?, Some(current.lock()?))
@@ -107,7 +103,8 @@ fn as_it_stands(session: &Session, environment: &Environment) -> Result<(Draft, 
 
 /// Says what is to be downloaded, then makes sure that the good end is good and the bad one bad.
 fn try_ends(laboratory: &mut Laboratory, steps: &[Step], confirm: Confirm) -> Result<[Trial; 2]> {
-    let (first, last) = (&steps[0], &steps[steps.len() - 1]);
+    let first = &steps[0];
+    let last = &steps[steps.len() - 1];
     let good = laboratory.prepare(first).map_err(|error| error.at(first))?;
     let bad = laboratory.prepare(last).map_err(|error| error.at(last))?;
     let bytes = laboratory.download_bytes(&good)? + laboratory.download_bytes(&bad)?;

@@ -1,11 +1,10 @@
 //! The steps between a good end and a bad one, and the manifest for each.
 
-use std::fmt;
+use std::{cmp, fmt};
 
 use jiff::{ToSpan, civil::Date};
 
 use crate::{
-    catalog::fit::Fit,
     discover::repository::builds,
     model::{
         conda_requirement::CondaRequirement,
@@ -70,13 +69,11 @@ fn releases(session: &Session, draft: &Draft, [good, bad]: [Template; 2]) -> Res
         return Ok(Vec::new());
     }
     let machine = gpu_fit::machine_for(session, &draft.manifest)?;
-    let fit = Fit { catalog: session.catalog(), machine: &machine, platform: session.default_platform()? };
-    let (oldest, newest) = (from.version.clone().min(to.version.clone()), from.version.clone().max(to.version.clone()));
-    let all = fit
-        .catalog
-        .of_framework(&from.name)
-        .into_iter()
-        .filter(|(_, version)| oldest < **version && **version < newest);
+    let fit = session.fit(&machine)?;
+    let oldest = cmp::min(&from.version, &to.version);
+    let newest = cmp::max(&from.version, &to.version);
+    let all =
+        fit.catalog.of_framework(&from.name).into_iter().filter(|(_, version)| oldest < *version && *version < newest);
     let mut inner: Vec<_> = all.filter_map(|(template, _)| template.framework.clone()).collect();
     inner.sort_by(|one, other| one.version.cmp(&other.version));
     inner.dedup();

@@ -70,8 +70,7 @@ impl Laboratory<'_> {
     }
 
     pub fn download_bytes(&self, prepared: &Prepared) -> Result<u64> {
-        let inputs = self.solver.inputs(&prepared.draft, self.solver.local_code)?;
-        Ok(self.held.session.installation(&inputs, &prepared.resolution.lock)?.estimate()?.download_bytes)
+        Ok(self.solver.estimate(&prepared.draft, &prepared.resolution.lock)?.download_bytes)
     }
 
     pub fn judge(&mut self, step: &Step, prepared: Result<Prepared>) -> Result<Trial> {

@@ -3,12 +3,12 @@
 use crate::{
     discover::manifest_file,
     env::store::{environment::Environment, generation::Generation, journal, project},
-    model::{error::Result, errors::environment::EnvironmentError, lock::Lock, manifest, pip_line::PipLine},
+    model::{error::Result, errors::environment::EnvironmentError, lock::Lock, pip_line::PipLine},
     ops::{
         change::request::{ChangeOptions, LockSource, Request},
         session::Session,
     },
-    util::{file_lock::FileLock, files, text_file},
+    util::{file_lock::FileLock, files},
 };
 
 pub struct Held<'a> {
@@ -31,11 +31,7 @@ impl<'a> Held<'a> {
     /// The manifest as it stands: the project's, else the current generation's.
     pub fn manifest_text(&self) -> Result<String> {
         match (&self.environment.project, &self.current) {
-            (Some(project), _) => {
-                // A mistake in it is reported here, with the user's own line numbers.
-                project::read_manifest(project, self.session.catalog())?;
-                Ok(text_file::read(&project.join(manifest::FILE_NAME))?)
-            }
+            (Some(project), _) => project::read_manifest_text(project, self.session.catalog()),
             (None, Some(current)) => current.manifest_text(),
             (None, None) => Ok(String::new()),
         }

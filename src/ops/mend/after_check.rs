@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use jiff::ToSpan;
 
 use crate::{
-    catalog::{fit::Fit, modules},
+    catalog::modules,
     diagnose::{checks::Status, facts::probe_run, python_output},
     discover::repository::builds,
     model::{
@@ -190,8 +190,7 @@ impl<'a> Fixer<'a> {
         report: &Report,
     ) -> Result<bool> {
         let Some(release) = near.framework.as_ref().filter(|_| self.may_move) else { return Ok(false) };
-        let fit =
-            Fit { catalog: self.session.catalog(), machine: &self.machine, platform: self.session.default_platform()? };
+        let fit = self.session.fit(&self.machine)?;
         let mut templates = builds::fitting(&fit, release, near.cuda);
         templates.retain(|template| suits(template) && fit.accepts(template));
         let mut moved = draft.clone();

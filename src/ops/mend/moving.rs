@@ -29,13 +29,8 @@ pub fn to_first_available(
     manifest.conda.push(CondaRequirement::python(&nearest_python(first, python.as_ref()))?);
     let pythons = builds::pythons_from(python.as_ref().unwrap_or(&first.python));
     let mut search = Revived { manifest, templates: templates.into(), pythons, ..Revived::default() };
-    session.reporter().hide_steps(true);
-    let searched = template_search::choose(&session.resolver()?, &mut search);
-    session.reporter().hide_steps(false);
-    searched?;
-    let is_chosen =
-        |template: &&Template| search.manifest.template_ref().is_some_and(|name| template.name.is(&name.to_string()));
-    let chosen = templates.iter().find(is_chosen).unwrap_or(first);
+    session.without_steps(|| template_search::choose(&session.resolver()?, &mut search))?;
+    let chosen = search.named_template().unwrap_or(first);
     let route = draft.manifest.route.and(search.manifest.route);
     let old = draft.manifest.template_ref().map(|old| format!("{old} -> ")).unwrap_or_default();
     draft.repairs.add(format!("template: {old}{} ({})", chosen.name, chosen.summary()), why);

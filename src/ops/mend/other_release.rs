@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// How far from the installed release to look, in months. Names are removed more often than code is ahead of its day.
-pub const MONTHS_AWAY: [i64; 4] = [-6, 6, -18, 18];
+const MONTHS_AWAY: [i64; 4] = [-6, 6, -18, 18];
 
 fn releases_of(session: &Session, draft: &Draft, name: &str) -> Result<Vec<Release>> {
     let mut all = releases::of_project(&session.context, &input_files::read(draft.manifest.clone())?.pip, name)?;

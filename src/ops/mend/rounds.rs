@@ -53,6 +53,12 @@ pub struct Mended {
     pub gave_up: Option<String>,
 }
 
+impl Mended {
+    pub fn without_mending(outcome: Outcome) -> Self {
+        Self { outcome, repairs: Repairs::default(), rounds: 1, gave_up: None }
+    }
+}
+
 /// What is wrong with a result, the weightiest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Badness {
@@ -83,7 +89,8 @@ impl<'a> Mending<'a> {
             if best.checked.report.overall() != Overall::Fail {
                 break None;
             } else if rounds == MOST_ROUNDS || started.elapsed() > MOST_TIME || downloaded > MOST_DOWNLOADED {
-                let (minutes, bytes) = (MOST_TIME.as_secs() / 60, text::bytes(MOST_DOWNLOADED));
+                let minutes = MOST_TIME.as_secs() / 60;
+                let bytes = text::bytes(MOST_DOWNLOADED);
                 break Some(format!(
                     "it has reached a limit: {MOST_ROUNDS} rounds, {minutes} minutes or {bytes} downloaded"
                 ));
@@ -127,8 +134,7 @@ impl<'a> Mending<'a> {
         let mut failed_builds = 0;
         let (candidate, resolution) = loop {
             let resolution = self.solver.solve(draft)?;
-            let inputs = self.solver.inputs(draft, self.solver.local_code)?;
-            *downloaded += session.installation(&inputs, &resolution.lock)?.estimate()?.download_bytes;
+            *downloaded += self.solver.estimate(draft, &resolution.lock)?.download_bytes;
             match self.stage(draft, &resolution) {
                 Ok(candidate) => break (candidate, resolution),
                 Err(error) if failed_builds < MOST_FAILED_BUILDS && after_build::give_way(session, draft, &error)? => {

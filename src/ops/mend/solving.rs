@@ -23,6 +23,7 @@ use crate::{
         session::Session,
     },
     resolve::resolution::{Resolution, Update},
+    sources::cache::space::Estimate,
     util::{files, paths, text},
 };
 
@@ -49,29 +50,30 @@ impl<'a> Solver<'a> {
             };
             steps += 1;
             tracing::info!("no lock yet: {error}");
-            let reporter = self.session.reporter();
-            reporter.step("Looking for the least change that has a solution");
-            reporter.hide_steps(true);
-            let has_changed = self.give_way(draft, &error);
-            reporter.hide_steps(false);
-            if !has_changed? || steps == MOST_STEPS {
+            self.session.reporter().step("Looking for the least change that has a solution");
+            let has_changed = self.session.without_steps(|| self.give_way(draft, &error))?;
+            if !has_changed || steps == MOST_STEPS {
                 return Err(error);
             }
         }
     }
 
+    pub fn estimate(&self, draft: &Draft, lock: &Lock) -> Result<Estimate> {
+        self.session.installation(&self.inputs(draft, self.local_code)?, lock)?.estimate()
+    }
+
     /// From its text, so that the lock answers just what will be written.
-    pub fn inputs(&self, draft: &Draft, local_code: LocalCode) -> Result<Inputs> {
+    fn inputs(&self, draft: &Draft, local_code: LocalCode) -> Result<Inputs> {
         let mut manifest =
             manifest_file::parse_generated(&draft.text()?, &draft.manifest.base, self.session.catalog())?;
-        let archives = own_source_archives(draft);
-        let runs_code = |asked: &PipRequirement| {
-            let start = format!("{}-", asked.identity());
-            asked.is_direct()
-                || modules::demand_of(asked).is_some()
-                || archives.iter().any(|archive| archive.starts_with(&start))
-        };
         if local_code == LocalCode::NeverRuns {
+            let archives = own_source_archives(draft);
+            let runs_code = |asked: &PipRequirement| {
+                let start = format!("{}-", asked.identity());
+                asked.is_direct()
+                    || modules::demand_of(asked).is_some()
+                    || archives.iter().any(|archive| archive.starts_with(&start))
+            };
             manifest.pip = draft.manifest.pip.clone();
             manifest.pip.retain(|line| !line.requirement().is_some_and(runs_code));
         }

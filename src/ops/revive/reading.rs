@@ -5,7 +5,6 @@ use std::path::Path;
 use jiff::civil::Date;
 
 use crate::{
-    catalog::fit::Fit,
     discover::foreign_file::{ForeignFile, Revived},
     model::{error::Result, inputs::Inputs, manifest::Manifest, template_name::TemplateRef},
     ops::{gpu_fit, session::Session},
@@ -23,7 +22,8 @@ pub fn read(
     let context = &session.context;
     let rest = Inputs { manifest: Manifest { as_of, ..Manifest::default() }, ..Inputs::default() };
     let chosen = template.map(|typed| gpu_fit::choose_template(session, typed, &rest)).transpose()?;
-    let fit = Fit { catalog: session.catalog(), machine: &session.machine()?, platform: session.default_platform()? };
+    let machine = session.machine()?;
+    let fit = session.fit(&machine)?;
     let mut revived = ForeignFile { source: file, directory: &context.directory, project, template: chosen, as_of }
         .read(&fit, &context.variables)?;
     if let Some(TemplateRef::File(path)) = template.map(TemplateRef::from) {

@@ -9,7 +9,7 @@ use crate::{
     discover::{
         foreign_file::Revived,
         repository::{
-            builds::Choice,
+            builds::{self, Choice},
             obstacles::Obstacle,
             reading::{self, Given, Repository},
         },
@@ -55,7 +55,7 @@ pub fn read(session: &Session, root: &Path, wanted: Wanted) -> Result<Reading> {
     };
     let template = wanted.template.map(|typed| gpu_fit::choose_template(session, typed, &rest)).transpose()?;
     let machine = gpu_fit::machine_for(session, &rest.manifest)?;
-    let fit = Fit { catalog: session.catalog(), machine: &machine, platform: session.default_platform()? };
+    let fit = session.fit(&machine)?;
     let given = Given { entries: wanted.entries, as_of: wanted.as_of, template };
     let Repository { mut revived, choice, origins, obstacles, bounds, imports } =
         reading::read(root, given, &fit, &session.context.variables)?;
@@ -71,10 +71,7 @@ pub fn read(session: &Session, root: &Path, wanted: Wanted) -> Result<Reading> {
     if !session.context.is_offline {
         session.reporter().step("Looking for its build in the channels and on PyPI");
         revived = Revived { manifest: draft.manifest, repairs: draft.repairs, ..revived };
-        session.reporter().hide_steps(true);
-        let settled = settle_build(session, &fit, &mut revived, choice.as_ref());
-        session.reporter().hide_steps(false);
-        found = settled?;
+        found = session.without_steps(|| settle_build(session, &fit, &mut revived, choice.as_ref()))?;
         draft = Draft { manifest: revived.manifest, repairs: revived.repairs, ..draft };
     }
     let mut cautions = Vec::new();
@@ -99,11 +96,6 @@ fn take_out_credentials(draft: &mut Draft) {
     }
 }
 
-fn chosen<'a>(manifest: &Manifest, templates: &'a [Template]) -> Option<&'a Template> {
-    let name = manifest.template_ref()?.to_string();
-    templates.iter().find(|template| template.name.is(&name))
-}
-
 /// Returns the first build that is available, before the other requirements have had their say.
 fn settle_build(
     session: &Session,
@@ -118,7 +110,7 @@ fn settle_build(
         template_search::choose(&resolver, revived)?;
         revived.repairs = repairs;
         // From here the other requirements may move it, but only among the releases that the repository allows.
-        if let Some(found) = chosen(&revived.manifest, &revived.templates).cloned() {
+        if let Some(found) = revived.named_template().cloned() {
             let is_as_wished = found.framework == choice.aim.framework;
             let others = choice
                 .allowed
@@ -168,9 +160,6 @@ fn explain_build(
     draft
         .origins
         .insert("template".into(), text::join([reason.clone()].into_iter().chain(why_other).chain(last_word), "; "));
-    let is_broken = |(bound, _): &&(PipRequirement, String)| {
-        chosen.version_of(bound.identity()).is_some_and(|own| !bound.allows(own))
-    };
-    let broken = bounds.iter().filter(is_broken).map(|(_, why)| why.clone());
+    let broken = builds::broken_bounds(bounds, chosen).cloned();
     moving::what_may_break(aim, chosen).into_iter().chain(broken).collect()
 }

@@ -31,16 +31,11 @@ use crate::{
 pub fn settle(session: &Session, revived: &mut Revived, local_code: LocalCode) -> Result<()> {
     let resolver = session.resolver()?;
     session.reporter().step("Checking pinned versions against the channels and PyPI");
-    session.reporter().hide_steps(true);
-    let settled = settle_with(&resolver, revived, local_code);
-    session.reporter().hide_steps(false);
-    settled
-}
-
-fn settle_with(resolver: &Resolver, revived: &mut Revived, local_code: LocalCode) -> Result<()> {
-    choose_build(resolver, revived)?;
-    loosen_conda::loosen(resolver, revived)?;
-    loosen_pip::loosen(resolver, revived, local_code)
+    session.without_steps(|| {
+        choose_build(&resolver, revived)?;
+        loosen_conda::loosen(&resolver, revived)?;
+        loosen_pip::loosen(&resolver, revived, local_code)
+    })
 }
 
 /// The template, its route and the Python.
