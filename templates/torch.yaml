@@ -62,6 +62,12 @@ architectures:
   sm50-120+61: [50, 60, 61, 70, 75, 80, 86, 90, 100, 120]
   sm70-120: [70, 75, 80, 86, 90, 100, 120]
   sm75-120: [75, 80, 86, 90, 100, 120]
+  arm50-90: [50, 80, 86, 89, 90]
+  arm80-90: [80, 90]
+  arm80-120: [80, 90, 100, 120]
+  arm80-120+110: [80, 90, 100, 110, 120]
+  arm90: [90]
+  arm90-120: [90, 100, 120]
 
 releases:
   - {version: 0.4.1, date: 2018-07-26, torchvision: 0.2.1, python: "3.6", pythons: 3.6-3.7, default: "9.0", builds: [
@@ -197,75 +203,75 @@ releases:
   - {version: 2.4.0, date: 2024-07-24, torchvision: 0.19.0, torchaudio: 2.4.0, python: "3.11", pythons: 3.8-3.12, default: "12.1", pypi: "12.1", builds: [
       {cuda: "11.8", cudnn: 9.1.0, wheel: sm37-90, conda: sm37-90+61 ptx37},
       {cuda: "12.1", cudnn: 9.1.0, wheel: sm50-90, conda: sm50-90+61},
-      {cuda: "12.4", cudnn: 9.1.0, wheel: sm50-90, conda: sm50-90+61}]}
+      {cuda: "12.4", cudnn: 9.1.0, wheel: sm50-90, conda: sm50-90+61, arm-wheel: arm50-90 assumed}]}
   - {version: 2.4.1, date: 2024-09-04, torchvision: 0.19.1, torchaudio: 2.4.1, python: "3.11", pythons: 3.8-3.12, default: "12.1", pypi: "12.1", builds: [
       {cuda: "11.8", cudnn: 9.1.0, wheel: sm37-90, conda: sm37-90+61 ptx37},
       {cuda: "12.1", cudnn: 9.1.0, wheel: sm50-90, conda: sm50-90+61},
-      {cuda: "12.4", cudnn: 9.1.0, wheel: sm50-90, conda: sm50-90+61}]}
+      {cuda: "12.4", cudnn: 9.1.0, wheel: sm50-90, conda: sm50-90+61, arm-wheel: arm50-90 assumed}]}
   - {version: 2.5.0, date: 2024-10-17, torchvision: 0.20.0, torchaudio: 2.5.0, python: "3.11", pythons: 3.9-3.13, default: "12.4", pypi: "12.4", builds: [
       {cuda: "11.8", cudnn: 9.1.0, wheel: sm37-90, conda: sm37-90+61 ptx37},
       {cuda: "12.1", cudnn: 9.1.0, wheel: sm50-90, conda: sm50-90+61},
-      {cuda: "12.4", cudnn: 9.1.0, wheel: sm50-90, conda: sm50-90+61}]}
+      {cuda: "12.4", cudnn: 9.1.0, wheel: sm50-90, conda: sm50-90+61, arm-wheel: arm50-90 assumed}]}
   - {version: 2.5.1, date: 2024-10-29, torchvision: 0.20.1, torchaudio: 2.5.1, python: "3.11", pythons: 3.9-3.13, default: "12.4", pypi: "12.4", builds: [
       {cuda: "11.8", cudnn: 9.1.0, wheel: sm37-90, conda: sm37-90+61 ptx37},
       {cuda: "12.1", cudnn: 9.1.0, wheel: sm50-90, conda: sm50-90+61},
-      {cuda: "12.4", cudnn: 9.1.0, wheel: sm50-90, conda: sm50-90+61}]}
+      {cuda: "12.4", cudnn: 9.1.0, wheel: sm50-90, conda: sm50-90+61, arm-wheel: arm50-90 assumed}]}
   - {version: 2.6.0, date: 2025-01-29, torchvision: 0.21.0, torchaudio: 2.6.0, python: "3.12", pythons: 3.9-3.13, default: "12.4", pypi: "12.4", builds: [
       {cuda: "11.8", wheel: sm37-90 assumed},
       {cuda: "12.4", cudnn: 9.1.0, wheel: sm50-90},
-      {cuda: "12.6", cudnn: 9.5.1, wheel: sm50-90}]}
+      {cuda: "12.6", cudnn: 9.5.1, wheel: sm50-90, arm-wheel: arm90}]}
   - {version: 2.7.0, date: 2025-04-23, torchvision: 0.22.0, torchaudio: 2.7.0, python: "3.12", pythons: 3.9-3.13, default: "12.6", pypi: "12.6", builds: [
       {cuda: "11.8", cudnn: 9.1.0, wheel: sm37-90 assumed},
       {cuda: "12.6", cudnn: 9.5.1, wheel: sm50-90},
-      {cuda: "12.8", cudnn: 9.7.1, wheel: sm75-120 ptx120}]}
+      {cuda: "12.8", cudnn: 9.7.1, wheel: sm75-120 ptx120, arm-wheel: arm90-120}]}
   - {version: 2.7.1, date: 2025-06-04, torchvision: 0.22.1, torchaudio: 2.7.1, python: "3.12", pythons: 3.9-3.13, default: "12.6", pypi: "12.6", builds: [
       {cuda: "11.8", cudnn: 9.1.0, wheel: sm37-90 assumed},
       {cuda: "12.6", cudnn: 9.5.1, wheel: sm50-90},
-      {cuda: "12.8", cudnn: 9.7.1, wheel: sm75-120, windows-wheel: sm50-120+61}]}
+      {cuda: "12.8", cudnn: 9.7.1, wheel: sm75-120, windows-wheel: sm50-120+61, arm-wheel: arm90-120}]}
   - {version: 2.8.0, date: 2025-08-06, torchvision: 0.23.0, torchaudio: 2.8.0, python: "3.12", pythons: 3.9-3.13, default: "12.8", pypi: "12.8", builds: [
       {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90},
       {cuda: "12.8", cudnn: 9.10.2, wheel: sm70-120},
-      {cuda: "12.9", cudnn: 9.10.2, wheel: sm75-120 assumed}]}
+      {cuda: "12.9", cudnn: 9.10.2, wheel: sm75-120 assumed, arm-wheel: arm80-120}]}
   - {version: 2.9.0, date: 2025-10-15, torchvision: 0.24.0, torchaudio: 2.9.0, python: "3.12", pythons: 3.10-3.14, default: "12.8", pypi: "12.8", builds: [
-      {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90},
-      {cuda: "12.8", cudnn: 9.10.2, wheel: sm70-120},
-      {cuda: "13.0", cudnn: 9.13.0, wheel: sm75-120}]}
+      {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90, arm-wheel: arm80-90 assumed},
+      {cuda: "12.8", cudnn: 9.10.2, wheel: sm70-120, arm-wheel: arm80-120 assumed},
+      {cuda: "13.0", cudnn: 9.13.0, wheel: sm75-120, arm-wheel: arm80-120+110 ptx120 assumed}]}
   - {version: 2.9.1, date: 2025-11-12, torchvision: 0.24.1, torchaudio: 2.9.1, python: "3.12", pythons: 3.10-3.14, default: "12.8", pypi: "12.8", builds: [
-      {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90},
-      {cuda: "12.8", cudnn: 9.10.2, wheel: sm70-120},
-      {cuda: "13.0", cudnn: 9.13.0, wheel: sm75-120}]}
+      {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90, arm-wheel: arm80-90 assumed},
+      {cuda: "12.8", cudnn: 9.10.2, wheel: sm70-120, arm-wheel: arm80-120 assumed},
+      {cuda: "13.0", cudnn: 9.13.0, wheel: sm75-120, arm-wheel: arm80-120+110 ptx120 assumed}]}
   - {version: 2.10.0, date: 2026-01-21, torchvision: 0.25.0, torchaudio: 2.10.0, python: "3.12", pythons: 3.10-3.14, default: "12.8", pypi: "12.8", builds: [
-      {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90},
-      {cuda: "12.8", cudnn: 9.10.2, wheel: sm70-120},
+      {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90, arm-wheel: arm80-90 assumed},
+      {cuda: "12.8", cudnn: 9.10.2, wheel: sm70-120, arm-wheel: arm80-120 assumed},
       {cuda: "12.9", wheel: sm75-120 assumed, windows: false},
-      {cuda: "13.0", cudnn: 9.15.1, wheel: sm75-120}]}
+      {cuda: "13.0", cudnn: 9.15.1, wheel: sm75-120, arm-wheel: arm80-120+110 ptx120 assumed}]}
   - {version: 2.11.0, date: 2026-03-23, torchvision: 0.26.0, torchaudio: 2.11.0, python: "3.12", pythons: 3.10-3.14, default: "13.0", pypi: "13.0", builds: [
-      {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90},
-      {cuda: "12.8", cudnn: 9.17.1, wheel: sm75-120},
+      {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90, arm-wheel: arm80-90},
+      {cuda: "12.8", cudnn: 9.17.1, wheel: sm75-120, arm-wheel: arm80-120},
       {cuda: "12.9", wheel: sm75-120 assumed, windows: false},
-      {cuda: "13.0", cudnn: 9.17.1, wheel: sm75-120}]}
+      {cuda: "13.0", cudnn: 9.17.1, wheel: sm75-120, arm-wheel: arm80-120+110 ptx120}]}
   - {version: 2.12.0, date: 2026-05-13, torchvision: 0.27.0, torchaudio: 2.11.1, python: "3.12", pythons: 3.10-3.14, default: "13.0", pypi: "13.0", builds: [
-      {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90},
-      {cuda: "13.0", cudnn: 9.20.0, wheel: sm75-120},
-      {cuda: "13.2", cudnn: 9.20.0, wheel: sm75-120}]}
+      {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90, arm-wheel: arm80-90},
+      {cuda: "13.0", cudnn: 9.20.0, wheel: sm75-120, arm-wheel: arm80-120+110 ptx120},
+      {cuda: "13.2", cudnn: 9.20.0, wheel: sm75-120, arm-wheel: arm80-120+110 ptx120}]}
   - {version: 2.12.1, date: 2026-06-17, torchvision: 0.27.1, torchaudio: 2.11.1, python: "3.12", pythons: 3.10-3.14, default: "13.0", pypi: "13.0", builds: [
-      {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90},
-      {cuda: "13.0", cudnn: 9.20.0, wheel: sm75-120},
-      {cuda: "13.2", cudnn: 9.20.0, wheel: sm75-120}]}
+      {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90, arm-wheel: arm80-90},
+      {cuda: "13.0", cudnn: 9.20.0, wheel: sm75-120, arm-wheel: arm80-120+110 ptx120},
+      {cuda: "13.2", cudnn: 9.20.0, wheel: sm75-120, arm-wheel: arm80-120+110 ptx120}]}
   - {version: 2.13.0, date: 2026-07-08, torchvision: 0.28.0, torchaudio: 2.11.1, python: "3.12", pythons: 3.10-3.14, default: "13.0", pypi: "13.0", builds: [
-      {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90},
+      {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90, arm-wheel: arm80-90 assumed},
       {cuda: "12.9", wheel: sm75-120, windows: false},
-      {cuda: "13.0", cudnn: 9.20.0, wheel: sm75-120},
-      {cuda: "13.2", cudnn: 9.20.0, wheel: sm75-120}]}
+      {cuda: "13.0", cudnn: 9.20.0, wheel: sm75-120, arm-wheel: arm80-120+110 ptx120 assumed},
+      {cuda: "13.2", cudnn: 9.20.0, wheel: sm75-120, arm-wheel: arm80-120+110 ptx120 assumed}]}
   - {version: 2.14.0, date: 2026-09-02, torchvision: 0.29.0, torchaudio: 2.11.1, python: "3.12", pythons: 3.10-3.14, default: "13.0", pypi: "13.0", builds: [
-      {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90},
-      {cuda: "13.0", cudnn: 9.24.0, wheel: sm75-120},
-      {cuda: "13.2", cudnn: 9.24.0, wheel: sm75-120}]}
+      {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90, arm-wheel: arm80-90 assumed},
+      {cuda: "13.0", cudnn: 9.24.0, wheel: sm75-120, arm-wheel: arm80-120+110 ptx120 assumed},
+      {cuda: "13.2", cudnn: 9.24.0, wheel: sm75-120, arm-wheel: arm80-120+110 ptx120 assumed}]}
   - {version: 2.14.1, date: 2026-09-30, torchvision: 0.29.1, torchaudio: 2.11.1, python: "3.12", pythons: 3.10-3.14, default: "13.0", pypi: "13.0", builds: [
-      {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90},
-      {cuda: "13.0", cudnn: 9.24.0, wheel: sm75-120},
-      {cuda: "13.2", cudnn: 9.24.0, wheel: sm75-120}]}
+      {cuda: "12.6", cudnn: 9.10.2, wheel: sm50-90, arm-wheel: arm80-90 assumed},
+      {cuda: "13.0", cudnn: 9.24.0, wheel: sm75-120, arm-wheel: arm80-120+110 ptx120 assumed},
+      {cuda: "13.2", cudnn: 9.24.0, wheel: sm75-120, arm-wheel: arm80-120+110 ptx120 assumed}]}
   - {version: 2.15.0, date: 2026-10-28, torchvision: 0.29.2, torchaudio: 2.11.1, python: "3.12", pythons: 3.11-3.14, default: "13.2", pypi: "13.2", builds: [
-      {cuda: "13.2", cudnn: 9.26.0, wheel: sm75-120, windows: false}]}
+      {cuda: "13.2", cudnn: 9.26.0, wheel: sm75-120, windows: false, arm-wheel: arm80-120+110 ptx120 assumed}]}
   - {version: 2.16.0, date: 2026-12-17, torchvision: 0.29.2, torchaudio: 2.11.1, python: "3.12", pythons: 3.11-3.14, default: "13.2", pypi: "13.2", builds: [
-      {cuda: "13.2", cudnn: 9.28.1, wheel: sm75-120, windows: false}]}
+      {cuda: "13.2", cudnn: 9.28.1, wheel: sm75-120, windows: false, arm-wheel: arm80-120+110 ptx120 assumed}]}

@@ -192,15 +192,16 @@ impl<'a> Fit<'a> {
 
     /// `locked` tells which libraries were taken, once there has been a solve.
     pub fn judge(&self, template: &Template, recipe: &Recipe, locked: Option<&Locked>) -> Judgement {
-        let mut parts = self.catalog.gpu_faults.expected_parts(template, recipe.route);
+        let Some(cuda) = template.cuda else { return Judgement::default() };
+        let mut parts = self.catalog.gpu_faults.expected_parts(template, cuda, recipe.route);
         if let Some(locked) = locked {
             parts = parts.as_locked(locked);
         }
-        let findings = self.assess(template.cuda, recipe, &parts);
+        let findings = self.assess(cuda, recipe, &parts);
         if findings.is_empty() {
             return Judgement::default();
         }
-        let alternatives = self.alternatives(template.framework.as_ref(), template.cuda);
+        let alternatives = self.alternatives(template.framework.as_ref(), cuda);
         Judgement::new(findings.into_iter().map(|finding| self.offer(finding, &alternatives)).collect(), &alternatives)
     }
 
@@ -214,16 +215,22 @@ impl<'a> Fit<'a> {
         recipes.clone().find(|recipe| !is_closed(recipe)).or(recipes.next())
     }
 
-    /// By the route that would be taken. `None` where it has no build for the platform.
+    /// By the route that would be taken. `None` where it has no CUDA build for the platform.
     fn expected_findings(&self, template: &Template) -> Option<Vec<Finding>> {
         let recipe = self.likely_recipe(template.recipes(self.platform))?;
-        Some(self.assess(template.cuda, recipe, &self.catalog.gpu_faults.expected_parts(template, recipe.route)))
+        let cuda = template.cuda?;
+        Some(self.assess(cuda, recipe, &self.catalog.gpu_faults.expected_parts(template, cuda, recipe.route)))
     }
 
     /// Whether the template fits by the route that would be taken. PTX alone does not count.
     pub fn accepts(&self, template: &Template) -> bool {
         let is_harmless = |finding: &Finding| !finding.is_error() && finding.code != Code::PtxJit;
         self.expected_findings(template).is_some_and(|findings| findings.iter().all(is_harmless))
+    }
+
+    /// The same, where PTX will do.
+    pub fn tolerates(&self, template: &Template) -> bool {
+        self.expected_findings(template).is_some_and(|findings| !findings.iter().any(Finding::is_error))
     }
 
     fn warns_of(&self, template: &Template) -> bool {
@@ -237,12 +244,12 @@ impl<'a> Fit<'a> {
             None => {
                 let mut bare: Vec<_> =
                     self.catalog.official().iter().filter(|template| template.framework.is_none()).collect();
-                bare.sort_by_key(|template| template.cuda.distance(cuda));
+                bare.sort_by_key(|template| template.cuda.map(|own| own.distance(cuda)));
                 bare
             }
         };
         nearest.retain(|template| {
-            (template.framework.as_ref() != framework || template.cuda != cuda) && self.accepts(template)
+            (template.framework.as_ref() != framework || template.cuda != Some(cuda)) && self.accepts(template)
         });
         nearest.sort_by_cached_key(|template| self.warns_of(template));
         nearest

@@ -116,11 +116,11 @@ impl GpuFaults {
     }
 
     /// What a solve of this template is expected to take.
-    pub fn expected_parts(&self, template: &Template, route: Route) -> Parts {
-        let parts = Parts::new(template.framework.as_ref(), template.cuda, Some(route));
+    pub fn expected_parts(&self, template: &Template, cuda: CudaVersion, route: Route) -> Parts {
+        let parts = Parts::new(template.framework.as_ref(), cuda, Some(route));
         let takes_newest = self.newest_cudnn.taken_by.iter().any(|framework| parts.has(framework));
         let cudnn = if takes_newest { Some(&self.newest_cudnn.version) } else { template.cudnn.as_ref() };
-        parts.with_library(CUDNN, cudnn.cloned()).with_library(CUBLAS, [Version::of(template.cuda)])
+        parts.with_library(CUDNN, cudnn.cloned()).with_library(CUBLAS, [Version::of(cuda)])
     }
 
     pub fn findings(&self, parts: &Parts, gpu: &Gpu) -> Vec<Finding> {

@@ -17,6 +17,7 @@ use crate::{
         cuda::CudaVersion,
         error::Result,
         errors::usage::UsageError,
+        framework,
         framework::Framework,
         route::Route,
         source_line::Located,
@@ -40,6 +41,7 @@ pub struct Catalog {
     /// The built-in templates that were really installed and checked, and by which route.
     verified: LazyLock<Vec<(TemplateName, Route)>>,
     templates: OnceLock<Vec<Template>>,
+    cpu_templates: OnceLock<Vec<Template>>,
     user_templates: Option<PathBuf>,
     /// Releases newer than this program, as an index showed them.
     learned: Mutex<Vec<Template>>,
@@ -58,6 +60,7 @@ impl Catalog {
             record_patches: LazyLock::new(RecordPatches::built_in),
             verified: LazyLock::new(|| embedded::tsv(include_str!("../../data/verified.tsv"))),
             templates: OnceLock::new(),
+            cpu_templates: OnceLock::new(),
             user_templates: None,
             learned: Mutex::default(),
         }
@@ -67,11 +70,24 @@ impl Catalog {
         Self { user_templates: Some(folder), ..self }
     }
 
-    /// The official builds, oldest first within each framework.
+    /// The official CUDA builds, oldest first within each framework.
     pub fn official(&self) -> &[Template] {
         self.templates.get_or_init(|| {
             let mut templates = torch_templates::expand(&self.cuda);
             templates.extend(other_templates::expand(&self.cuda));
+            templates
+        })
+    }
+
+    /// Kept apart, so that no search for a build can come upon one.
+    pub fn for_cpu(&self) -> &[Template] {
+        self.cpu_templates.get_or_init(|| {
+            let mut templates = torch_templates::expand_for_cpu();
+            for name in [framework::TENSORFLOW, framework::JAX] {
+                templates.extend(other_templates::for_cpu(
+                    self.official().iter().filter(|build| build.is_of(name)).collect(),
+                ));
+            }
             templates
         })
     }
@@ -90,7 +106,8 @@ impl Catalog {
         };
         let own = self.users_own()?;
         let learned = self.learned.lock().unwrap_or_else(PoisonError::into_inner);
-        let all = || own.iter().chain(self.official()).chain(&*learned);
+        let for_cpu = std::iter::once(()).flat_map(|()| self.for_cpu());
+        let all = || own.iter().chain(self.official()).chain(&*learned).chain(for_cpu.clone());
         if let Some(template) = all().find(|template| template.is_called(name)) {
             return Ok(template.clone());
         }
@@ -138,6 +155,20 @@ impl Catalog {
         })
     }
 
+    /// The builds of its framework for the same kind of machine, nearest first.
+    pub fn like(&self, template: &Template) -> Vec<&Template> {
+        let Some(release) = &template.framework else { return Vec::new() };
+        let mut nearest = self.nearest_to(release, template.cuda);
+        if template.is_for_cpu() {
+            nearest = nearest
+                .iter()
+                .filter_map(|build| self.for_cpu().iter().find(|cpu| cpu.framework == build.framework))
+                .collect();
+            nearest.dedup_by_key(|build| &build.name);
+        }
+        nearest
+    }
+
     /// The same release first, then by distance in releases and in CUDA. With no CUDA given, the newest is nearest.
     pub fn nearest_to(&self, framework: &Framework, cuda: Option<CudaVersion>) -> Vec<&Template> {
         let mut related = self.of_framework(&framework.name);
@@ -148,7 +179,7 @@ impl Catalog {
         related.retain(|(template, version)| !template.name.names_a_patch_release() || **version == framework.version);
         related.sort_by_cached_key(|(template, version)| {
             let releases_apart = rank(version).abs_diff(rank(&framework.version));
-            (releases_apart, **version != framework.version, template.cuda.distance(cuda))
+            (releases_apart, **version != framework.version, template.cuda.map(|own| own.distance(cuda)))
         });
         related.into_iter().map(|(template, _)| template).collect()
     }
@@ -189,10 +220,14 @@ mod tests {
         let catalog = Catalog::built_in();
         let file = tempfile::NamedTempFile::new().unwrap();
         let mut seen = HashSet::new();
-        for template in catalog.official() {
+        for template in catalog.official().iter().chain(catalog.for_cpu()) {
             std::fs::write(file.path(), yaml::to_string(template).unwrap()).unwrap();
             assert_eq!(template_file::read(file.path()).unwrap(), *template);
-            assert!(catalog.cuda.get(template.cuda).is_some(), "{} has an unknown CUDA", template.name);
+            assert!(
+                template.cuda.is_none_or(|cuda| catalog.cuda.get(cuda).is_some()),
+                "{} has an unknown CUDA",
+                template.name
+            );
             for name in template.names() {
                 assert!(seen.insert(name), "{name} is used twice");
             }
@@ -205,8 +240,8 @@ mod tests {
         let text = "{name: torch14, cuda: '9.2', python: '3.7', routes: [{route: wheels}]}";
         std::fs::write(folder.path().join("mine.yaml"), text).unwrap();
         let own = Catalog::built_in().with_user_templates(folder.path().into());
-        assert_eq!(named(&own, "torch14").unwrap().cuda, CudaVersion::new(9, 2));
-        assert_eq!(named(&Catalog::built_in(), "torch14").unwrap().cuda, CudaVersion::new(10, 1));
+        assert_eq!(named(&own, "torch14").unwrap().cuda, Some(CudaVersion::new(9, 2)));
+        assert_eq!(named(&Catalog::built_in(), "torch14").unwrap().cuda, Some(CudaVersion::new(10, 1)));
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! What cuenv knows without asking anyone: builds, GPUs, drivers and finding codes; and whether a build fits a GPU.
 
 pub mod breakages;
+pub mod cpu_recipes;
 pub mod cuda_releases;
 pub mod cuda_suppliers;
 pub mod embedded;

@@ -5,7 +5,7 @@ use rattler_conda_types::Subdir;
 use serde::Deserialize;
 
 use crate::{
-    catalog::{cuda_releases::CudaReleases, embedded},
+    catalog::{cpu_recipes, cuda_releases::CudaReleases, embedded},
     model::{
         conda_requirement::CondaRequirement,
         cuda::CudaVersion,
@@ -59,6 +59,25 @@ pub fn expand(releases: &CudaReleases) -> Vec<Template> {
     templates
 }
 
+/// The CPU builds of the releases that these templates of one framework hold, oldest first.
+pub fn for_cpu(mut with_cuda: Vec<&Template>) -> Vec<Template> {
+    let version_of = |template: &Template| template.framework.as_ref().map(|release| release.version.clone());
+    with_cuda.sort_by_key(|template| version_of(template));
+    with_cuda.dedup_by_key(|template| version_of(template));
+    let mut templates = Vec::new();
+    for (index, model) in with_cuda.iter().copied().enumerate() {
+        let Some(release) = &model.framework else { continue };
+        let next = with_cuda.get(index + 1).and_then(|next| version_of(next));
+        let (name, aliases) = cpu_recipes::names(release, next.as_ref());
+        let bounded = |recipe| Recipe { bounds: model.routes[0].bounds.clone(), ..recipe };
+        let routes: Vec<_> = cpu_recipes::of_other(release).into_iter().map(bounded).collect();
+        if !routes.is_empty() {
+            templates.push(Template { name, aliases, cuda: None, cudnn: None, routes, ..model.clone() });
+        }
+    }
+    templates
+}
+
 fn of_framework(name: &str, rows: &[Series], releases: &CudaReleases) -> Vec<Template> {
     let mut templates = Vec::new();
     for (index, row) in rows.iter().enumerate() {
@@ -76,7 +95,7 @@ fn of_framework(name: &str, rows: &[Series], releases: &CudaReleases) -> Vec<Tem
                 routes: vec![recipe(&framework, row, releases)],
                 framework: Some(framework),
                 released: Some(row.date),
-                cuda: row.cuda,
+                cuda: Some(row.cuda),
                 cudnn: row.cudnn.clone(),
                 python: pythons[pythons.len() - from_the_end].clone(),
                 pythons,
@@ -111,6 +130,7 @@ fn recipe(framework: &Framework, row: &Series, releases: &CudaReleases) -> Recip
         recipe.platforms.push(Subdir::Win64);
     }
     if framework.name == framework::JAX {
+        recipe.platforms.extend((!framework.version.is_before(&[0, 4, 27])).then_some(Subdir::LinuxAarch64));
         recipe.pip.push(PipRequirement::built_in(&format!("jax[cuda{}]", row.cuda.major())));
     } else if let Some(cudnn) = &row.cudnn
         && row.cuda.major() < 12
@@ -145,17 +165,24 @@ fn bare_cuda(cuda: CudaVersion, releases: &CudaReleases) -> Template {
         vec![format!("cuda-version {cuda}.*"), "cuda-libraries".into()]
     };
     let conda = conda.into_iter().map(CondaRequirement::built_in).collect();
+    let platforms = vec![Subdir::Linux64, Subdir::Win64, Subdir::LinuxAarch64];
     Template {
         format: template::FORMAT,
         name: TemplateName::new(format!("cuda-{cuda}")),
         aliases: vec![TemplateName::new(format!("cuda{}", cuda.compact()))],
         framework: None,
         released: None,
-        cuda,
+        cuda: Some(cuda),
         cudnn: None,
         python: Version::of("3.11"),
         pythons: Vec::new(),
         glibc: target::usual_glibc(),
-        routes: vec![Recipe { route: Route::CondaForge, conda, code: releases.usual_code(cuda), ..Recipe::default() }],
+        routes: vec![Recipe {
+            route: Route::CondaForge,
+            platforms,
+            conda,
+            code: releases.usual_code(cuda),
+            ..Recipe::default()
+        }],
     }
 }

@@ -7,7 +7,7 @@ use rattler_conda_types::Subdir;
 use serde::Deserialize;
 
 use crate::{
-    catalog::{cuda_releases::CudaReleases, embedded},
+    catalog::{cpu_recipes, cuda_releases::CudaReleases, embedded},
     model::{
         channel,
         conda_requirement::CondaRequirement,
@@ -73,15 +73,27 @@ struct Build {
     /// The code of the wheel for Windows, where that is known to differ.
     windows_wheel: Option<String>,
     windows: Option<bool>,
+    /// The code of the wheel for linux-aarch64, where there is one.
+    arm_wheel: Option<String>,
 }
 
 pub fn expand(cuda_releases: &CudaReleases) -> Vec<Template> {
-    let table: Table = embedded::yaml(include_str!("../../templates/torch.yaml"));
+    let table = Table::built_in();
     let builds = table.releases.iter().flat_map(|release| release.builds.iter().map(move |build| (release, build)));
     builds.map(|(release, build)| table.template(release, build, cuda_releases)).collect()
 }
 
+/// The CPU builds are derived from the same rows.
+pub fn expand_for_cpu() -> Vec<Template> {
+    let table = Table::built_in();
+    table.releases.iter().filter(|release| !release.lts).map(|release| table.cpu_template(release)).collect()
+}
+
 impl Release {
+    fn glibc(&self) -> Version {
+        if self.version.is_before(&[1, 13]) { target::oldest_glibc() } else { target::usual_glibc() }
+    }
+
     fn companions(&self) -> Vec<(&'static str, &Version)> {
         let mut companions = vec![("torchvision", &self.torchvision)];
         companions.extend(self.torchaudio.as_ref().map(|version| ("torchaudio", version)));
@@ -99,15 +111,50 @@ impl Release {
 }
 
 impl Table {
+    fn built_in() -> Self {
+        embedded::yaml(include_str!("../../templates/torch.yaml"))
+    }
+
+    fn cpu_template(&self, release: &Release) -> Template {
+        let mut routes = Vec::new();
+        for platform in target::PLATFORMS {
+            let recipes = cpu_recipes::of_torch(&release.version, &release.companions(), platform);
+            routes.extend(recipes.into_iter().map(|recipe| self.bounded(recipe, release, platform)));
+        }
+        let later = self.releases.iter().filter(|other| !other.lts && other.version > release.version);
+        let framework = Framework::new(framework::TORCH, release.version.clone());
+        let (name, aliases) = cpu_recipes::names(&framework, later.map(|other| &other.version).min());
+        // Apple Silicon has no Python before 3.8.
+        let has_mac_build = routes.iter().any(|recipe| recipe.platforms.contains(&Subdir::OsxArm64));
+        let python =
+            if has_mac_build { release.python.clone().max(Version::of("3.8")) } else { release.python.clone() };
+        Template {
+            format: template::FORMAT,
+            name,
+            aliases,
+            framework: Some(framework),
+            released: Some(release.date),
+            cuda: None,
+            cudnn: None,
+            python,
+            pythons: embedded::python_range(&release.pythons),
+            glibc: release.glibc(),
+            routes,
+        }
+    }
+
     fn template(&self, release: &Release, build: &Build, cuda_releases: &CudaReleases) -> Template {
         let mut platforms = vec![Subdir::Linux64];
         if build.windows != Some(false) {
             platforms.push(Subdir::Win64);
         }
+        if build.arm_wheel.is_some() {
+            platforms.push(Subdir::LinuxAarch64);
+        }
         let mut routes = Vec::new();
         for platform in platforms {
             let recipes = [
-                self.channels(release, build),
+                self.channels(release, build).filter(|_| platform != Subdir::LinuxAarch64),
                 self.wheels(release, build, platform),
                 conda_forge(release, build, platform, cuda_releases),
             ];
@@ -120,11 +167,11 @@ impl Table {
             aliases: names,
             framework: Some(Framework::new(framework::TORCH, release.version.clone())),
             released: Some(release.date),
-            cuda: build.cuda,
+            cuda: Some(build.cuda),
             cudnn: build.cudnn.clone(),
             python: release.python.clone(),
             pythons: embedded::python_range(&release.pythons),
-            glibc: if release.version.is_before(&[1, 13]) { target::oldest_glibc() } else { target::usual_glibc() },
+            glibc: release.glibc(),
             routes,
         }
     }
@@ -208,10 +255,13 @@ impl Table {
     }
 
     fn wheels(&self, release: &Release, build: &Build, platform: Subdir) -> Option<Recipe> {
-        let on_windows = build.windows_wheel.as_ref().filter(|_| platform.is_windows());
-        let code = self.code(on_windows.or(build.wheel.as_ref())?);
-        // PyPI's torch for Windows is CPU-only.
-        let is_on_pypi = platform == Subdir::Linux64 && release.pypi == Some(build.cuda);
+        let own_code = match platform {
+            Subdir::Win64 => build.windows_wheel.as_ref(),
+            Subdir::LinuxAarch64 => build.arm_wheel.as_ref(),
+            _ => None,
+        };
+        let code = self.code(own_code.or(build.wheel.as_ref())?);
+        let is_on_pypi = framework::has_cuda_on_pypi(&release.version, platform) && release.pypi == Some(build.cuda);
         let parent = if release.lts { format!("lts/{}/", release.version.series()) } else { String::new() };
         let index = (!is_on_pypi).then(|| format!("{parent}cu{}", build.cuda.compact()));
         let mut wheels = vec![WheelPin {

@@ -21,13 +21,20 @@ pub const INTERRUPTED: u8 = 130;
 pub struct App {
     pub session: Session,
     pub terminal: Arc<Terminal>,
+    /// What `--group` names for `add` and `drop`.
+    pub edited_groups: Vec<String>,
     /// The whole command line, which `completions` describes.
     pub definition: fn() -> clap::Command,
 }
 
 impl App {
     pub fn new(terminal: Arc<Terminal>, is_offline: bool, definition: fn() -> clap::Command) -> Result<Self> {
-        Ok(Self { session: Session::new(terminal.clone(), is_offline)?, terminal, definition })
+        Ok(Self {
+            session: Session::new(terminal.clone(), is_offline)?,
+            terminal,
+            edited_groups: Vec::new(),
+            definition,
+        })
     }
 
     /// Prints a command's answer, and gives the status for success.
@@ -50,7 +57,7 @@ pub fn status_of_checks(are_acceptable: bool) -> u8 {
 pub fn status_of(error: &Error) -> u8 {
     match error.root() {
         Error::Usage(_) | Error::Input(_) => BAD_USAGE,
-        Error::Misfit(_) | Error::GaveUp(_) | Error::BenchFailed { .. } => CHECK_FAILED,
+        Error::Misfit(_) | Error::NoVariantFits { .. } | Error::GaveUp(_) | Error::BenchFailed { .. } => CHECK_FAILED,
         Error::CommandNotRunnable { .. } => NOT_RUNNABLE,
         Error::CommandNotFound { .. } | Error::NotInEnvironment { .. } => NOT_FOUND,
         Error::Interrupted => INTERRUPTED,

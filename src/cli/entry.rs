@@ -12,7 +12,11 @@ use crate::{
         render::error_text,
         terminal::{self, OutputOptions, Terminal},
     },
-    model::{error::Error, errors::usage::UsageError},
+    model::{
+        error::{Error, Result},
+        errors::usage::UsageError,
+        variant,
+    },
     regex,
     util::interrupt,
 };
@@ -43,10 +47,24 @@ fn run(line: CommandLine) -> u8 {
     interrupt::install();
 
     let least_status = if matches!(line.command, Subcommands::Run(_)) { app::RUN_FAILED } else { app::FAILURE };
-    let result = App::new(terminal.clone(), line.offline, parser::definition).and_then(|app| line.command.run(&app));
+    let result = App::new(terminal.clone(), line.offline, parser::definition).and_then(|app| run_in(app, line));
     // An interruption reaches here as whatever the library that met it made of it.
     let result = result.or_else(|error| interrupt::check().map_err(Error::from).and(Err(error)));
     result.unwrap_or_else(|error| error_text::show(&terminal, &error).max(least_status))
+}
+
+fn run_in(mut app: App, line: CommandLine) -> Result<u8> {
+    // As a variable, so that a cuenv which the command starts takes the same.
+    if let Some(name) = line.variant {
+        app.session.context.variables.set(variant::VARIABLE, name);
+    }
+    app.session.groups.without = line.no_group;
+    if matches!(line.command, Subcommands::Add(_) | Subcommands::Drop(_)) {
+        app.edited_groups = line.group;
+    } else {
+        app.session.groups.only = line.group;
+    }
+    line.command.run(&app)
 }
 
 /// Help, the version, or what is wrong with the arguments.

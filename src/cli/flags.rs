@@ -149,6 +149,9 @@ pub struct EditFlags {
     /// They are PyPI packages
     #[arg(long)]
     pip: bool,
+    /// Only show what would change
+    #[arg(long)]
+    pub dry_run: bool,
     #[command(flatten)]
     named: NameFlag,
     #[command(flatten)]
@@ -156,8 +159,9 @@ pub struct EditFlags {
 }
 
 impl EditFlags {
-    pub fn edit(&self) -> Edit<'_> {
+    pub fn edit<'a>(&'a self, groups: &'a [String]) -> Edit<'a> {
         Edit {
+            groups,
             environment: self.named.name(),
             words: &self.specs,
             is_pip: self.pip,

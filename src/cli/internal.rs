@@ -1,4 +1,4 @@
-//! The commands that cuenv runs of itself: as the shell hook, as the launcher, and as a probe's child.
+//! The commands that cuenv runs of itself: as the shell hook, as the launcher, as the shell of a task, and as a probe's child.
 
 use std::{
     ffi::{OsStr, OsString},
@@ -15,7 +15,7 @@ use crate::{
     diagnose::probes::{driver_calls, gpu_usage},
     env::{
         activation::{package_scripts, shells::Shell},
-        store::launcher,
+        store::{environment::Environment, generation::Generation, launcher},
     },
     model::{error::Result, errors::usage::UsageError},
     ops::{self, hook::CallingShell, run::Runnable, session::Session},
@@ -42,6 +42,12 @@ pub fn run(arguments: &[OsString]) -> Option<u8> {
         ("__launch", [folder, program, rest @ ..]) => {
             session().and_then(|session| launch(&session, folder.as_ref(), program, rest))
         }
+        ("__task", [project, name, rest @ ..]) => {
+            session().and_then(|session| ops::tasks::run(&session, project.as_ref(), &name.to_string_lossy(), rest))
+        }
+        ("__activate", [folder, shell, process]) => {
+            session().and_then(|session| activate(&session, folder.as_ref(), shell, process))
+        }
         ("__hook", [shell, seen, process]) => session().and_then(|session| on_prompt(&session, shell, seen, process)),
         ("__node", [folder, port @ ..]) => {
             let port = port.first().and_then(|port| port.to_str()?.parse().ok());
@@ -61,13 +67,23 @@ pub fn run(arguments: &[OsString]) -> Option<u8> {
 }
 
 fn launch(session: &Session, folder: &Path, program: &OsStr, arguments: &[OsString]) -> Result<u8> {
-    Err(Runnable::in_folder(session, folder)?.exec(program, arguments))
+    match Runnable::launch(session, folder, program, arguments)? {}
+}
+
+fn calling_shell(shell: &OsStr, process: &OsStr) -> Result<CallingShell> {
+    let shell = Shell::named(&shell.to_string_lossy())
+        .ok_or_else(|| UsageError::arguments("unknown shell", "see `cuenv hook --help`"))?;
+    Ok(CallingShell { shell, process: process.to_str().and_then(|id| id.parse().ok()) })
+}
+
+fn activate(session: &Session, folder: &Path, shell: &OsStr, process: &OsStr) -> Result<u8> {
+    let generation = Generation::require_current(&Environment::open(folder)?)?;
+    terminal::print(&ops::hook::activate(session, calling_shell(shell, process)?, &generation)?)?;
+    Ok(app::SUCCESS)
 }
 
 fn on_prompt(session: &Session, shell: &OsStr, seen: &OsStr, process: &OsStr) -> Result<u8> {
-    let shell = Shell::named(&shell.to_string_lossy())
-        .ok_or_else(|| UsageError::arguments("unknown shell", "see `cuenv hook --help`"))?;
-    let caller = CallingShell { shell, process: process.to_str().and_then(|id| id.parse().ok()) };
+    let caller = calling_shell(shell, process)?;
     terminal::print(&ops::hook::on_prompt(session, caller, &seen.to_string_lossy())?)?;
     Ok(app::SUCCESS)
 }

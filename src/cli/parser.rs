@@ -35,6 +35,7 @@ commands_by_job! {
     "Make an environment": Create create, Templates templates, Plan plan;
     "Use it": Run run, Shell shell, Activate activate, Deactivate deactivate, Kernel kernel;
     "Change its packages": Add add, Drop drop, Update update, Patch patch, History history, Rollback rollback;
+    "Ask about packages": Why why, Tree tree, Outdated outdated, Search search;
     "Work in a project": Up up, Init init, Lock lock, Sync sync, Allow allow, Deny deny;
     "Check and diagnose": Check check, Doctor doctor, Which which, Bench bench, Bisect bisect, Explain explain;
     "Take it elsewhere": Export export, Pack pack, Unpack unpack;
@@ -67,6 +68,15 @@ pub struct CommandLine {
     /// Show routes, solves, probes and what builds print; twice, also each request
     #[arg(long, short, global = true, action = ArgAction::Count, help_heading = "Global options")]
     pub verbose: u8,
+    /// A project's variant [default: CUENV_VARIANT, else the first that fits this machine]
+    #[arg(long, global = true, value_name = "V", help_heading = "Global options")]
+    pub variant: Option<String>,
+    /// Install only this group of a project's; `add` and `drop` edit it [default: all groups]
+    #[arg(long, global = true, value_name = "G", help_heading = "Global options")]
+    pub group: Vec<String>,
+    /// Leave this group out
+    #[arg(long, global = true, value_name = "G", help_heading = "Global options")]
+    pub no_group: Vec<String>,
     /// When to use colors
     #[arg(long, global = true, default_value = "auto", value_name = "WHEN", help_heading = "Global options")]
     pub color: ColorChoice,

@@ -31,6 +31,8 @@ pub enum Status {
     Pass,
     Fail,
     NotChecked,
+    /// Of the checks for CUDA, in an environment that is to have none.
+    NotApplicable,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -57,6 +59,9 @@ pub fn of(facts: &Facts, findings: &[Finding]) -> Vec<Check> {
     for id in ids {
         let (status, detail) = match findings.iter().find(|finding| finding.check == id && finding.is_error()) {
             Some(error) => (Status::Fail, error.message.clone()),
+            None if facts.subject.is_without_cuda() && id.is_about_cuda() => {
+                (Status::NotApplicable, "this environment is without CUDA, as asked".into())
+            }
             None => match proof(facts, id, &findings, &checks) {
                 Ok(proof) => (Status::Pass, proof),
                 Err(reason) => (Status::NotChecked, reason),
@@ -131,6 +136,9 @@ fn framework(facts: &Facts) -> Result<&InstalledFramework, &'static str> {
 
 fn build(facts: &Facts) -> Proof {
     let framework = framework(facts)?;
+    if facts.subject.is_without_cuda() {
+        return Ok(format!("{} {}, for the CPU", framework.name, framework.version));
+    }
     let has_cuda = framework.has_cuda.unwrap_or(facts.imported().is_some());
     let built_for = framework.cuda.filter(|_| has_cuda).ok_or("not known to be a CUDA build")?;
     let runs_on =
@@ -172,7 +180,8 @@ fn import(facts: &Facts) -> Proof {
         import.numpy.as_ref().map_or("NumPy is not installed".into(), |numpy| format!("NumPy {numpy} round-trips"));
     let extensions =
         facts.extensions.as_ref().map(|run| format!("; {} loaded", text::count(run.facts.loaded.len(), "extension")));
-    Ok(format!("{}; computes on the CPU; {numpy}{}", modules.join(", "), extensions.unwrap_or_default()))
+    let devices = if import.computes_on_mps { "the CPU and on MPS" } else { "the CPU" };
+    Ok(format!("{}; computes on {devices}; {numpy}{}", modules.join(", "), extensions.unwrap_or_default()))
 }
 
 fn packages(facts: &Facts) -> Proof {

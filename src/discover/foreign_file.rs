@@ -1,6 +1,6 @@
 //! Turns another tool's file into a manifest, and says what it changed and why.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use jiff::civil::Date;
 use rattler_conda_types::Subdir;
@@ -15,8 +15,8 @@ use crate::{
         repository::dating,
     },
     model::{
-        conda_requirement::CondaRequirement, error::Result, manifest::Manifest, template::Template,
-        template_name::TemplateRef, version::Version,
+        conda_requirement::CondaRequirement, error::Result, groups::Dependencies, manifest::Manifest,
+        template::Template, template_name::TemplateRef, version::Version,
     },
     util::{paths, text_file, variables::Variables},
 };
@@ -35,6 +35,8 @@ pub struct Revived {
     pub is_export: bool,
     /// The Pythons to choose among, where the file pins none.
     pub pythons: Vec<Version>,
+    /// As in `Declared`.
+    pub groups: BTreeMap<String, Dependencies>,
 }
 
 impl Revived {
@@ -50,7 +52,12 @@ impl Revived {
         let repairer =
             Repairer { declared: &mut declared, intent: &intent, template: templates.first(), why_template, platform };
         let pythons = repairer.repair()?;
-        let Declared { mut manifest, pip, is_export, repairs, .. } = declared;
+        let Declared { mut manifest, pip, is_export, repairs, mut groups, .. } = declared;
+        let of_variants = manifest.variants.iter_mut().map(|variant| &mut variant.dependencies);
+        for listed in groups.values_mut().chain(manifest.groups.values_mut()).chain(of_variants) {
+            listed.pip =
+                listed.pip.drain(..).map(|line| line.rebased(&manifest.base, project.unwrap_or("".as_ref()))).collect();
+        }
         for line in pip.flattened_in(&manifest.base) {
             let line = line.rebased(&manifest.base, project.unwrap_or("".as_ref()));
             if !manifest.pip.contains(&line) {
@@ -58,7 +65,7 @@ impl Revived {
             }
         }
         manifest.base = project.unwrap_or("/".as_ref()).into();
-        Ok(Self { manifest, intent, templates, repairs, is_export, pythons })
+        Ok(Self { manifest, intent, templates, repairs, is_export, pythons, groups })
     }
 
     /// The one of `templates` that the manifest names.
@@ -98,9 +105,14 @@ impl ForeignFile<'_> {
         let why_template = self.template.as_ref().map(|_| GIVEN_TEMPLATE.into());
         let templates = match (self.template, declared.manifest.template_ref()) {
             (Some(given), _) => vec![given],
-            (None, Some(TemplateRef::Name(name))) => {
-                fit.catalog.official().iter().filter(|template| template.is_called(name)).cloned().collect()
-            }
+            (None, Some(TemplateRef::Name(name))) => fit
+                .catalog
+                .official()
+                .iter()
+                .chain(fit.catalog.for_cpu())
+                .filter(|template| template.is_called(name))
+                .cloned()
+                .collect(),
             (None, Some(TemplateRef::File(_))) => Vec::new(),
             (None, None) if intent.wants_cpu => Vec::new(),
             (None, None) => {

@@ -26,7 +26,24 @@ use crate::{
 
 const PATCH_LIMIT: u64 = 16 << 20;
 
+/// Its variants and groups count toward the requests and the files, but their packages are not among its own.
 pub fn read(manifest: Manifest) -> Result<Inputs> {
+    let variants = manifest.variants.iter().map(|variant| ("variant", variant.name.clone(), variant.alone(&manifest)));
+    let groups = manifest.groups.iter().map(|(name, group)| ("group", name.clone(), group.alone(&manifest)));
+    let parts: Vec<_> = variants.chain(groups).collect();
+    let mut inputs = read_own(manifest)?;
+    for (kind, name, part) in parts {
+        let part = read_own(part)?;
+        inputs.requests.add_part(kind, &name, &part.requests);
+        inputs.files.extend(part.files);
+        if let Some(digests) = part.build_inputs {
+            inputs.build_inputs.get_or_insert_default().extend(digests);
+        }
+    }
+    Ok(inputs)
+}
+
+fn read_own(manifest: Manifest) -> Result<Inputs> {
     let pip = requirements_file::gather(&manifest.pip, &manifest.base)?;
     let mut digests = FileDigests::default();
     let mut watched = pip.files.clone();

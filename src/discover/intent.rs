@@ -130,7 +130,7 @@ impl Intent {
         let mut allowed = fit.catalog.of_framework(self.framework.unwrap_or_default());
         allowed.retain(|(template, version)| {
             self.allows_version(version)
-                && self.allows_cuda(template.cuda)
+                && template.cuda.is_some_and(|cuda| self.allows_cuda(cuda))
                 && template.recipes(fit.platform).next().is_some()
         });
         let pins = pins_of(asked);
@@ -178,7 +178,7 @@ struct Rank {
     is_misfit: bool,
     version: Reverse<Version>,
     is_unusual: bool,
-    cuda: Reverse<CudaVersion>,
+    cuda: Reverse<Option<CudaVersion>>,
 }
 
 /// The name and the version of each requirement that allows only one.

@@ -5,11 +5,7 @@ use crate::{
         manifest_text::{List, ManifestText},
         requirements_file,
     },
-    model::{
-        error::Result,
-        manifest::{self, Manifest},
-        pip_line::PipLine,
-    },
+    model::{error::Result, manifest::Manifest, manifest_writing, pip_line::PipLine},
     util::{error::InputError, redact, text, yaml},
 };
 
@@ -66,7 +62,7 @@ pub fn apply(text: &str, before: &Manifest, after: &Manifest) -> Result<String> 
 }
 
 fn values(manifest: &Manifest) -> [(&'static str, Option<String>); 8] {
-    let list = |items: Vec<&String>| (!items.is_empty()).then(|| manifest::list_as_yaml(items));
+    let list = |items: Vec<&String>| (!items.is_empty()).then(|| manifest_writing::list_as_yaml(items));
     [
         ("template", manifest.template_ref().map(|template| yaml::scalar(&template.to_string()))),
         ("cuda", manifest.cuda_version().map(|cuda| yaml::scalar(&cuda.to_string()))),

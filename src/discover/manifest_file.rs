@@ -7,6 +7,7 @@ use std::{
     str::FromStr,
 };
 
+use indexmap::IndexMap;
 use rattler_conda_types::Subdir;
 
 use crate::{
@@ -17,13 +18,20 @@ use crate::{
         cuda::CudaVersion,
         error::{Error, Result},
         errors::usage::UsageError,
-        manifest::{self, ListedGpu, Manifest},
+        gpu::ListedGpu,
+        groups::{self, Dependencies},
+        manifest::{self, Manifest},
         package_names,
         pip_line::PipLine,
         route::Route,
         source_line::{Located, SourceLine},
+        target::PLATFORMS,
+        tasks::{Task, Tasks},
+        template_name::TemplateName,
+        variant::Variant,
         version::Version,
     },
+    regex,
     util::{
         paths, stored, text, variables,
         yaml::{self, Node, Value},
@@ -48,9 +56,15 @@ pub const KEYS: &[&str] = &[
     "patches",
     "entry",
     "paths",
+    "variants",
+    "groups",
+    "tasks",
     "prefix",
 ];
-pub const PLATFORMS: [Subdir; 3] = [Subdir::Linux64, Subdir::Win64, Subdir::LinuxAarch64];
+const VARIANT_KEYS: &[&str] = &["template", "gpus", "platforms", "dependencies", "variables"];
+const TASK_KEYS: &[&str] = &["run", "after"];
+/// Of variants, of groups and of tasks.
+const ENTRY_LIMIT: usize = 500;
 
 /// `file` is how messages name it.
 pub fn parse(file: &str, text: &str, base: &Path, catalog: &Catalog) -> Result<Manifest> {
@@ -66,8 +80,9 @@ pub fn parse_foreign(
     repairs: &mut Repairs,
 ) -> Result<Manifest> {
     let mut root = yaml::parse(file, text)?;
-    // A `format` is cuenv's, and a newer one is to be refused.
+    // These keys are cuenv's alone, and a newer format is to be refused.
     if root.get("format").is_none()
+        && root.get("variants").is_none()
         && let Value::Map(pairs) = &mut root.value
     {
         let name_of = |node: &Node| node.text().unwrap_or_default().trim().to_lowercase();
@@ -77,7 +92,9 @@ pub fn parse_foreign(
         }
         for (_, value) in pairs.iter_mut().filter(|(key, _)| name_of(key) == "platforms") {
             let Value::List(items) = &mut value.value else { continue };
-            let lacks_cuda = |name: String| name.parse().is_ok_and(|platform: Subdir| !PLATFORMS.contains(&platform));
+            let lacks_cuda = |name: String| {
+                name.parse().is_ok_and(|platform: Subdir| platform.is_osx() || !PLATFORMS.contains(&platform))
+            };
             for item in items.extract_if(.., |item| lacks_cuda(name_of(item))) {
                 repairs.drop(format!("the platform {}", name_of(&item)), "cuenv has no CUDA builds for it");
             }
@@ -90,6 +107,28 @@ pub fn parse_foreign(
 pub fn parse_generated(text: &str, base: &Path, catalog: &Catalog) -> Result<Manifest> {
     Parser { file: manifest::FILE_NAME, catalog, cites_lines: false }
         .manifest(yaml::parse(manifest::FILE_NAME, text)?, base)
+}
+
+/// What `run` and the hook need to know of a manifest, without the cost of reading its requirements.
+#[derive(Default)]
+pub struct Outline {
+    pub has_variants: bool,
+    /// Its template is just a release, and it lists GPUs or platforms that may need other builds of that.
+    pub may_derive_variants: bool,
+    pub has_tasks: bool,
+}
+
+/// Empty for text that does not parse: whatever then reads it whole says why.
+pub fn outline(text: &str) -> Outline {
+    let Ok(root) = yaml::parse(manifest::FILE_NAME, text) else { return Outline::default() };
+    let has = |key| root.get(key).is_some_and(|node| !matches!(node.value, Value::Null));
+    let template = root.get("template").and_then(Node::text).map(|name| TemplateName::new(name.trim()));
+    Outline {
+        has_variants: has("variants"),
+        may_derive_variants: (has("gpus") || has("platforms") || cfg!(target_arch = "aarch64"))
+            && template.is_some_and(|name| name.names_just_a_release()),
+        has_tasks: has("tasks"),
+    }
 }
 
 struct Parser<'a> {
@@ -112,20 +151,123 @@ impl Parser<'_> {
             stored::require_known_format(self.file, Some(self.parsed(node, "a whole number")?), FORMAT)?;
         }
         let mut manifest = Manifest { base: base.into(), ..Manifest::default() };
+        for (key, value) in self.keys(&root, KEYS)? {
+            self.read_key(&mut manifest, &key, value)?;
+        }
+        Ok(manifest)
+    }
+
+    /// Those that have a value, in lower case.
+    fn keys<'n>(&self, map: &'n Node, known: &[&str]) -> Result<Vec<(String, &'n Node)>> {
         let mut seen = HashSet::new();
-        for (key, value) in root.pairs() {
+        let mut keys = Vec::new();
+        for (key, value) in map.pairs() {
             let name = self.text(key)?.to_lowercase();
-            if !KEYS.contains(&name.as_str()) {
-                return Err(self.unknown(key, "key", KEYS));
+            if !known.contains(&name.as_str()) {
+                return Err(self.unknown(key, "key", known));
             }
             if !seen.insert(name.clone()) {
                 return Err(self.mistake(key, format!("`{name}` is given twice"), "merge the two"));
             }
             if !matches!(value.value, Value::Null) {
-                self.read_key(&mut manifest, &name, value)?;
+                keys.push((name, value));
             }
         }
-        Ok(manifest)
+        Ok(keys)
+    }
+
+    /// The entries of `variants:`, `groups:` or `tasks:`, each with the name that `read_name` makes of its key.
+    fn entries<'n>(
+        &self,
+        map: &'n Node,
+        example: &str,
+        read_name: impl Fn(&Node) -> Result<String>,
+    ) -> Result<IndexMap<String, &'n Node>> {
+        let Value::Map(pairs) = &map.value else {
+            return Err(self.mistake(map, "expected names and values", format!("write `{example}`")));
+        };
+        if pairs.len() > ENTRY_LIMIT {
+            return Err(self.mistake(map, format!("there are more than {ENTRY_LIMIT} entries"), "take some out"));
+        }
+        let mut entries = IndexMap::new();
+        for (key, value) in pairs {
+            let name = read_name(key)?;
+            if entries.insert(name.clone(), value).is_some() {
+                return Err(self.mistake(key, format!("`{name}` is given twice"), "merge the two"));
+            }
+        }
+        Ok(entries)
+    }
+
+    fn plain_name(&self, key: &Node) -> Result<String> {
+        match self.text(key)? {
+            name if groups::is_name(name) => Ok(name.to_lowercase()),
+            name => Err(self.mistake(key, format!("`{name}` cannot be a name"), groups::NAME_RULE)),
+        }
+    }
+
+    fn variants(&self, node: &Node) -> Result<Vec<Variant>> {
+        let example = "variants: {cpu: {template: torch-2.8-cpu}}";
+        let mut variants = Vec::new();
+        for (name, entry) in self.entries(node, example, |key| self.plain_name(key))? {
+            if !matches!(entry.value, Value::Map(_) | Value::Null) {
+                return Err(self.mistake(entry, "expected keys such as `template:`", format!("write `{example}`")));
+            }
+            let mut read = Manifest::default();
+            for (key, value) in self.keys(entry, VARIANT_KEYS)? {
+                self.read_key(&mut read, &key, value)?;
+            }
+            let Manifest { template, gpus, platforms, conda, pip, variables, .. } = read;
+            variants.push(Variant {
+                name,
+                template,
+                gpus,
+                platforms,
+                dependencies: Dependencies { conda, pip },
+                variables,
+            });
+        }
+        Ok(variants)
+    }
+
+    fn groups(&self, node: &Node) -> Result<BTreeMap<String, Dependencies>> {
+        let entries = self.entries(node, "groups: {dev: [pytest]}", |key| self.plain_name(key))?;
+        entries.into_iter().map(|(name, list)| Ok((name, self.dependencies(list)?))).collect()
+    }
+
+    fn tasks(&self, node: &Node) -> Result<Tasks> {
+        let read_name = |key: &Node| match self.text(key)? {
+            name if regex!(r"^\w[\w.:-]*$").is_match(name) => Ok(name.to_string()),
+            name => Err(self.mistake(
+                key,
+                format!("`{name}` cannot name a task"),
+                "use letters, digits, `_`, `.`, `:` and `-`",
+            )),
+        };
+        let mut tasks = Tasks::new();
+        for (name, entry) in self.entries(node, "tasks: {test: pytest -q}", read_name)? {
+            let mut task = Task::default();
+            if entry.pairs().is_empty() {
+                task.run = self.text(entry)?.into();
+            }
+            for (key, value) in self.keys(entry, TASK_KEYS)? {
+                if key == "run" {
+                    task.run = self.text(value)?.into();
+                } else {
+                    task.after = self.each(value, |item| Ok(self.text(item)?.into()))?;
+                }
+            }
+            tasks.insert(name, task);
+        }
+        Ok(tasks)
+    }
+
+    fn dependencies(&self, list: &Node) -> Result<Dependencies> {
+        let mut dependencies = Dependencies::default();
+        for item in self.items(list)? {
+            self.dependency(&mut dependencies, item)?;
+        }
+        Ok(dependencies)
     }
 
     fn read_key(&self, manifest: &mut Manifest, key: &str, value: &Node) -> Result<()> {
@@ -146,11 +288,10 @@ impl Parser<'_> {
             "gpus" => manifest.gpus = self.each(value, |item| self.gpu(item))?,
             "toolchain" => manifest.toolchain = self.parsed(value, "true or false")?,
             "as-of" => manifest.as_of = Some(self.parsed(value, "a day such as 2022-09-01")?),
-            "dependencies" => {
-                for item in self.items(value)? {
-                    self.dependency(manifest, item)?;
-                }
-            }
+            "dependencies" => Dependencies { conda: manifest.conda, pip: manifest.pip } = self.dependencies(value)?,
+            "variants" => manifest.variants = self.variants(value)?,
+            "groups" => manifest.groups = self.groups(value)?,
+            "tasks" => manifest.tasks = self.tasks(value)?,
             "variables" => manifest.variables = self.variables(value)?,
             "patches" => manifest.patches = self.patches(value)?,
             "entry" => manifest.entry = self.each(value, |item| Ok(self.text(item)?.into()))?,
@@ -161,9 +302,9 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn dependency(&self, manifest: &mut Manifest, item: &Node) -> Result<()> {
+    fn dependency(&self, listed: &mut Dependencies, item: &Node) -> Result<()> {
         let Value::Map(pairs) = &item.value else {
-            manifest.conda.push(self.read_with(item, CondaRequirement::parse)?.at(self.line(item)));
+            listed.conda.push(self.read_with(item, CondaRequirement::parse)?.at(self.line(item)));
             return Ok(());
         };
         for (key, lines) in pairs {
@@ -173,7 +314,7 @@ impl Parser<'_> {
                 return Err(self.mistake(key, format!("`{name}:` is not allowed among the dependencies"), hint));
             }
             for line in self.items(lines)? {
-                manifest.pip.extend(self.read_with(line, |text| PipLine::parse_all(text, self.line(line).as_ref()))?);
+                listed.pip.extend(self.read_with(line, |text| PipLine::parse_all(text, self.line(line).as_ref()))?);
             }
         }
         Ok(())
@@ -244,7 +385,7 @@ impl Parser<'_> {
     fn platform(&self, node: &Node) -> Result<Subdir> {
         let name = self.text(node)?;
         let known = PLATFORMS.into_iter().find(|platform| platform.as_str().eq_ignore_ascii_case(name));
-        known.ok_or_else(|| self.unknown(node, "platform with CUDA", &PLATFORMS.map(|platform| platform.as_str())))
+        known.ok_or_else(|| self.unknown(node, "platform", &PLATFORMS.map(|platform| platform.as_str())))
     }
 
     fn gpu(&self, node: &Node) -> Result<ListedGpu> {

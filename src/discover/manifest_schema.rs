@@ -6,7 +6,10 @@ use std::collections::BTreeMap;
 
 use schemars::{JsonSchema, generate::SchemaSettings};
 
-use crate::{discover::manifest_file, model::route::Route};
+use crate::{
+    discover::manifest_file,
+    model::{route::Route, target},
+};
 
 #[derive(JsonSchema)]
 #[schemars(title = "cuenv.yaml", deny_unknown_fields, rename_all = "kebab-case")]
@@ -47,8 +50,36 @@ struct File {
     /// For each variable, folders to put in front of what it holds. They start from this file.
     #[schemars(extend("propertyNames" = {"pattern": "^[A-Za-z_][A-Za-z0-9_]*$"}))]
     paths: Option<BTreeMap<String, Option<OneOrMany<String>>>>,
+    /// Builds of this project for different machines. Each machine takes the first that fits it.
+    variants: Option<BTreeMap<String, Option<Variant>>>,
+    /// Further dependencies, solved with the rest and installed unless `--no-group` names them.
+    groups: Option<BTreeMap<String, Option<OneOrMany<Dependency>>>>,
+    /// Commands for `cuenv run NAME`.
+    tasks: Option<BTreeMap<String, Task>>,
     /// Written by `conda env export`; it has no effect.
     prefix: Option<String>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields)]
+struct Variant {
+    template: Option<String>,
+    gpus: Option<OneOrMany<TextOrNumber>>,
+    platforms: Option<OneOrMany<Platform>>,
+    /// Added to the project's, in place of those of the same name.
+    dependencies: Option<OneOrMany<Dependency>>,
+    variables: Option<BTreeMap<String, Option<VariableValue>>>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, deny_unknown_fields)]
+enum Task {
+    Command(String),
+    Full {
+        run: Option<String>,
+        /// The tasks to run first.
+        after: Option<OneOrMany<String>>,
+    },
 }
 
 #[derive(JsonSchema)]
@@ -62,7 +93,7 @@ enum Dependency {
 }
 
 #[derive(JsonSchema)]
-#[schemars(extend("enum" = manifest_file::PLATFORMS))]
+#[schemars(extend("enum" = target::PLATFORMS))]
 struct Platform(String);
 
 #[derive(JsonSchema)]

@@ -24,17 +24,6 @@ impl List {
             Self::Channels => entry.trim().into(),
         }
     }
-
-    /// The key and the value of each list of this kind.
-    fn in_file(self, root: &Node) -> Vec<&(Node, Node)> {
-        match self {
-            Self::Conda => root.pair("dependencies").into_iter().collect(),
-            Self::Channels => root.pair("channels").into_iter().collect(),
-            Self::Pip => {
-                root.get("dependencies").into_iter().flat_map(Node::items).filter_map(|item| item.pair("pip")).collect()
-            }
-        }
-    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,9 +33,13 @@ enum Place {
     Last,
 }
 
-/// As characters, since that is what the YAML parser's offsets count.
 #[derive(Clone, PartialEq)]
-pub struct ManifestText(Vec<char>);
+pub struct ManifestText {
+    /// Since that is what the YAML parser's offsets count.
+    characters: Vec<char>,
+    /// The group whose packages are edited; with none, those under `dependencies`.
+    pub group: Option<String>,
+}
 
 impl ManifestText {
     pub fn new(text: &str) -> Self {
@@ -54,50 +47,69 @@ impl ManifestText {
         if !text.ends_with('\n') {
             characters.push('\n');
         }
-        Self(characters)
+        Self { characters, group: None }
     }
 
     pub fn text(&self) -> String {
-        self.0.iter().collect()
+        self.characters.iter().collect()
     }
 
     fn root(&self) -> Result<Node> {
         Ok(yaml::parse(manifest::FILE_NAME, &self.text()).map_err(|_| EnvironmentError::CannotEdit)?)
     }
 
+    fn dependencies_in<'n>(&self, root: &'n Node) -> Option<&'n (Node, Node)> {
+        match &self.group {
+            Some(group) => root.get("groups")?.pair(group),
+            None => root.pair("dependencies"),
+        }
+    }
+
+    /// The key and the value of each list of this kind.
+    fn lists_in<'n>(&self, list: List, root: &'n Node) -> Vec<&'n (Node, Node)> {
+        let dependencies = self.dependencies_in(root).into_iter();
+        match list {
+            List::Conda => dependencies.collect(),
+            List::Channels => root.pair("channels").into_iter().collect(),
+            List::Pip => {
+                dependencies.flat_map(|(_, value)| value.items()).filter_map(|item| item.pair("pip")).collect()
+            }
+        }
+    }
+
     fn splice(&mut self, range: std::ops::Range<usize>, text: &str) {
-        self.0.splice(range, text.chars());
+        self.characters.splice(range, text.chars());
     }
 
     fn line_start(&self, at: usize) -> usize {
-        self.0[..at].iter().rposition(|c| *c == '\n').map_or(0, |end| end + 1)
+        self.characters[..at].iter().rposition(|c| *c == '\n').map_or(0, |end| end + 1)
     }
 
     fn next_line(&self, at: usize) -> usize {
-        self.0[at..].iter().position(|c| *c == '\n').map_or(self.0.len(), |end| at + end + 1)
+        self.characters[at..].iter().position(|c| *c == '\n').map_or(self.characters.len(), |end| at + end + 1)
     }
 
     fn is_flow(&self, node: &Node) -> bool {
-        !matches!(node.value, Value::Null) && matches!(self.0.get(node.start.offset), Some('[' | '{'))
+        !matches!(node.value, Value::Null) && matches!(self.characters.get(node.start.offset), Some('[' | '{'))
     }
 
     /// Just past a node's last character. The parser's own spans run on over comments.
     fn end(&self, node: &Node) -> usize {
         let start = node.start.offset;
-        match (&node.value, self.0.get(start)) {
+        match (&node.value, self.characters.get(start)) {
             (Value::Text(_), Some(quote @ ('"' | '\''))) => {
                 let mut at = start + 1;
-                while let Some(c) = self.0.get(at) {
+                while let Some(c) = self.characters.get(at) {
                     match (*c, *quote) {
                         ('\\', '"') => at += 2,
-                        ('\'', '\'') if self.0.get(at + 1) == Some(&'\'') => at += 2,
+                        ('\'', '\'') if self.characters.get(at + 1) == Some(&'\'') => at += 2,
                         _ if c == quote => break,
                         _ => at += 1,
                     }
                 }
-                (at + 1).min(self.0.len())
+                (at + 1).min(self.characters.len())
             }
-            (Value::Text(text), _) => (start + text.chars().count()).min(self.0.len()),
+            (Value::Text(text), _) => (start + text.chars().count()).min(self.characters.len()),
             _ if self.is_flow(node) => node.end.offset + 1,
             _ => node
                 .items()
@@ -108,25 +120,25 @@ impl ManifestText {
         }
     }
 
-    fn find(list: List, root: &Node, identity: &str) -> Option<(Node, Node)> {
-        Self::find_where(list, root, |text| list.identity(text) == identity)
+    fn find(&self, list: List, root: &Node, identity: &str) -> Option<(Node, Node)> {
+        self.find_where(list, root, |text| list.identity(text) == identity)
     }
 
     /// The list that holds the entry, and the entry.
-    fn find_where(list: List, root: &Node, suits: impl Fn(&str) -> bool) -> Option<(Node, Node)> {
+    fn find_where(&self, list: List, root: &Node, suits: impl Fn(&str) -> bool) -> Option<(Node, Node)> {
         let is_it = |item: &&Node| item.text().is_some_and(&suits);
-        list.in_file(root)
+        self.lists_in(list, root)
             .into_iter()
             .find_map(|(_, value)| Some((value.clone(), value.items().iter().chain([value]).find(is_it)?.clone())))
     }
 
     pub fn lists(&self, list: List, entry: &str) -> Result<bool> {
-        Ok(Self::find(list, &self.root()?, &list.identity(entry)).is_some())
+        Ok(self.find(list, &self.root()?, &list.identity(entry)).is_some())
     }
 
     fn entries(&self, list: List) -> Result<Vec<String>> {
         let root = self.root()?;
-        let items = list.in_file(&root).into_iter().flat_map(|(_, value)| value.items().iter().chain([value]));
+        let items = self.lists_in(list, &root).into_iter().flat_map(|(_, value)| value.items().iter().chain([value]));
         let mut entries: Vec<_> = items.filter_map(|item| item.text().map(String::from)).collect();
         entries.sort();
         Ok(entries)
@@ -148,12 +160,12 @@ impl ManifestText {
     }
 
     fn insert(&mut self, list: List, entry: &str) -> Result<()> {
-        if let Some((_, old)) = Self::find(list, &self.root()?, &list.identity(entry)) {
+        if let Some((_, old)) = self.find(list, &self.root()?, &list.identity(entry)) {
             self.splice(old.start.offset..self.end(&old), &scalar(entry));
             return Ok(());
         }
         self.start_list(list)?;
-        if let Some((key, value)) = list.in_file(&self.root()?).last() {
+        if let Some((key, value)) = self.lists_in(list, &self.root()?).last() {
             self.append(key, value, &scalar(entry), Place::AfterPlainItems);
         }
         Ok(())
@@ -161,15 +173,21 @@ impl ManifestText {
 
     /// Writes the list's key, if the file lacks it.
     fn start_list(&mut self, list: List) -> Result<()> {
-        if !list.in_file(&self.root()?).is_empty() {
+        if !self.lists_in(list, &self.root()?).is_empty() {
             return Ok(());
         }
         match list {
-            List::Channels => self.0.extend("channels:\n".chars()),
-            List::Conda => self.0.extend("dependencies:\n".chars()),
+            List::Channels => self.characters.extend("channels:\n".chars()),
+            List::Conda => match self.group.clone() {
+                Some(group) => {
+                    let is_inline = self.root()?.get("groups").is_some_and(|groups| self.is_flow(groups));
+                    self.add_pair("groups", &format!("{}:{}", scalar(&group), if is_inline { " []" } else { "" }))?;
+                }
+                None => self.characters.extend("dependencies:\n".chars()),
+            },
             List::Pip => {
                 self.start_list(List::Conda)?;
-                if let Some((key, value)) = self.root()?.pair("dependencies") {
+                if let Some((key, value)) = self.dependencies_in(&self.root()?) {
                     let is_inline = self.is_flow(value) || value.text().is_some();
                     self.append(key, value, if is_inline { "{pip: []}" } else { "pip:" }, Place::Last);
                 }
@@ -195,7 +213,8 @@ impl ManifestText {
             }
             return;
         }
-        let first_dash = items.first().and_then(|first| self.0[..first.start.offset].iter().rposition(|c| *c == '-'));
+        let first_dash =
+            items.first().and_then(|first| self.characters[..first.start.offset].iter().rposition(|c| *c == '-'));
         let indent = first_dash.map_or(key.start.column + 1, |dash| dash - self.line_start(dash));
         let at = self.next_line(previous_end.unwrap_or(key.start.offset));
         self.splice(at..at, &format!("{:indent$}- {item}\n", ""));
@@ -204,7 +223,7 @@ impl ManifestText {
     /// Removes every entry for a package, and says whether there was one.
     pub fn remove(&mut self, list: List, entry: &str) -> Result<bool> {
         let mut removed = false;
-        while let Some((holder, item)) = Self::find(list, &self.root()?, &list.identity(entry)) {
+        while let Some((holder, item)) = self.find(list, &self.root()?, &list.identity(entry)) {
             self.remove_item(&holder, &item);
             removed = true;
         }
@@ -214,8 +233,8 @@ impl ManifestText {
     /// Changes or removes just this entry, though others may be for the same package.
     pub fn replace(&mut self, list: List, old: &str, new: Option<&str>) -> Result<()> {
         let root = self.root()?;
-        let exact = Self::find_where(list, &root, |text| text.trim() == old);
-        match (exact.or_else(|| Self::find(list, &root, &list.identity(old))), new) {
+        let exact = self.find_where(list, &root, |text| text.trim() == old);
+        match (exact.or_else(|| self.find(list, &root, &list.identity(old))), new) {
             (Some((_, item)), Some(new)) => self.splice(item.start.offset..self.end(&item), &scalar(new)),
             (Some((holder, item)), None) => self.remove_item(&holder, &item),
             (None, _) => return Err(EnvironmentError::CannotEdit.into()),
@@ -233,11 +252,11 @@ impl ManifestText {
             if holder.items().len() == 1 && holder.end.column == 1 {
                 self.splice(holder.end.offset..holder.end.offset, " ");
             }
-            let following = end + self.0[end..].iter().take_while(|c| matches!(c, ' ' | ',')).count();
-            let leading = if self.0[end..following].contains(&',') {
+            let following = end + self.characters[end..].iter().take_while(|c| matches!(c, ' ' | ',')).count();
+            let leading = if self.characters[end..following].contains(&',') {
                 0
             } else {
-                self.0[..start].iter().rev().take_while(|c| matches!(c, ' ' | ',')).count()
+                self.characters[..start].iter().rev().take_while(|c| matches!(c, ' ' | ',')).count()
             };
             self.splice(start - leading..following, "");
         } else {
@@ -250,8 +269,7 @@ impl ManifestText {
         let root = self.root()?;
         let entry = file.map(|file| format!("{}: {}", scalar(package), scalar(file)));
         let Some((key, map)) = root.pair("patches") else {
-            self.0.extend(entry.map(|entry| format!("patches:\n  {entry}\n")).unwrap_or_default().chars());
-            return Ok(());
+            return entry.map_or(Ok(()), |entry| self.add_pair("patches", &entry));
         };
         let is_it = |(name, _): &&(Node, Node)| package_names::normalize(name.text().unwrap_or_default()) == package;
         match (map.pairs().iter().find(is_it), entry) {
@@ -261,22 +279,31 @@ impl ManifestText {
             }
             (Some((name, old)), None) if self.is_flow(map) => {
                 let end = self.end(old);
-                let following = self.0[end..].iter().take_while(|c| matches!(c, ' ' | ',')).count();
+                let following = self.characters[end..].iter().take_while(|c| matches!(c, ' ' | ',')).count();
                 self.splice(name.start.offset..end + following, "");
             }
             (Some((name, old)), None) => {
                 self.splice(self.line_start(name.start.offset)..self.next_line(self.end(old)), "")
             }
-            (None, Some(entry)) if self.is_flow(map) => {
+            (None, Some(entry)) => self.add_pair("patches", &entry)?,
+            (None, None) => {}
+        }
+        Ok(())
+    }
+
+    /// Puts `entry` first in the map under `key`, which is written if the file lacks it.
+    fn add_pair(&mut self, key: &str, entry: &str) -> Result<()> {
+        match self.root()?.pair(key) {
+            None => self.characters.extend(format!("{key}:\n  {entry}\n").chars()),
+            Some((_, map)) if self.is_flow(map) => {
                 let inside = map.start.offset + 1;
-                self.splice(inside..inside, &if map.pairs().is_empty() { entry } else { format!("{entry}, ") });
+                self.splice(inside..inside, &format!("{entry}{}", if map.pairs().is_empty() { "" } else { ", " }));
             }
-            (None, Some(entry)) => {
+            Some((key, map)) => {
                 let indent = map.pairs().first().map_or(key.start.column + 1, |(first, _)| first.start.column - 1);
                 let at = self.next_line(key.start.offset);
                 self.splice(at..at, &format!("{:indent$}{entry}\n", ""));
             }
-            (None, None) => {}
         }
         Ok(())
     }
@@ -297,7 +324,7 @@ impl ManifestText {
                 let end = if matches!(old.value, Value::Null) { self.end(name) + 1 } else { self.end(old) };
                 self.splice(name.start.offset..end, &format!("{key}: {value}"));
             }
-            None => self.0.extend(format!("{key}: {value}\n").chars()),
+            None => self.characters.extend(format!("{key}: {value}\n").chars()),
         }
         Ok(())
     }

@@ -121,7 +121,8 @@ impl<'a> Repairer<'a> {
         let needless = self.needless();
         let Declared { manifest, repairs, is_export, .. } = self.declared;
         // Before CUDA 12 there may be no nvcc on the channels, and the author's list is the better guess.
-        let offers_toolchain = !*is_export && self.template.is_some_and(|template| template.cuda.major() >= 12);
+        let offers_toolchain =
+            !*is_export && self.template.and_then(|template| template.cuda).is_some_and(|cuda| cuda.major() >= 12);
         let mut kept = Vec::new();
         let mut builds_dropped = 0;
         for asked in std::mem::take(&mut manifest.conda) {

@@ -90,13 +90,17 @@ pub enum Error {
         hint: String,
     },
 
+    #[error("no variant fits {machine}:\n{}", text::indent(&needs.join("\n"), 2))]
+    #[diagnostic(code("no-variant-fits"), help("{hint}"))]
+    NoVariantFits { machine: String, needs: Vec<String>, hint: String },
+
     #[error("{step} failed: {reason}")]
     #[diagnostic(code("bench-failed"), help("{hint}"))]
     BenchFailed { step: String, reason: String, hint: &'static str },
 
     #[error("`{program}` is not in the environment or on PATH")]
     #[diagnostic(code("command-not-found"), help("{hint}"))]
-    CommandNotFound { program: String, hint: &'static str },
+    CommandNotFound { program: String, hint: String },
 
     #[error("`{program}` is not in the environment, and the system's would work on other packages")]
     #[diagnostic(

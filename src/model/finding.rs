@@ -53,6 +53,10 @@ impl CheckId {
     pub fn needs_gpu(self) -> bool {
         (Self::Driver..=Self::Compute).contains(&self)
     }
+
+    pub fn is_about_cuda(self) -> bool {
+        self.needs_gpu() || matches!(self, Self::Libraries | Self::Compile)
+    }
 }
 
 impl fmt::Display for CheckId {

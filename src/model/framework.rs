@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use rattler_conda_types::Subdir;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -24,7 +25,8 @@ pub const BOUND_TO_CUDA: [&str; 7] =
 /// That index has these too, but PyPI's build mostly just lacks their GPU code.
 pub const BETTER_WITH_CUDA: [&str; 4] = ["torchcodec", "torchao", "torchrec", "mslk"];
 /// The distributions whose versions pip may not change.
-pub const PINNED: [&str; 7] = ["torch", "torchvision", "torchaudio", "tensorflow", "tensorflow-gpu", "jax", "jaxlib"];
+pub const PINNED: [&str; 8] =
+    ["torch", "torchvision", "torchaudio", "tensorflow", "tensorflow-gpu", "tensorflow-cpu", "jax", "jaxlib"];
 /// The conda packages by which others say which CUDA they are built for.
 pub const CUDA_SELECTORS: [&str; 3] = ["pytorch-cuda", "cudatoolkit", "cuda-version"];
 /// conda packages whose version is CUDA's, the most telling first.
@@ -124,4 +126,9 @@ pub fn is_cpu_build(name: &str, build: &str) -> bool {
         || (name.starts_with(TENSORFLOW) && (build.starts_with("mkl_") || build.starts_with("eigen_")));
     matches!(name, "cpuonly" | "pytorch-cpu" | "torchvision-cpu" | "tensorflow-cpu")
         || (HAVE_VARIANTS.contains(&name) && is_cpu_variant)
+}
+
+/// Whether PyPI's torch of this release is a CUDA build there.
+pub fn has_cuda_on_pypi(torch: &Version, platform: Subdir) -> bool {
+    platform == Subdir::Linux64 || (platform == Subdir::LinuxAarch64 && !torch.is_before(&[2, 11]))
 }

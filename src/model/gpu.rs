@@ -50,6 +50,13 @@ pub struct Gpu {
     pub arch: Arch,
 }
 
+/// An entry of `gpus:`.
+#[derive(Debug, Clone)]
+pub struct ListedGpu {
+    pub written: String,
+    pub gpu: Gpu,
+}
+
 impl From<Arch> for Gpu {
     fn from(arch: Arch) -> Self {
         Self { name: arch.to_string(), arch }

@@ -1,4 +1,4 @@
-//! The exact packages of an environment, for each platform.
+//! The exact packages of an environment, or of one variant of a project, for each platform.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use crate::{
         error::Result,
         errors::usage::UsageError,
         framework::{self, Framework},
-        inputs::Inputs,
+        groups::{GroupPackages, Installed},
         manifest::Manifest,
         package_list::PackageSummary,
         package_names,
@@ -49,6 +49,9 @@ pub struct Locked {
     /// In the order of installation.
     pub pypi: Vec<PypiPackage>,
     pub notes: Vec<Note>,
+    /// What each Python distribution requires, by its name; for one from conda, just what its extras do. Format 1 lacks this.
+    pub requires: Option<BTreeMap<String, Vec<String>>>,
+    pub groups: BTreeMap<String, GroupPackages>,
 }
 
 /// What the manifest and its template ask for.
@@ -94,24 +97,20 @@ impl Lock {
         Listed { names: text::unique(names), has_own_index: self.requests.names_an_index() }
     }
 
-    /// Why the lock no longer answers these inputs; nothing if it does.
-    pub fn staleness(&self, inputs: &Inputs, default_platform: Subdir) -> Vec<String> {
-        let changes = self.requests.changes_to(&inputs.requests);
-        if !changes.is_empty() {
-            return changes;
+    /// Less the packages that only groups which are not installed need.
+    pub fn with_groups(mut self, installed: &Installed) -> Self {
+        for locked in self.platforms.values_mut() {
+            let (kept, left_out): (Vec<_>, Vec<_>) =
+                locked.groups.iter().partition(|(name, _)| installed.get(*name) != Some(&false));
+            let goes = |name: &str, half: fn(&GroupPackages) -> &Vec<String>| {
+                let is_needed =
+                    |(_, group): &(&String, &GroupPackages)| half(group).iter().any(|needed| needed == name);
+                left_out.iter().any(is_needed) && !kept.iter().any(is_needed)
+            };
+            locked.conda.retain(|record| !goes(record.package_record.name.as_normalized(), |group| &group.conda));
+            locked.pypi.retain(|package| !goes(&package.name, |group| &group.pypi));
         }
-        if let (Some(then), Some(now)) = (&self.build_inputs, &inputs.build_inputs)
-            && then != now
-        {
-            let changed = then.keys().chain(now.keys()).filter(|file| then.get(*file) != now.get(*file));
-            return text::unique(changed.map(|file| format!("~ {file}")));
-        }
-        let wanted = platforms_to_lock(&inputs.manifest, Some(self), default_platform);
-        wanted
-            .iter()
-            .filter(|platform| !self.platforms.contains_key(platform))
-            .map(|platform| format!("+ platform: {platform}"))
-            .collect()
+        self
     }
 }
 
@@ -156,7 +155,7 @@ impl Locked {
     pub fn frameworks(&self) -> Vec<Framework> {
         let found = |name: &str| {
             let version =
-                self.distribution_version(name).or_else(|| self.distribution_version(&format!("{name}-gpu")))?;
+                ["", "-gpu", "-cpu"].iter().find_map(|end| self.distribution_version(&format!("{name}{end}")))?;
             Some(Framework::new(name, version))
         };
         framework::ALL.into_iter().filter_map(found).collect()

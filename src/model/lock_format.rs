@@ -1,7 +1,13 @@
 //! The lock on disk: rattler_lock's format, then a `cuenv:` block for what that cannot say.
 
-use std::{collections::BTreeMap, error::Error as StdError, path::Path, str::FromStr};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    error::Error as StdError,
+    path::Path,
+    str::FromStr,
+};
 
+use indexmap::IndexMap;
 use rattler_conda_types::Subdir;
 use rattler_lock::{
     LockFile, PackageHashes, PlatformData, PypiDistributionData, PypiPackageData, PypiSourceData, UrlOrPath, Verbatim,
@@ -13,18 +19,19 @@ use crate::{
     model::{
         error::Result,
         errors::{solve::SolveError, usage::UsageError},
+        groups::GroupPackages,
         lock::{Lock, Locked, Note},
+        locks::Locks,
         pypi_package::{IndexKind, Location, PypiPackage},
         requests::Requests,
         route::Route,
         template::Template,
+        variant,
     },
     util::{conflict_markers, digest, error::describe, stored, text, yaml},
 };
 
-const FORMAT: u32 = 1;
-
-const ENVIRONMENT: &str = "default";
+pub const FORMAT: u32 = 2;
 
 type Failure = Box<dyn StdError>;
 
@@ -42,9 +49,25 @@ struct Header {
 #[serde(rename_all = "kebab-case")]
 struct Block {
     format: u32,
-    /// Never read. It is written because the first release refuses a lock without it.
-    #[serde(skip_deserializing)]
+    /// Never read. It is written in format 1, because the first release refuses a lock without it.
+    #[serde(skip_deserializing, skip_serializing_if = "String::is_empty")]
     digest: String,
+    requests: Requests,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    build_inputs: Option<BTreeMap<String, String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    template: Option<Template>,
+    /// This and `template` are for a manifest that is solved just as it is written. Any other has `variants`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    platforms: BTreeMap<String, PlatformBlock>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    variants: IndexMap<String, VariantBlock>,
+}
+
+/// Its packages are in rattler_lock's environment of the same name.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct VariantBlock {
     requests: Requests,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     build_inputs: Option<BTreeMap<String, String>>,
@@ -64,6 +87,11 @@ struct PlatformBlock {
     notes: Vec<Note>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     install_order: Vec<PypiEntry>,
+    /// What the extras of conda's Python packages require.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    conda_extras: BTreeMap<String, Vec<String>>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    groups: BTreeMap<String, GroupPackages>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -78,7 +106,7 @@ struct PypiEntry {
 }
 
 /// `file` is how errors name it.
-pub fn parse(file: &str, text: &str) -> Result<Lock> {
+pub fn parse(file: &str, text: &str) -> Result<Locks> {
     conflict_markers::refuse(
         file,
         text,
@@ -92,36 +120,94 @@ pub fn parse(file: &str, text: &str) -> Result<Lock> {
     Ok(decode(text).map_err(|error| invalid(&*error))?)
 }
 
-pub fn render(lock: &Lock) -> Result<String> {
-    Ok(encode(lock).map_err(|error| SolveError::Unwritable(describe(&*error)))?)
+/// For text that cuenv wrote of one environment, such as a pack's.
+pub fn parse_single(file: &str, text: &str) -> Result<Lock> {
+    Ok(parse(file, text)?.variant(variant::DEFAULT)?.clone())
 }
 
-fn encode(lock: &Lock) -> Result<String, Failure> {
-    let mut builder = LockFile::builder();
-    let mut platforms = BTreeMap::new();
-    for (platform, locked) in &lock.platforms {
-        let name = platform.as_str();
-        let virtual_packages = locked.virtual_packages.clone();
-        builder = builder.add_platform(PlatformData { name: name.parse()?, subdir: *platform, virtual_packages })?;
-        for record in &locked.conda {
-            builder.add_conda_package(ENVIRONMENT, name, record.clone().into())?;
-        }
-        for package in &locked.pypi {
-            builder.add_pypi_package(ENVIRONMENT, name, encode_pypi(package)?)?;
-        }
-        platforms.insert(name.to_string(), platform_block(locked));
-    }
-    let channels = lock.platforms.values().flat_map(|locked| &locked.channels).map(Url::to_string);
-    builder.set_channels(ENVIRONMENT, text::unique(channels));
-    let block = Block {
+pub fn render(locks: &Locks) -> Result<String> {
+    Ok(encode(locks).map_err(|error| SolveError::Unwritable(describe(&*error)))?)
+}
+
+pub fn render_single(lock: &Lock) -> Result<String> {
+    render(&lock.clone().into())
+}
+
+fn encode(locks: &Locks) -> Result<String, Failure> {
+    let mut block = Block {
         format: FORMAT,
-        digest: digest::sha256_hex(lock.requests.lines().join("\n")),
+        digest: String::new(),
+        requests: locks.requests.clone(),
+        build_inputs: locks.build_inputs.clone(),
+        template: None,
+        platforms: BTreeMap::new(),
+        variants: IndexMap::new(),
+    };
+    if let Some(lock) = locks.plain() {
+        let VariantBlock { template, platforms, .. } = variant_block(lock);
+        block = Block { template, platforms, ..block };
+        // What was read from format 1 lacks what format 2 promises.
+        if lock.platforms.values().any(|locked| locked.requires.is_none()) {
+            block = Block { format: 1, digest: digest::sha256_hex(lock.requests.lines().join("\n")), ..block };
+        }
+    } else {
+        block.variants = locks.variants.iter().map(|(name, lock)| (name.clone(), variant_block(lock))).collect();
+    }
+    Ok(encode_packages(locks)?.render_to_string()? + &yaml::to_string(&Document { cuenv: block })?)
+}
+
+fn encode_packages(locks: &Locks) -> Result<LockFile, Failure> {
+    let mut builder = LockFile::builder();
+    // Variants share a platform's entry, so it has the first one's virtual packages. Each one's own are in the block.
+    let platforms = locks.variants.values().rev().flat_map(|lock| &lock.platforms);
+    for (platform, locked) in platforms.collect::<BTreeMap<_, _>>() {
+        let virtual_packages = locked.virtual_packages.clone();
+        builder = builder.add_platform(PlatformData {
+            name: platform.as_str().parse()?,
+            subdir: *platform,
+            virtual_packages,
+        })?;
+    }
+    let requirements = requirements_by_file(locks);
+    for (name, lock) in &locks.variants {
+        for (platform, locked) in &lock.platforms {
+            for record in &locked.conda {
+                builder.add_conda_package(name, platform.as_str(), record.clone().into())?;
+            }
+            for package in &locked.pypi {
+                let data = encode_pypi(package, &requirements[package.location.as_str()])?;
+                builder.add_pypi_package(name, platform.as_str(), data)?;
+            }
+        }
+        let channels = lock.platforms.values().flat_map(|locked| &locked.channels).map(Url::to_string);
+        builder.set_channels(name, text::unique(channels));
+    }
+    Ok(builder.finish())
+}
+
+/// A file is listed once, so it has what it requires on any platform and in any variant.
+fn requirements_by_file(locks: &Locks) -> BTreeMap<&str, BTreeSet<&str>> {
+    let mut by_file = BTreeMap::<_, BTreeSet<_>>::new();
+    for locked in locks.all_locked() {
+        for package in &locked.pypi {
+            let own = locked.requires.as_ref().and_then(|requires| requires.get(&package.name));
+            by_file.entry(package.location.as_str()).or_default().extend(own.into_iter().flatten().map(String::as_str));
+        }
+    }
+    by_file
+}
+
+fn variant_block(lock: &Lock) -> VariantBlock {
+    VariantBlock {
         requests: lock.requests.clone(),
         build_inputs: lock.build_inputs.clone(),
         template: lock.template.clone(),
-        platforms,
-    };
-    Ok(builder.finish().render_to_string()? + &yaml::to_string(&Document { cuenv: block })?)
+        platforms: lock
+            .platforms
+            .iter()
+            .map(|(platform, locked)| (platform.to_string(), platform_block(locked)))
+            .collect(),
+    }
 }
 
 fn platform_block(locked: &Locked) -> PlatformBlock {
@@ -131,7 +217,11 @@ fn platform_block(locked: &Locked) -> PlatformBlock {
         index: package.index.clone(),
         editable: package.is_editable,
     };
+    let mut conda_extras = locked.requires.clone().unwrap_or_default();
+    conda_extras.retain(|name, _| locked.pypi_package(name).is_none());
     PlatformBlock {
+        conda_extras,
+        groups: locked.groups.clone(),
         route: locked.route,
         virtual_packages: locked.virtual_packages.clone(),
         channels: locked.channels.clone(),
@@ -140,13 +230,13 @@ fn platform_block(locked: &Locked) -> PlatformBlock {
     }
 }
 
-fn encode_pypi(package: &PypiPackage) -> Result<PypiPackageData, Failure> {
+fn encode_pypi(package: &PypiPackage, requirements: &BTreeSet<&str>) -> Result<PypiPackageData, Failure> {
     let location = match &package.location {
         Location::Archive(url) | Location::Git(url) => Verbatim::new(UrlOrPath::Url(url.clone())),
         Location::Path(path) => Verbatim::new_with_given(path.parse()?, path.clone()),
     };
     let name = package.name.parse()?;
-    let requires_dist = Vec::new();
+    let requires_dist = requirements.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
     Ok(match &package.version {
         None => {
             PypiSourceData { name, location, requires_dist, requires_python: None, source_data: Default::default() }
@@ -172,40 +262,67 @@ fn encode_pypi(package: &PypiPackage) -> Result<PypiPackageData, Failure> {
     })
 }
 
-fn decode(text: &str) -> Result<Lock, Failure> {
-    let block = yaml::from_str::<Document<Block>>(text)?.cuenv;
-    if let Some(problem) = block.template.as_ref().and_then(Template::problem) {
-        return Err(problem.into());
+fn decode(text: &str) -> Result<Locks, Failure> {
+    let Block { format, requests, build_inputs, template, platforms, mut variants, .. } =
+        yaml::from_str::<Document<Block>>(text)?.cuenv;
+    if variants.is_empty() {
+        let only = VariantBlock { requests: requests.clone(), build_inputs: build_inputs.clone(), template, platforms };
+        variants.insert(variant::DEFAULT.into(), only);
     }
     let file = LockFile::from_str_with_base_directory(text, Some(Path::new("/")))?;
-    let environment = file.environment(ENVIRONMENT).ok_or("it has no default environment")?;
-    let mut platforms = BTreeMap::new();
-    for (name, extra) in block.platforms {
-        let platform = file.platform(&name).ok_or_else(|| format!("it lists no packages for {name}"))?;
-        let mut conda = environment.conda_repodata_records(platform)?.unwrap_or_default();
-        conda.sort_by(|a, b| a.package_record.name.cmp(&b.package_record.name));
-        let listed = environment.pypi_packages(platform).into_iter().flatten();
-        let listed: BTreeMap<_, _> = listed.map(|data| (data.name().as_ref(), data)).collect();
-        let mut ordered: Vec<_> = extra.install_order.iter().map(|entry| entry.name.as_str()).collect();
-        ordered.sort();
-        if !listed.keys().eq(&ordered) {
-            return Err(format!("its PyPI packages for {name} differ from its install order").into());
+    let mut locks = Locks { requests, build_inputs, variants: IndexMap::new() };
+    for (name, block) in variants {
+        if let Some(problem) = block.template.as_ref().and_then(Template::problem) {
+            return Err(problem.into());
         }
-        let pypi =
-            extra.install_order.into_iter().map(|entry| decode_pypi(entry, &listed)).collect::<Result<_, _>>()?;
-        platforms.insert(
-            Subdir::from_str(&name)?,
-            Locked {
-                route: extra.route,
-                virtual_packages: extra.virtual_packages,
-                channels: extra.channels,
-                conda,
-                pypi,
-                notes: extra.notes,
-            },
+        let mut platforms = BTreeMap::new();
+        for (platform, extra) in block.platforms {
+            let mut locked = decode_platform(&file, &name, &platform, extra)?;
+            locked.requires.take_if(|_| format < 2);
+            platforms.insert(Subdir::from_str(&platform)?, locked);
+        }
+        locks.variants.insert(
+            name,
+            Lock { requests: block.requests, build_inputs: block.build_inputs, template: block.template, platforms },
         );
     }
-    Ok(Lock { requests: block.requests, build_inputs: block.build_inputs, template: block.template, platforms })
+    Ok(locks)
+}
+
+fn decode_platform(file: &LockFile, variant: &str, name: &str, extra: PlatformBlock) -> Result<Locked, Failure> {
+    let environment = file.environment(variant).ok_or_else(|| format!("it has no {variant} environment"))?;
+    let platform = file.platform(name).ok_or_else(|| format!("it lists no packages for {name}"))?;
+    let mut conda = environment.conda_repodata_records(platform)?.unwrap_or_default();
+    conda.sort_by(|a, b| a.package_record.name.cmp(&b.package_record.name));
+    let listed = environment.pypi_packages(platform).into_iter().flatten();
+    let listed: BTreeMap<_, _> = listed.map(|data| (data.name().as_ref(), data)).collect();
+    let mut ordered: Vec<_> = extra.install_order.iter().map(|entry| entry.name.as_str()).collect();
+    ordered.sort();
+    if !listed.keys().eq(&ordered) {
+        return Err(format!("its PyPI packages for {name} differ from its install order").into());
+    }
+    let pypi = extra.install_order.into_iter().map(|entry| decode_pypi(entry, &listed)).collect::<Result<_, _>>()?;
+    let mut requires = extra.conda_extras;
+    for (name, data) in listed.iter().filter(|(_, data)| !requirements_of(data).is_empty()) {
+        requires.insert(name.to_string(), requirements_of(data).iter().map(ToString::to_string).collect());
+    }
+    Ok(Locked {
+        route: extra.route,
+        virtual_packages: extra.virtual_packages,
+        channels: extra.channels,
+        conda,
+        pypi,
+        notes: extra.notes,
+        requires: Some(requires),
+        groups: extra.groups,
+    })
+}
+
+fn requirements_of(data: &PypiPackageData) -> &[pep508_rs::Requirement] {
+    match data {
+        PypiPackageData::Distribution(data) => &data.requires_dist,
+        PypiPackageData::Source(data) => &data.requires_dist,
+    }
 }
 
 fn decode_pypi(entry: PypiEntry, listed: &BTreeMap<&str, &PypiPackageData>) -> Result<PypiPackage, Failure> {
@@ -269,36 +386,51 @@ mod tests {
 
     #[test]
     fn every_kind_of_package_survives_a_round_trip() {
-        assert_eq!(parse("f", &render(&sample()).unwrap()).unwrap(), sample());
+        assert_eq!(parse_single("f", &render_single(&sample()).unwrap()).unwrap(), sample());
+    }
+
+    #[test]
+    fn variants_survive_a_round_trip_with_their_requirements_and_groups() {
+        let mut lock = sample();
+        let locked = lock.platforms.get_mut(&Subdir::Linux64).unwrap();
+        let requires = [("clip", "torch>=1.7,<2"), ("mine", "clip"), ("numpy", "local==2.0")];
+        locked.requires = Some(requires.map(|(name, needed)| (name.into(), vec![needed.into()])).into());
+        locked.groups.insert("dev".into(), GroupPackages { conda: Vec::new(), pypi: vec!["local".into()] });
+        let mut other = lock.clone();
+        other.platforms.get_mut(&Subdir::Linux64).unwrap().virtual_packages.push("__cuda=12.6".into());
+        let locks = Locks { variants: [("new".into(), lock), ("old".into(), other)].into(), ..Locks::default() };
+        let text = render(&locks).unwrap();
+        assert!(text.contains("  format: 2") && text.contains("requires_dist:"), "{text}");
+        assert_eq!(parse("f", &text).unwrap(), locks);
     }
 
     #[test]
     fn an_install_order_that_names_one_package_in_place_of_another_is_refused() {
-        let text = render(&sample()).unwrap().replace("- name: local", "- name: torch");
-        assert!(parse("f", &text).unwrap_err().to_string().contains("differ from its install order"));
+        let text = render_single(&sample()).unwrap().replace("- name: local", "- name: torch");
+        assert!(parse_single("f", &text).unwrap_err().to_string().contains("differ from its install order"));
     }
 
     #[test]
     fn the_digest_is_not_needed() {
-        let text = render(&sample()).unwrap();
+        let text = render_single(&sample()).unwrap();
         let without = text::join(text.lines().filter(|line| !line.starts_with("  digest:")), "\n");
         assert!(without.len() + 64 < text.len());
-        assert_eq!(parse("f", &without).unwrap(), sample());
+        assert_eq!(parse_single("f", &without).unwrap(), sample());
     }
 
     #[test]
     fn a_newer_format_and_a_conflict_are_named() {
-        let text = render(&sample()).unwrap();
-        let code = |text: String| parse("f", &text).unwrap_err().stable_code();
-        assert_eq!(code(text.replacen("  format: 1", "  format: 2", 1)), "newer-format");
+        let text = render_single(&sample()).unwrap();
+        let code = |text: String| parse_single("f", &text).unwrap_err().stable_code();
+        assert_eq!(code(text.replacen("  format: 1", "  format: 3", 1)), "newer-format");
         assert_eq!(code(format!("<<<<<<< HEAD\n{text}")), "merge-conflict");
     }
 
     #[test]
     fn a_lock_with_lines_missing_never_panics() {
-        let text = render(&sample()).unwrap();
+        let text = render_single(&sample()).unwrap();
         let mut random = fastrand::Rng::with_seed(4);
         let damaged = (0..150).map(|_| text::join(text.lines().filter(|_| random.u8(..40) > 0), "\n"));
-        assert!(damaged.filter(|text| parse("f", text).is_err()).count() > 50);
+        assert!(damaged.filter(|text| parse_single("f", text).is_err()).count() > 50);
     }
 }

@@ -62,6 +62,17 @@ impl Requests {
         Self::from(requests.0)
     }
 
+    /// Takes in those of a part of the manifest, such as the `group` named `dev`.
+    pub fn add_part(&mut self, kind: &str, name: &str, part: &Self) {
+        self.add(kind, [name]);
+        self.add(&format!("{kind} {name}"), &part.0);
+        self.0.sort();
+    }
+
+    pub fn lists_gpu(&self, written: &str) -> bool {
+        self.0.contains(&format!("gpu: {written}"))
+    }
+
     fn add(&mut self, key: &str, values: impl IntoIterator<Item = impl ToString>) {
         self.0.extend(values.into_iter().map(|value| format!("{key}: {}", value.to_string())));
     }

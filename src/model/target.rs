@@ -4,6 +4,10 @@ use rattler_conda_types::Subdir;
 
 use crate::model::{cuda::CudaVersion, processor, version::Version};
 
+pub const PLATFORMS: [Subdir; 4] = [Subdir::Linux64, Subdir::Win64, Subdir::LinuxAarch64, Subdir::OsxArm64];
+/// What torch's wheels need from 2.12 on.
+pub const OLDEST_MACOS: u32 = 14;
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Target {
     pub platform: Subdir,
@@ -17,6 +21,8 @@ pub enum Accelerator {
     Cuda(CudaVersion),
     /// Nothing names a version, so the solver may take any; but never a CPU build.
     AnyCuda,
+    /// No CUDA package may be taken. On a Mac, torch still uses the GPU through MPS.
+    NoCuda,
     /// CPU builds were asked for, though another requirement may still name a CUDA.
     Cpu {
         beside_cuda: Option<CudaVersion>,
@@ -38,15 +44,16 @@ impl Target {
         let mut packages = if self.platform.is_windows() {
             vec!["__win=10".into()]
         } else if self.platform.is_osx() {
-            vec!["__unix=0".into(), "__osx=11.0".into()]
+            vec!["__unix=0".into(), format!("__osx={OLDEST_MACOS}.0")]
         } else {
             vec!["__unix=0".into(), "__linux=4.18".into(), format!("__glibc={}", self.glibc)]
         };
         let cuda = match self.accelerator {
-            Accelerator::Cuda(cuda) | Accelerator::Cpu { beside_cuda: Some(cuda) } => cuda,
-            Accelerator::AnyCuda | Accelerator::Cpu { beside_cuda: None } => newest_cuda,
+            Accelerator::NoCuda => None,
+            Accelerator::Cuda(cuda) | Accelerator::Cpu { beside_cuda: Some(cuda) } => Some(cuda),
+            Accelerator::AnyCuda | Accelerator::Cpu { beside_cuda: None } => Some(newest_cuda),
         };
-        packages.push(format!("__cuda={cuda}"));
+        packages.extend(cuda.map(|cuda| format!("__cuda={cuda}")));
         packages.push(format!("__archspec=1={}", processor::name(self.platform, processor_level)));
         packages
     }

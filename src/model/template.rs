@@ -23,7 +23,9 @@ pub struct Template {
     pub framework: Option<Framework>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub released: Option<Date>,
-    pub cuda: CudaVersion,
+    /// `null` for a CPU build. The key is required, so that none is made by leaving it out.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub cuda: Option<CudaVersion>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cudnn: Option<Version>,
     pub python: Version,
@@ -134,6 +136,14 @@ impl Template {
         self.aliases.len() > 1
     }
 
+    pub fn is_for_cpu(&self) -> bool {
+        self.cuda.is_none()
+    }
+
+    pub fn has_build_for(&self, platform: Subdir) -> bool {
+        self.recipes(platform).next().is_some()
+    }
+
     pub fn is_of(&self, framework: &str) -> bool {
         self.framework.as_ref().is_some_and(|own| own.name == framework)
     }
@@ -164,9 +174,10 @@ impl Template {
 
     /// `torch 1.4.0 on CUDA 10.1`.
     pub fn summary(&self) -> String {
+        let accelerator = self.cuda.map_or("the CPU".into(), |cuda| format!("CUDA {cuda}"));
         match &self.framework {
-            Some(framework) => format!("{framework} on CUDA {}", self.cuda),
-            None => format!("CUDA {}", self.cuda),
+            Some(framework) => format!("{framework} on {accelerator}"),
+            None => accelerator,
         }
     }
 }

@@ -4,6 +4,8 @@ use std::{fmt, path::Path};
 
 use serde::{Deserialize, Serialize};
 
+use crate::regex;
+
 /// A template's name or alias, such as `torch-1.12-cu113` or `torch112`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -29,6 +31,11 @@ impl TemplateName {
 
     pub fn names_its_cuda(&self) -> bool {
         self.0.contains("-cu")
+    }
+
+    /// Such as `torch-2.8` or `torch28`, which leave the build open.
+    pub fn names_just_a_release(&self) -> bool {
+        regex!(r"(?i)^[a-z]+-?[0-9.]+$").is_match(&self.0)
     }
 }
 

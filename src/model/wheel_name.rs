@@ -3,7 +3,7 @@
 use rattler_conda_types::Subdir;
 use url::Url;
 
-use crate::model::{target::Target, version::Version};
+use crate::model::{target, target::Target, version::Version};
 
 /// The file name at the end of a URL.
 pub fn file_name_in(url: &Url) -> String {
@@ -69,6 +69,7 @@ fn platform_fit(tag: &str, target: &Target) -> Option<u32> {
     let architecture = match target.platform {
         _ if tag == "any" => return Some(0),
         Subdir::Win64 => return (tag == "win_amd64").then_some(1),
+        Subdir::OsxArm64 => return mac_fit(tag),
         Subdir::LinuxAarch64 => "_aarch64",
         _ => "_x86_64",
     };
@@ -80,6 +81,17 @@ fn platform_fit(tag: &str, target: &Target) -> Option<u32> {
         other => other.strip_prefix("manylinux_2_")?.parse().ok()?,
     };
     (glibc <= target.glibc.minor()).then_some(glibc)
+}
+
+/// From a tag such as `macosx_11_0_arm64`. A wheel for this processor alone is closer than a universal one.
+fn mac_fit(tag: &str) -> Option<u32> {
+    let [major, _, processor] = *tag.strip_prefix("macosx_")?.splitn(3, '_').collect::<Vec<_>>() else { return None };
+    let major = major.parse::<u32>().ok().filter(|major| *major <= target::OLDEST_MACOS)?;
+    match processor {
+        "arm64" => Some(2 * major + 1),
+        "universal2" => Some(2 * major),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

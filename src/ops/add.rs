@@ -6,13 +6,14 @@ use crate::{
         manifest_text::{List, ManifestText},
     },
     model::{
-        conda_requirement::CondaRequirement, error::Result, errors::usage::UsageError, package_names, pip_line::PipLine,
+        conda_requirement::CondaRequirement, error::Result, errors::usage::UsageError, groups, package_names,
+        pip_line::PipLine,
     },
     ops::{
         change::{
             held::Held,
-            request::{ChangeOptions, LockSource, Outcome, Request},
-            steps,
+            request::{ChangeOptions, LockSource, Request},
+            steps::Finish,
         },
         session::Session,
         typed_pip,
@@ -27,10 +28,26 @@ pub struct Edit<'a> {
     /// The words are PyPI packages.
     pub is_pip: bool,
     pub toolchain: bool,
+    /// The groups to edit; with none, `dependencies`.
+    pub groups: &'a [String],
     pub options: ChangeOptions,
 }
 
-pub fn add(session: &Session, edit: &Edit) -> Result<Outcome> {
+impl Edit<'_> {
+    /// Each list that is to be edited.
+    pub fn lists(&self) -> Result<Vec<Option<String>>, UsageError> {
+        if let Some(name) = self.groups.iter().find(|name| !groups::is_name(name)) {
+            return Err(UsageError::invalid_argument(format!("`{name}` cannot name a group"), groups::NAME_RULE));
+        }
+        Ok(if self.groups.is_empty() {
+            vec![None]
+        } else {
+            self.groups.iter().map(|name| Some(name.to_lowercase())).collect()
+        })
+    }
+}
+
+pub fn add<T>(session: &Session, edit: &Edit, finish: Finish<T>) -> Result<T> {
     let environment = session.environment(edit.environment)?;
     let additions = additions(session, edit)?;
     let pip = typed_pip::for_manifest(session, additions.pip, environment.project.as_deref())?;
@@ -45,18 +62,21 @@ pub fn add(session: &Session, edit: &Edit) -> Result<Outcome> {
         manifest.set("toolchain", "true")?;
     }
     let mut named = Vec::new();
-    for (list, entry) in &entries {
-        let name = package_names::normalize(&list.identity(entry));
-        // A bare name asks for nothing that a pin does not give, so the pin stays.
-        let is_bare = name == package_names::normalize(entry);
-        if !is_bare || additions.upgrades || !manifest.lists(*list, entry)? {
-            manifest.add(*list, entry)?;
+    for group in edit.lists()? {
+        manifest.group = group;
+        for (list, entry) in &entries {
+            let name = package_names::normalize(&list.identity(entry));
+            // A bare name asks for nothing that a pin does not give, so the pin stays.
+            let is_bare = name == package_names::normalize(entry);
+            if !is_bare || additions.upgrades || !manifest.lists(*list, entry)? {
+                manifest.add(*list, entry)?;
+            }
+            named.push(name);
         }
-        named.push(name);
     }
     let update = if additions.upgrades { Update::Packages(named.clone()) } else { Update::Nothing };
     let request = Request::new(&manifest.text(), LockSource::Resolve { previous, update }, edit.options);
-    steps::apply(&held, Request { named, ..request })
+    finish(&held, Request { named, ..request })
 }
 
 fn additions(session: &Session, edit: &Edit) -> Result<Additions> {

@@ -18,6 +18,7 @@ use crate::{
         target,
         template::Template,
         template_name::TemplateRef,
+        variant,
     },
     ops::{
         change::{
@@ -26,11 +27,12 @@ use crate::{
             steps,
         },
         gpu_fit, project_lock,
+        project_lock::Resolved,
         revive::{loosen_pip::LocalCode, reading, settling},
         session::Session,
         typed_pip,
     },
-    resolve::resolution::{PassedOver, Resolution, Update},
+    resolve::resolution::{PassedOver, Update},
     sources::cache::space::Estimate,
 };
 
@@ -58,7 +60,6 @@ pub struct DryRun {
 }
 
 pub fn create(session: &Session, request: &CreateRequest) -> Result<(Outcome, Repairs)> {
-    session.require_cuda_platform()?;
     let environment = Environment::named(session.folders(), request.name)?;
     require_free_name(&environment)?;
     let (inputs, repairs) = inputs_of(session, request, request.options.allow_misfit)?;
@@ -73,11 +74,11 @@ pub fn create(session: &Session, request: &CreateRequest) -> Result<(Outcome, Re
 }
 
 pub fn dry_run(session: &Session, request: &CreateRequest) -> Result<DryRun> {
-    session.require_cuda_platform()?;
     Environment::named(session.folders(), request.name)?;
     let (inputs, repairs) = inputs_of(session, request, true)?;
-    let Resolution { lock, passed_over } = project_lock::resolve(session, &inputs, None, &Update::Nothing)?;
-    let installation = session.installation(&inputs, &lock)?;
+    let Resolved { locks, passed_over } = project_lock::resolve(session, &inputs, None, &Update::Nothing)?;
+    let lock = locks.variant(variant::DEFAULT)?;
+    let installation = session.installation(&inputs, lock)?;
     Ok(DryRun {
         template: lock.template.clone(),
         locked: installation.locked.clone(),
@@ -97,6 +98,9 @@ fn require_free_name(environment: &Environment) -> Result<()> {
 fn inputs_of(session: &Session, request: &CreateRequest, allow_misfit: bool) -> Result<(Inputs, Repairs)> {
     let complete = |manifest: &Manifest| {
         let inputs = input_files::read(manifest.clone())?;
+        if session.is_macos() {
+            session.require_platform_for(session.resolver()?.template_of(&inputs, None)?.as_ref())?;
+        }
         if !allow_misfit {
             gpu_fit::require_some_route(session, &inputs)?;
         }
@@ -107,11 +111,22 @@ fn inputs_of(session: &Session, request: &CreateRequest, allow_misfit: bool) -> 
     };
 
     let mut revived = reading::read(session, file, None, request.template, request.as_of)?;
-    // A named environment is for this platform alone.
-    revived.manifest.platforms.clear();
+    if !revived.manifest.variants.is_empty() {
+        let hint = "run `cuenv sync` in its folder, where each machine takes its own";
+        return Err(UsageError::invalid_argument(
+            "a named environment has one build, and this file has variants",
+            hint,
+        )
+        .into());
+    }
+    let groups = session.groups.among(revived.manifest.groups.keys())?;
+    revived.manifest = revived.manifest.with_groups(|name| groups[name]);
+    // A named environment is for this platform alone, even on a Mac.
+    revived.manifest.platforms = Vec::from_iter(Some(session.platform()?).filter(|own| own.is_osx()));
     // And it has no folder for these to start from.
     revived.manifest.entry.clear();
     revived.manifest.paths.clear();
+    revived.manifest.tasks.clear();
     add_typed(session, request, &mut revived.manifest)?;
     complete(&revived.manifest)?;
     let settled = settling::settle(session, &mut revived, LocalCode::MayRun);

@@ -3,31 +3,44 @@
 use crate::{
     discover::{manifest_file, manifest_text::List},
     model::{
-        conda_requirement::CondaRequirement, error::Result, errors::usage::UsageError, manifest::Manifest,
+        conda_requirement::CondaRequirement, error::Result, errors::usage::UsageError, groups, manifest::Manifest,
         package_names, pip_line::PipLine,
     },
     ops::{
         add::Edit,
-        change::{held::Held, request::Outcome, steps},
+        change::{held::Held, steps::Finish},
         session::Session,
     },
     util::text,
 };
 
-pub fn drop(session: &Session, edit: &Edit) -> Result<Outcome> {
+pub fn drop<T>(session: &Session, edit: &Edit, finish: Finish<T>) -> Result<T> {
     let held = Held::open(session, session.environment(edit.environment)?)?;
     let mut request = held.request(edit.options)?;
     let before = manifest_file::parse_generated(&request.manifest.text(), held.environment.base(), session.catalog())?;
     if edit.toolchain {
         request.manifest.set("toolchain", "false")?;
     }
+    let mut lists = edit.lists()?;
+    if let Some(name) = lists.iter().flatten().find(|name| !before.groups.contains_key(*name)) {
+        return Err(groups::unknown(name, before.groups.keys()).into());
+    }
+    if edit.groups.is_empty() {
+        lists.extend(before.groups.keys().cloned().map(Some));
+    }
     for entry in entries(edit.words, &held)? {
-        let was_conda = !edit.is_pip && request.manifest.remove(List::Conda, &entry)?;
-        if !was_conda && !request.manifest.remove(List::Pip, &entry)? {
-            return Err(not_listed(entry, &before).into());
+        let mut was_listed = false;
+        for group in &lists {
+            request.manifest.group = group.clone();
+            let was_conda = !edit.is_pip && request.manifest.remove(List::Conda, &entry)?;
+            was_listed |= was_conda || request.manifest.remove(List::Pip, &entry)?;
+        }
+        if !was_listed {
+            return Err(not_listed(entry, &before.with_groups(|name| lists.contains(&Some(name.into())))).into());
         }
     }
-    steps::apply(&held, request)
+    request.manifest.group = None;
+    finish(&held, request)
 }
 
 /// As the manifest would have them: `-e .` and `-r FILE` arrive as two words, and a local tree may go by its name.
@@ -45,7 +58,7 @@ fn entries(words: &[String], held: &Held) -> Result<Vec<String>> {
 fn not_listed(name: String, manifest: &Manifest) -> UsageError {
     let in_pip: Vec<_> = manifest.pip.iter().map(PipLine::identity).collect();
     let listed = manifest.conda.iter().map(CondaRequirement::name).chain(in_pip.iter().map(String::as_str));
-    let elsewhere = "it may come from the template, a requirements file or another package; \
-        `cuenv info -v` lists what is installed";
+    let elsewhere = "it may come from the template, a variant, a requirements file or another package; \
+    `cuenv why PACKAGE` tells";
     UsageError::NotListed { hint: text::did_you_mean(&name, listed).unwrap_or(elsewhere.into()), name }
 }

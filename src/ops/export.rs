@@ -45,9 +45,9 @@ pub fn export(
     format: ExportFormat,
     platform: Option<Subdir>,
 ) -> Result<Exported> {
-    let environment = session.environment(name)?;
+    let environment = session.environment_to_carry(name, platform)?;
     let (manifest, lock) = project_lock::locked_files(session, &environment)?;
-    let platform = platform.map_or_else(|| session.default_platform(), Ok)?;
+    let platform = platform.map_or_else(|| session.platform_in(&lock), Ok)?;
     let locked = lock.platform(platform)?;
     let pip = locked.pypi.iter().map(|package| requirement(package, &environment)).collect::<Result<Vec<_>, _>>()?;
     if !manifest.patches.is_empty() {

@@ -6,14 +6,14 @@ use crate::{
     catalog::{fit::Fit, lookup::Catalog},
     model::{
         error::Result,
-        gpu::Machine,
+        gpu::{ListedGpu, Machine},
         inputs::Inputs,
         lock::Lock,
-        manifest::{ListedGpu, Manifest},
+        manifest::Manifest,
         template::{Recipe, Template},
         template_name::TemplateRef,
     },
-    ops::session::Session,
+    ops::{session::Session, variants::cover},
     resolve::{implied, template_choice},
 };
 
@@ -92,13 +92,19 @@ pub fn require_listed_gpus(session: &Session, inputs: &Inputs, lock: &Lock) -> R
     if inputs.manifest.gpus.is_empty() {
         return Ok(());
     }
-    let machine = session.under_these_settings(Machine::with_gpus(inputs.manifest.listed_gpus()))?;
-    for platform in lock.platforms.keys().copied() {
+    let platforms: Vec<_> = lock.platforms.keys().copied().collect();
+    for platform in platforms.iter().copied().filter(|platform| !platform.is_osx()) {
+        let mut gpus = inputs.manifest.listed_gpus();
+        gpus.retain(|gpu| cover::occurs_on(gpu, platform, &platforms));
+        let machine = session.under_these_settings(Machine::with_gpus(gpus))?;
         match locked_build(catalog, inputs, lock, platform).filter(|(_, recipe)| recipe.code.is_some()) {
             Some((template, recipe)) => {
                 Fit { catalog, machine: &machine, platform }
                     .judge(template, recipe, lock.platforms.get(&platform))
                     .require_fit(template, "or take that GPU out of `gpus:`")?;
+            }
+            None if lock.template.as_ref().is_some_and(Template::is_for_cpu) => {
+                session.reporter().warn("`gpus:` has no effect beside a CPU template")
             }
             None => session.reporter().warn("`gpus:` was not checked: the catalogue does not have this build"),
         }

@@ -11,7 +11,7 @@ use crate::{
         },
         store::{environment::Environment, generation::Generation, project, trust, uses},
     },
-    model::{error::Result, errors::usage::UsageError, manifest},
+    model::{error::Result, errors::usage::UsageError, manifest, variant},
     ops::session::Session,
     util::{digest, variables::Variables},
 };
@@ -78,8 +78,7 @@ pub fn on_prompt(session: &Session, caller: CallingShell, seen: &str) -> Result<
 
 fn of_project(session: &Session, project: &Path) -> Result<Option<Generation>> {
     let folders = session.folders();
-    let environment = Environment::of_project(folders, project);
-    let name = &environment.name;
+    let name = Environment::of_project(folders, project).name;
     if !trust::is_granted(folders, project)? {
         let state = if trust::file_of(folders, project).exists() { "has changed" } else { "is not allowed yet" };
         session.reporter().inform(&format!(
@@ -87,6 +86,8 @@ fn of_project(session: &Session, project: &Path) -> Result<Option<Generation>> {
         ));
         return Ok(None);
     }
+    let environment = session.project_environment(project)?;
+    session.explain_variant();
     let allowed = project::read_text(&project.join(manifest::FILE_NAME))?;
     // `run` may have built it on a branch that was never allowed.
     let is_allowed = |generation: &Generation| {
@@ -145,6 +146,7 @@ fn watched(session: &Session, variables: &Variables) -> Vec<PathBuf> {
 fn fingerprint(session: &Session, variables: &Variables) -> String {
     // `module load cuda` changes the library path, which then needs isolating again.
     let mut seen = format!("{:?}", State::of(variables).map(|state| (state.prefix, variables.get("LD_LIBRARY_PATH"))));
+    seen += variables.text(variant::VARIABLE).unwrap_or_default();
     for path in watched(session, variables) {
         seen += &format!("{path:?}{:?}", path.metadata().ok().map(|about| (about.len(), about.modified().ok())));
     }

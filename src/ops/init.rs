@@ -18,6 +18,7 @@ use crate::{
         gpu_fit,
         mend::{draft::Draft, solving::Solver},
         revive::{
+            groups,
             loosen_pip::LocalCode,
             reading,
             repository::{self, Reading, Wanted},
@@ -82,6 +83,7 @@ fn of_file(session: &Session, request: &InitRequest) -> Result<(Draft, Option<Er
     let mut revived = reading::read(session, file, Some(&session.context.directory), request.template, request.as_of)?;
     let is_online = !session.context.is_offline;
     let problem = is_online.then(|| settling::settle(session, &mut revived, LocalCode::NeverRuns).err()).flatten();
+    groups::take(session, &mut revived, is_online && problem.is_none())?;
     Ok((Draft { manifest: revived.manifest, repairs: revived.repairs, ..Draft::default() }, problem))
 }
 

@@ -6,8 +6,11 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::{
-    env::store::{environment::Environment, generation::Generation, registry},
-    model::error::Result,
+    env::{
+        by_hand::unmanaged::Unmanaged,
+        store::{environment::Environment, generation::Generation, registry},
+    },
+    model::{error::Result, package_list::PackageSummary},
     ops::session::Session,
     util::disk_use::DiskUse,
 };
@@ -51,4 +54,24 @@ fn read(session: &Session, folder: &Path) -> Result<Listed> {
         }
     };
     Ok(Listed { generation, disk })
+}
+
+/// What is installed: the locked packages, and the Python packages that were installed by hand.
+pub fn packages(session: &Session, name: Option<&str>) -> Result<Vec<PackageSummary>> {
+    let generation = session.current_generation(name)?;
+    let platform = session.platform()?;
+    let mut packages = generation.locked(platform)?.packages();
+    for found in Unmanaged::in_generation(&generation, platform)?.distributions {
+        packages.retain(|locked| locked.name != found.name);
+        packages.push(PackageSummary {
+            name: found.name,
+            version: found.version.to_string(),
+            build: String::new(),
+            source: "by hand".into(),
+            size: None,
+            sha256: None,
+        });
+    }
+    packages.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(packages)
 }

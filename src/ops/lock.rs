@@ -6,22 +6,22 @@ use rattler_conda_types::Subdir;
 
 use crate::{
     env::store::{environment::Environment, journal, project},
-    model::{error::Result, lock::Lock, lock_format, package_list},
-    ops::{project_lock, session::Session},
-    resolve::resolution::{PassedOver, Resolution, Update},
+    model::{error::Result, lock_format, locks::Locks, package_list},
+    ops::{project_lock, project_lock::Resolved, session::Session},
+    resolve::resolution::{PassedOver, Update},
 };
 
 pub struct LockResult {
-    pub lock: Lock,
+    pub locks: Locks,
     pub has_changed: bool,
-    /// How each platform's packages differ from before.
-    pub changes: BTreeMap<Subdir, Vec<String>>,
+    /// How the packages of each variant and platform differ from before.
+    pub changes: BTreeMap<(String, Subdir), Vec<String>>,
     pub passed_over: Vec<PassedOver>,
 }
 
 impl LockResult {
-    fn unchanged(lock: Lock) -> Self {
-        Self { lock, has_changed: false, changes: BTreeMap::new(), passed_over: Vec::new() }
+    fn unchanged(locks: Locks) -> Self {
+        Self { locks, has_changed: false, changes: BTreeMap::new(), passed_over: Vec::new() }
     }
 }
 
@@ -43,14 +43,16 @@ pub fn lock(session: &Session) -> Result<LockResult> {
         return Ok(LockResult::unchanged(lock));
     }
 
-    let Resolution { lock, passed_over } = project_lock::resolve(session, &inputs, previous.as_ref(), &Update::Nothing)
+    let Resolved { locks, passed_over } = project_lock::resolve(session, &inputs, previous.as_ref(), &Update::Nothing)
         .map_err(|error| error.in_project(true))?;
-    project::write(&project.join(crate::model::lock::FILE_NAME), &lock_format::render(&lock)?)?;
+    project::write(&project.join(crate::model::lock::FILE_NAME), &lock_format::render(&locks)?)?;
     let mut changes = BTreeMap::new();
-    for (platform, old) in previous.unwrap_or_default().platforms {
-        if let Some(new) = lock.platforms.get(&platform) {
-            changes.insert(platform, package_list::differences(&old.packages(), &new.packages()));
+    for (name, lock) in previous.unwrap_or_default().variants {
+        for (platform, old) in lock.platforms {
+            if let Some(new) = locks.variants.get(&name).and_then(|lock| lock.platforms.get(&platform)) {
+                changes.insert((name.clone(), platform), package_list::differences(&old.packages(), &new.packages()));
+            }
         }
     }
-    Ok(LockResult { lock, has_changed: true, changes, passed_over })
+    Ok(LockResult { locks, has_changed: true, changes, passed_over })
 }

@@ -25,6 +25,7 @@ use crate::{
         pip_requirement::PipRequirement,
         pypi_package::{Location, PypiPackage},
         target::Target,
+        tasks::Tasks,
         template_name::TemplateRef,
         wheel_name::WheelName,
     },
@@ -56,7 +57,7 @@ pub fn pack(
     confirm: Confirm,
 ) -> Result<Packed> {
     let context = &session.context;
-    let environment = session.environment(name)?;
+    let environment = session.environment_to_carry(name, platform)?;
     let path = paths::normalize(&context.directory.join(output));
     if path.exists()
         && PackFile::open(&path).is_err()
@@ -71,7 +72,7 @@ pub fn pack(
     let platform = match (platform, Vec::from_iter(lock.platforms.keys()).as_slice()) {
         (Some(named), _) => named,
         (None, [only]) => **only,
-        (None, _) => session.default_platform()?,
+        (None, _) => session.platform_in(&lock)?,
     };
     let locked = lock.platform(platform)?;
     warn_of_packages_left_out(session, &environment)?;
@@ -120,7 +121,7 @@ fn warn_of_packages_left_out(session: &Session, environment: &Environment) -> Re
 
 fn uv_lock(context: &Context, platform: Subdir, locked: &Locked) -> Result<Option<String>> {
     match toolbox::solve(context, &Tool::uv(), &Target::without_gpu(platform, locked.glibc()), &locked.conda) {
-        Ok(uv) => lock_format::render(&Lock { platforms: [(platform, uv)].into(), ..Lock::default() }).map(Some),
+        Ok(uv) => lock_format::render_single(&Lock { platforms: [(platform, uv)].into(), ..Lock::default() }).map(Some),
         Err(error) if error.is_conflict() => {
             context.reporter.warn(&format!("the pack installs without uv, but has none for later changes: {error}"));
             Ok(None)
@@ -146,7 +147,7 @@ struct Packer<'a> {
 
 impl Packer<'_> {
     fn portable_files(&self) -> Result<ProjectFiles> {
-        let mut locked = self.lock.platform(self.platform)?.clone();
+        let mut locked = Locked { groups: BTreeMap::new(), ..self.lock.platform(self.platform)?.clone() };
         let mut pip = self.inputs.pip.flattened();
         pip.retain(|line| match line {
             PipLine::Requirement(asked) => {
@@ -171,6 +172,7 @@ impl Packer<'_> {
             conda: conda.collect::<Result<_, _>>()?,
             pip: pip.into_iter().map(PipLine::without_credentials).collect(),
             patches: BTreeMap::new(),
+            tasks: Tasks::new(),
             ..original.clone()
         };
         let Inputs { mut manifest, requests, .. } = input_files::read(manifest)?;
@@ -182,7 +184,7 @@ impl Packer<'_> {
             template: self.lock.template.clone(),
             platforms: [(self.platform, locked)].into(),
         };
-        Ok(ProjectFiles { manifest: manifest.render(), lock: lock_format::render(&lock)? })
+        Ok(ProjectFiles { manifest: manifest.render(), lock: lock_format::render_single(&lock)? })
     }
 
     /// Puts its wheel in `wheels`, and returns the entry for that.

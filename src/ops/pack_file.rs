@@ -65,7 +65,7 @@ impl PackContents {
     }
 
     fn packages_in(&self, lock: &str) -> Result<Locked> {
-        Ok(lock_format::parse(CONTENTS, lock)?.platform(self.platform)?.clone())
+        Ok(lock_format::parse_single(CONTENTS, lock)?.platform(self.platform)?.clone())
     }
 
     pub fn tools(&self) -> Result<Option<Locked>> {

@@ -11,6 +11,7 @@ use crate::{
     },
     discover::{
         foreign_file::{ForeignFile, Revived},
+        input_files,
         intent::Intent,
         repairs::Repairs,
     },
@@ -24,13 +25,18 @@ use crate::{
         gpu::{Gpu, Machine},
         gpu_code::ListedCode,
         inputs::Inputs,
-        lock::Locked,
+        lock::{Lock, Locked},
         manifest::{self, Manifest},
         route::Route,
         template::{Recipe, Template},
+        template_name::TemplateName,
         version::Version,
     },
-    ops::{gpu_fit, session::Session},
+    ops::{
+        gpu_fit,
+        session::Session,
+        variants::{builds::Build, choice},
+    },
     util::text,
 };
 
@@ -54,6 +60,9 @@ pub struct Preview {
     pub repairs: Repairs,
     pub judgement: Judgement,
     pub is_of_project: bool,
+    /// Of a project: each variant's name and template, and the one that is judged.
+    pub variants: Vec<(String, Option<TemplateName>)>,
+    pub variant: Option<String>,
 }
 
 impl Preview {
@@ -62,7 +71,7 @@ impl Preview {
     }
 
     pub fn coverage(&self, catalog: &Catalog, gpu: &Gpu) -> Option<Coverage> {
-        Some(fit::coverage(catalog, self.gpu_code()?, Some(self.build.as_ref()?.0.cuda), gpu.arch))
+        Some(fit::coverage(catalog, self.gpu_code()?, self.build.as_ref()?.0.cuda, gpu.arch))
     }
 
     /// `None` where the GPUs, or the build's code, are not known.
@@ -83,20 +92,23 @@ struct Proposal {
     repairs: Repairs,
     /// A project's packages, if its lock is up to date.
     locked: Option<Locked>,
+    variants: Vec<(String, Option<TemplateName>)>,
+    variant: Option<String>,
 }
 
 pub fn plan(session: &Session, question: &Question) -> Result<Preview> {
     let catalog = session.catalog();
     let platform = question.platform.map_or_else(|| session.default_platform(), Ok)?;
-    let Proposal { manifest, template, intent, repairs, locked } = match (question.file, question.template) {
-        (Some(file), _) => of_file(session, question, file, platform)?,
-        (None, Some(typed)) => {
-            let place = || Ok((machine_for(session, question, &Manifest::default(), platform)?, platform));
-            let template = gpu_fit::choose_template_for(session, typed, &Inputs::default(), place)?;
-            Proposal { template: Some(template), ..Proposal::default() }
-        }
-        (None, None) => of_project(session, question, platform)?,
-    };
+    let Proposal { manifest, template, intent, repairs, locked, variants, variant } =
+        match (question.file, question.template) {
+            (Some(file), _) => of_file(session, question, file, platform)?,
+            (None, Some(typed)) => {
+                let place = || Ok((machine_for(session, question, &Manifest::default(), platform)?, platform));
+                let template = gpu_fit::choose_template_for(session, typed, &Inputs::default(), place)?;
+                Proposal { template: Some(template), ..Proposal::default() }
+            }
+            (None, None) => of_project(session, question, platform)?,
+        };
     let machine = machine_for(session, question, &manifest, platform)?;
     let python = manifest.python_pin().or(template.as_ref().map(|template| template.python.clone()));
     let (build, judgement) = match template {
@@ -109,7 +121,7 @@ pub fn plan(session: &Session, question: &Question) -> Result<Preview> {
         None => (None, intent.as_ref().and_then(|intent| without_template(catalog, intent)).unwrap_or_default()),
     };
     let is_of_project = question.file.is_none() && question.template.is_none();
-    Ok(Preview { platform, machine, build, python, intent, repairs, judgement, is_of_project })
+    Ok(Preview { platform, machine, build, python, intent, repairs, judgement, is_of_project, variants, variant })
 }
 
 fn of_file(session: &Session, question: &Question, file: &Path, platform: Subdir) -> Result<Proposal> {
@@ -122,16 +134,62 @@ fn of_file(session: &Session, question: &Question, file: &Path, platform: Subdir
     let foreign =
         ForeignFile { source: file, directory: &context.directory, project: None, template: None, as_of: None };
     let Revived { manifest, intent, templates, repairs, .. } = foreign.read(&fit, &context.variables)?;
-    Ok(Proposal { manifest, template: templates.into_iter().next(), intent: Some(intent), repairs, locked: None })
+    Ok(Proposal {
+        manifest,
+        template: templates.into_iter().next(),
+        intent: Some(intent),
+        repairs,
+        ..Proposal::default()
+    })
 }
 
+/// Of the variant that such a machine would take; if none fits, of the first for its platform.
 fn of_project(session: &Session, question: &Question, platform: Subdir) -> Result<Proposal> {
-    let catalog = session.catalog();
     let project = session.project()?;
-    let inputs = project::read_inputs(&project, catalog)?;
-    let lock = project::read_lock(&project)?;
+    let inputs = project::read_inputs(&project, session.catalog())?;
+    let locks = project::read_lock(&project)?;
+    let builds = session.builds(&inputs, locks.as_ref())?;
+    let told = session.told_variant();
+    let build = match &told {
+        Some(name) => choice::named(&builds, name)?,
+        None if builds.len() == 1 => &builds[0],
+        None => {
+            let fit = Fit {
+                catalog: session.catalog(),
+                machine: &machine_for(session, question, &Manifest::default(), platform)?,
+                platform,
+            };
+            let first_here = builds
+                .iter()
+                .filter(|build| build.platforms.contains(&platform))
+                .min_by_key(|build| build.is_for_cpu());
+            choice::first_fitting(&fit, &builds).map(|(build, _)| build).or(first_here).unwrap_or(&builds[0])
+        }
+    };
+    let is_fresh = locks.as_ref().is_some_and(|locks| locks.requests == inputs.requests);
+    let lock = locks.and_then(|mut locks| locks.variants.shift_remove(&build.name));
+    let mut proposal = of_build(session, question, platform, build, lock, is_fresh)?;
+    let judged = proposal.template.as_ref().map(|template| template.name.clone());
+    let template_of = |other: &Build| {
+        if other.name == build.name { judged.clone() } else { Some(other.template.as_ref()?.name.clone()) }
+    };
+    proposal.variants = builds.iter().map(|other| (other.name.clone(), template_of(other))).collect();
+    proposal.variant = Some(build.name.clone());
+    Ok(proposal)
+}
+
+fn of_build(
+    session: &Session,
+    question: &Question,
+    platform: Subdir,
+    build: &Build,
+    lock: Option<Lock>,
+    is_fresh: bool,
+) -> Result<Proposal> {
+    let catalog = session.catalog();
+    let inputs = input_files::read(build.manifest.clone().with_groups(|_| true))?;
     if let Some(lock) = &lock
-        && lock.requests == inputs.requests
+        && is_fresh
         && let Some((template, recipe)) = gpu_fit::locked_build(catalog, &inputs, lock, platform)
     {
         let manifest = Manifest { route: Some(recipe.route), ..inputs.manifest };
@@ -140,7 +198,7 @@ fn of_project(session: &Session, question: &Question, platform: Subdir) -> Resul
     }
     match session.resolver()?.template_of(&inputs, lock.as_ref())? {
         Some(template) => Ok(Proposal { manifest: inputs.manifest, template: Some(template), ..Proposal::default() }),
-        None => of_file(session, question, &project.join(manifest::FILE_NAME), platform),
+        None => of_file(session, question, &inputs.base().join(manifest::FILE_NAME), platform),
     }
 }
 

@@ -1,25 +1,43 @@
 //! A project's lock: whether it is stale, and making a new one.
 
 use crate::{
+    discover::input_files,
     env::store::{environment::Environment, generation::Generation, project},
-    model::{error::Result, errors::solve::SolveError, inputs::Inputs, lock::Lock, manifest::Manifest},
-    ops::{gpu_fit, session::Session},
-    resolve::resolution::{Resolution, Update},
+    model::{
+        error::{Error, Result},
+        errors::solve::SolveError,
+        groups::Selection,
+        inputs::Inputs,
+        lock::Lock,
+        locks::Locks,
+        manifest::Manifest,
+    },
+    ops::{
+        gpu_fit, group_packages,
+        session::Session,
+        variants::{builds::Build, view::View},
+    },
+    resolve::resolution::{PassedOver, Resolution, Update},
     sources::checksum::Checksum,
     util::{paths, text},
 };
 
-/// Why `lock` does not answer `inputs` on this machine; nothing if it does.
-pub fn staleness(session: &Session, inputs: &Inputs, lock: Option<&Lock>) -> Result<Vec<String>> {
-    Ok(match lock {
-        Some(lock) => [lock.staleness(inputs, session.default_platform()?), changed_archives(inputs, lock)?].concat(),
-        None => vec!["there is no cuenv.lock".into()],
-    })
+#[derive(Clone)]
+pub struct Resolved {
+    pub locks: Locks,
+    pub passed_over: Vec<PassedOver>,
+}
+
+/// Why `locks` do not answer `inputs` on this machine; nothing if they do.
+pub fn staleness(session: &Session, inputs: &Inputs, locks: Option<&Locks>) -> Result<Vec<String>> {
+    let Some(locks) = locks else { return Ok(vec!["there is no cuenv.lock".into()]) };
+    Ok([locks.staleness(inputs, session.default_platform_for(&inputs.manifest)?), changed_archives(inputs, locks)?]
+        .concat())
 }
 
 /// The local wheels and source archives that were rebuilt under the same name. One that is gone may be in the cache.
-fn changed_archives(inputs: &Inputs, lock: &Lock) -> Result<Vec<String>> {
-    let packages = lock.platforms.values().flat_map(|locked| &locked.pypi).filter(|package| package.is_local());
+fn changed_archives(inputs: &Inputs, locks: &Locks) -> Result<Vec<String>> {
+    let packages = locks.all_locked().flat_map(|locked| &locked.pypi).filter(|package| package.is_local());
     let archives = packages.filter_map(|package| Some((package.location.as_str(), package.sha256.as_ref()?)));
     let mut changed = Vec::new();
     for (file, hash) in text::unique(archives) {
@@ -32,7 +50,7 @@ fn changed_archives(inputs: &Inputs, lock: &Lock) -> Result<Vec<String>> {
 }
 
 /// The lock, if it is not stale.
-pub fn require_fresh(session: &Session, inputs: &Inputs, lock: Option<Lock>) -> Result<Lock> {
+pub fn require_fresh(session: &Session, inputs: &Inputs, lock: Option<Locks>) -> Result<Locks> {
     let changes = staleness(session, inputs, lock.as_ref())?;
     match lock {
         Some(lock) if changes.is_empty() => Ok(lock),
@@ -40,20 +58,68 @@ pub fn require_fresh(session: &Session, inputs: &Inputs, lock: Option<Lock>) -> 
     }
 }
 
-/// Resolves, and refuses a result that does not run on the manifest's `gpus:`.
-pub fn resolve(session: &Session, inputs: &Inputs, previous: Option<&Lock>, update: &Update) -> Result<Resolution> {
-    let resolution = session.resolver()?.resolve(inputs, previous, update)?;
-    gpu_fit::require_listed_gpus(session, inputs, &resolution.lock)?;
+/// Resolves each variant, and refuses a result that does not run on its `gpus:`.
+pub fn resolve(session: &Session, inputs: &Inputs, previous: Option<&Locks>, update: &Update) -> Result<Resolved> {
+    let builds = session.builds(inputs, previous)?;
+    let mut locks =
+        Locks { requests: inputs.requests.clone(), build_inputs: inputs.build_inputs.clone(), ..Locks::default() };
+    let mut passed_over = Vec::new();
+    for build in &builds {
+        let earlier = previous.and_then(|previous| previous.variants.get(&build.name));
+        let unsolved = previous.iter().flat_map(|previous| previous.variants.values()).filter(|_| earlier.is_none());
+        let kept = |lock: &Lock| Lock {
+            platforms: lock.platforms.iter().map(|(platform, locked)| (*platform, update.kept_of(locked))).collect(),
+            ..Lock::default()
+        };
+        let siblings: Vec<_> = locks.variants.values().cloned().chain(unsolved.map(kept)).collect();
+        let resolution = match resolve_build(session, build, &siblings, earlier, update) {
+            Err(error) if builds.len() > 1 && !matches!(error, Error::Misfit(_)) => {
+                return Err(error.at(format!("the variant {}", build.name)));
+            }
+            outcome => outcome?,
+        };
+        passed_over.extend(resolution.passed_over);
+        locks.variants.insert(build.name.clone(), resolution.lock);
+    }
+    Ok(Resolved { locks, passed_over })
+}
+
+fn resolve_build(
+    session: &Session,
+    build: &Build,
+    siblings: &[Lock],
+    earlier: Option<&Lock>,
+    update: &Update,
+) -> Result<Resolution> {
+    let inputs = input_files::read(build.manifest.clone().with_groups(|_| true))?;
+    let mut resolution = session.resolver_for(&build.manifest)?.resolve_beside(siblings, &inputs, earlier, update)?;
+    gpu_fit::require_listed_gpus(session, &inputs, &resolution.lock)?;
+    if !build.manifest.groups.is_empty() {
+        group_packages::note_in(&mut resolution.lock, &build.manifest)?;
+    }
     Ok(resolution)
 }
 
-/// A project's own files, which must agree; else the current generation's.
+/// From a project's own files, which must agree; else from the current generation's.
 pub fn locked_files(session: &Session, environment: &Environment) -> Result<(Manifest, Lock)> {
+    let (manifest, locks) = manifest_and_locks(session, environment)?;
+    // A named environment's files, such as its template's, may be gone by now.
+    if let Some(lock) = locks.plain()
+        && session.groups == Selection::default()
+    {
+        return Ok((manifest, lock.clone()));
+    }
+    let view = View::of(&input_files::read(manifest)?, &locks, environment.variant_name(), &session.groups)?;
+    Ok((view.inputs.manifest, view.lock))
+}
+
+/// The same, with all variants and groups.
+pub fn manifest_and_locks(session: &Session, environment: &Environment) -> Result<(Manifest, Locks)> {
     let Some(project) = &environment.project else {
         let current = Generation::require_current(environment)?;
-        return Ok((current.manifest(session.catalog())?, current.lock()?));
+        return Ok((current.manifest(session.catalog())?, current.locks()?));
     };
     let inputs = project::read_inputs(project, session.catalog())?;
-    let lock = require_fresh(session, &inputs, project::read_lock(project)?)?;
-    Ok((inputs.manifest, lock))
+    let locks = require_fresh(session, &inputs, project::read_lock(project)?)?;
+    Ok((inputs.manifest, locks))
 }

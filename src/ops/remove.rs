@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use crate::{
     env::{
         by_hand::retention,
-        store::{environment::Environment, generation::Generation, journal, lifecycle, spare, uses},
+        install::patches,
+        store::{environment::Environment, generation::Generation, journal, lifecycle, project, registry, spare, uses},
     },
     model::{
         error::{Error, Result},
         errors::{environment::EnvironmentError, usage::UsageError},
+        package_names,
     },
     ops::{
         kernel,
@@ -48,6 +50,13 @@ pub fn find(session: &Session, name: &str) -> Result<Environment> {
     // A damaged environment must be removable too, so its files are not read.
     let environment = match Environment::named(folders, name) {
         Ok(named) if exists(&named)? => named,
+        _ if is_package_here(session, name) => {
+            return Err(UsageError::UnknownEnvironment {
+                name: name.into(),
+                hint: format!("`remove` deletes an environment; to take the package out, run `cuenv drop {name}`"),
+            }
+            .into());
+        }
         _ => session.environment(Some(name))?,
     };
     if !exists(&environment)? {
@@ -57,6 +66,19 @@ pub fn find(session: &Session, name: &str) -> Result<Environment> {
         return Err(error);
     }
     Ok(environment)
+}
+
+/// Whether this names no environment, but a package of the one that is implied.
+fn is_package_here(session: &Session, name: &str) -> bool {
+    let is_in_lock = || -> Result<bool> {
+        let environment = session.any_environment(None)?;
+        let locks = match &environment.project {
+            Some(project) => project::read_lock(project)?.unwrap_or_default(),
+            None => Generation::require_current(&environment)?.locks()?,
+        };
+        Ok(locks.all_locked().any(|locked| patches::is_locked(locked, &package_names::normalize(name))))
+    };
+    session.any_environment(Some(name)).is_err() && is_in_lock().unwrap_or(false)
 }
 
 /// `confirm` is asked about one that is in use, and `may_drop` about what of the user's would go.
@@ -82,6 +104,15 @@ pub fn remove(session: &Session, environment: Environment, confirm: Confirm, may
     }
     if let Err(error) = kernel::remove(session, &environment) {
         session.reporter().warn(&format!("its Jupyter kernel, if it has one, is left: {error}"));
+    }
+    if let Some(project) = &environment.project {
+        let others = registry::of_project(session.folders(), project)?
+            .into_iter()
+            .filter(|other| other.folder != environment.folder);
+        let others = text::join(others.map(|other| other.label()), ", ");
+        if !others.is_empty() {
+            session.reporter().inform(&format!("These stay: {others}. `cuenv remove . --variant V` deletes one."));
+        }
     }
     Ok(Removed { kept: lifecycle::remove(&environment, session.folders())?, dropped, name: environment.name })
 }

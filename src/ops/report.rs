@@ -21,6 +21,7 @@ use crate::{
         framework::Framework,
         gpu::Arch,
         gpu_code::GpuCode,
+        variant,
         version::Version,
     },
     prefix::compilers::nvcc::Toolkit,
@@ -106,6 +107,11 @@ impl Report {
 
     pub fn managed(&self) -> Option<&Managed> {
         self.facts.subject.managed.as_ref()
+    }
+
+    /// Only a project has one.
+    pub fn variant(&self) -> Option<&str> {
+        self.managed().filter(|managed| managed.is_project).map(|managed| variant::shown(managed.variant.as_deref()))
     }
 
     /// The one to give to editors.

@@ -1,6 +1,7 @@
 //! `run`, and the launcher that editors and kernels use.
 
 use std::{
+    convert::Infallible,
     ffi::{OsStr, OsString},
     io::{self, ErrorKind},
     path::{Path, PathBuf},
@@ -17,12 +18,16 @@ use crate::{
         },
         store::{environment::Environment, generation::Generation, uses},
     },
-    model::error::{Error, Result},
+    model::{
+        error::{Error, Result},
+        tasks::{Tasks, suggestion},
+    },
     ops::{
         session::Session,
         sync::{self, IfStale},
+        tasks,
     },
-    prefix::layout,
+    prefix::{guards, layout},
     util::{interrupt, os, paths, variables::Variables},
 };
 
@@ -34,6 +39,8 @@ pub struct Runnable {
     pub variables: Variables,
     prefix: PathBuf,
     has_python: bool,
+    /// The project's folder, and its tasks.
+    tasks: Option<(PathBuf, Tasks)>,
 }
 
 /// How to run a command that cuenv waits for.
@@ -65,15 +72,51 @@ impl Runnable {
             variables,
             prefix: generation.prefix(),
             has_python: generation.python().is_some(),
+            tasks: None,
         })
     }
 
     /// After any sync that is due.
     pub fn named(session: &Session, name: Option<&str>, if_stale: IfStale) -> Result<Self> {
-        let generation = sync::ready(session, session.environment(name)?, if_stale)?;
+        let environment = session.environment(name)?;
+        let project = environment.project.clone();
+        let tasks =
+            project.map(|project| tasks::of_project(session, &project).map(|all| (project, all))).transpose()?;
+        let generation = sync::ready(session, environment, if_stale)?;
         let chosen =
             if name.is_none() && generation.environment.project.is_some() { Chosen::ByFolder } else { Chosen::ByName };
-        Self::of(session, &generation, chosen)
+        Ok(Self { tasks, ..Self::of(session, &generation, chosen)? })
+    }
+
+    /// The program and the arguments that these words mean. A task is run by a cuenv of its own, in the environment.
+    ///
+    /// After `--` a program outranks a task of its name; otherwise the task does.
+    pub fn meaning_of(
+        &self,
+        word: &OsStr,
+        arguments: &[OsString],
+        follows_dashes: bool,
+    ) -> Result<(OsString, Vec<OsString>)> {
+        if let Some((project, all)) = &self.tasks
+            && let Some(name) = word.to_str().filter(|name| all.contains_key(*name))
+            && !(follows_dashes && self.variables.which(name).is_some())
+        {
+            let arguments = arguments.strip_prefix(&["--".into()]).unwrap_or(arguments);
+            tasks::steps(all, name, arguments.len())?;
+            let words = ["__task".into(), project.into(), name.into()].into_iter().chain(arguments.iter().cloned());
+            return Ok((os::own_program()?.into(), words.collect()));
+        }
+        Ok((word.into(), arguments.into()))
+    }
+
+    /// Becomes the environment's Python, as its launcher.
+    pub fn launch(session: &Session, folder: &Path, program: &OsStr, arguments: &[OsString]) -> Result<Infallible> {
+        let mut runnable = Self::in_folder(session, folder)?;
+        // This is how an editor asks for the path to keep. A script gets the real one, so that its workers stay in its generation.
+        if arguments.iter().take_while(|word| word.as_encoded_bytes().starts_with(b"-")).any(|word| word == "-c") {
+            runnable.variables.set(guards::LAUNCHER_VARIABLE, Environment::open(folder)?.launcher());
+        }
+        Err(runnable.exec(program, arguments))
     }
 
     /// The current generation of the environment in this folder, as it is.
@@ -121,7 +164,13 @@ impl Runnable {
         let program = program.display().to_string();
         let hint = match reason.kind() {
             ErrorKind::NotFound if !is_own => {
-                return Error::CommandNotFound { program, hint: "install it with `cuenv add`" };
+                let hint = match &self.tasks {
+                    Some((_, all)) if !all.is_empty() => {
+                        format!("{}. `cuenv add` installs a program", suggestion(all, &program))
+                    }
+                    _ => "install it with `cuenv add`".into(),
+                };
+                return Error::CommandNotFound { program, hint };
             }
             ErrorKind::NotFound => "the environment has it, but not the interpreter that it names; run `cuenv repair`",
             _ => "check that it is executable; run a script as `python FILE`",

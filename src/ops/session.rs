@@ -1,8 +1,8 @@
 //! One command's view of this process and this machine. Lower layers are told what they need to know of either.
 
 use std::{
-    path::PathBuf,
-    sync::{Arc, OnceLock},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
 use rattler_conda_types::Subdir;
@@ -19,11 +19,20 @@ use crate::{
         error::Result,
         errors::{environment::EnvironmentError, usage::UsageError},
         gpu::{ClosedSources, Machine},
+        groups::Selection,
         inputs::Inputs,
         lock::Lock,
+        locks::Locks,
+        manifest::{self, Manifest},
         progress::Reporter,
         target::Target,
+        template::Template,
+        variant,
         version::Version,
+    },
+    ops::variants::{
+        builds::{self, Build},
+        choice,
     },
     resolve::{resolver::Resolver, toolbox::Toolbox},
     sources::{context::Context, settings::folders::Folders, tasks},
@@ -34,6 +43,9 @@ pub struct Session {
     pub context: Context,
     /// What was typed after `cuenv`, for an environment's history.
     pub command_line: String,
+    pub groups: Selection,
+    /// Why this machine takes the variant that it does, until that has been said.
+    variant_reason: Mutex<Option<String>>,
     host: OnceLock<Target>,
 }
 
@@ -47,7 +59,13 @@ impl Session {
         let mut context = Context::new(Variables::of_this_process(), directory, reporter)?;
         context.is_offline = is_offline;
         let command_line = text::join(std::env::args_os().skip(1).map(text::shell_word), " ");
-        Ok(Self { context, command_line, host: OnceLock::new() })
+        Ok(Self {
+            context,
+            command_line,
+            groups: Selection::default(),
+            variant_reason: Mutex::default(),
+            host: OnceLock::new(),
+        })
     }
 
     pub fn folders(&self) -> &Folders {
@@ -81,6 +99,17 @@ impl Session {
         Ok(if host.is_osx() { Subdir::Linux64 } else { host })
     }
 
+    /// The same for a manifest, which with a CPU template can run on a Mac too.
+    pub fn default_platform_for(&self, manifest: &Manifest) -> Result<Subdir> {
+        let is_for_cpu = || {
+            manifest
+                .template
+                .as_ref()
+                .is_some_and(|wanted| self.catalog().find(wanted, &manifest.base).is_ok_and(|found| found.is_for_cpu()))
+        };
+        if self.platform()?.is_osx() && is_for_cpu() { self.platform() } else { self.default_platform() }
+    }
+
     pub fn glibc(&self) -> Option<Version> {
         os::glibc_version().map(Version::from)
     }
@@ -96,6 +125,10 @@ impl Session {
             host: self.toolbox()?.host.clone(),
             default_platform: self.default_platform()?,
         })
+    }
+
+    pub fn resolver_for(&self, manifest: &Manifest) -> Result<Resolver<'_>> {
+        Ok(Resolver { default_platform: self.default_platform_for(manifest)?, ..self.resolver()? })
     }
 
     pub fn installation<'a>(&'a self, inputs: &'a Inputs, lock: &'a Lock) -> Result<Installation<'a>> {
@@ -121,8 +154,12 @@ impl Session {
         Ok(Fit { catalog: self.catalog(), machine, platform: self.default_platform()? })
     }
 
-    pub fn require_cuda_platform(&self) -> Result<()> {
-        if system_root::is_macos(&self.context.variables) {
+    pub fn is_macos(&self) -> bool {
+        system_root::is_macos(&self.context.variables)
+    }
+
+    pub fn require_platform_for(&self, template: Option<&Template>) -> Result<()> {
+        if template.is_some_and(|template| !template.is_for_cpu()) && self.is_macos() {
             return Err(EnvironmentError::NoCudaOnMacos.into());
         }
         Ok(())
@@ -133,22 +170,101 @@ impl Session {
         Ok(project::find(&self.context.directory).ok_or(UsageError::NoProject)?)
     }
 
+    /// The one that `--variant` or its variable names.
+    pub fn told_variant(&self) -> Option<String> {
+        self.context.variables.text(variant::VARIABLE).map(str::to_lowercase)
+    }
+
+    /// The environment of the variant that a machine like this one takes, on that platform.
+    pub fn project_environment_on(&self, project: &Path, platform: Subdir) -> Result<Environment> {
+        let told = self.told_variant();
+        if let Some(known) = choice::without_reading(self.folders(), project, told.as_deref())? {
+            return Ok(known);
+        }
+        let inputs = project::read_inputs(project, self.catalog())?;
+        self.environment_for(&inputs, platform)
+    }
+
+    pub fn project_environment(&self, project: &Path) -> Result<Environment> {
+        self.project_environment_on(project, self.platform()?)
+    }
+
+    /// The same for a project's manifest as it is to be.
+    pub fn environment_for(&self, inputs: &Inputs, platform: Subdir) -> Result<Environment> {
+        let builds = self.builds(inputs, project::read_lock(inputs.base())?.as_ref())?;
+        let taken =
+            choice::choose(self.catalog(), &builds, platform, self.told_variant().as_deref(), || self.machine())?;
+        *self.variant_reason.lock().unwrap_or_else(PoisonError::into_inner) = taken.reason;
+        Ok(Environment::of_variant(self.folders(), inputs.base(), &taken.name))
+    }
+
+    /// The variants to lock.
+    pub fn builds(&self, inputs: &Inputs, previous: Option<&Locks>) -> Result<Vec<Build>> {
+        builds::of(&self.resolver_for(&inputs.manifest)?, inputs, previous)
+    }
+
+    /// Says, once, which variant was chosen and why.
+    pub fn explain_variant(&self) {
+        if let Some(reason) = self.variant_reason.lock().unwrap_or_else(PoisonError::into_inner).take() {
+            self.reporter().inform(&reason);
+        }
+    }
+
     /// The environment that was activated by name, else the project's.
     pub fn implied_environment(&self) -> Result<Option<Environment>> {
+        self.implied_environment_on(self.platform()?)
+    }
+
+    fn implied_environment_on(&self, platform: Subdir) -> Result<Option<Environment>> {
         if let Some(state) = State::of_named(&self.context.variables)
             && let Some(folder) = state.prefix.parent()
             && folder.join("current").exists()
         {
             return Environment::open(folder).map(Some);
         }
-        Ok(project::find(&self.context.directory).map(|project| Environment::of_project(self.folders(), &project)))
+        project::find(&self.context.directory)
+            .map(|project| self.project_environment_on(&project, platform))
+            .transpose()
     }
 
     /// By name, else the implied one.
     pub fn environment(&self, name: Option<&str>) -> Result<Environment> {
+        self.environment_on(name, self.platform()?)
+    }
+
+    pub fn environment_on(&self, name: Option<&str>, platform: Subdir) -> Result<Environment> {
+        let Some(name) = name else {
+            return Ok(self.implied_environment_on(platform)?.ok_or(UsageError::NoEnvironment)?);
+        };
+        let found = registry::find(self.folders(), &self.context.directory, name)?;
+        match &found.project {
+            Some(project) if project.join(manifest::FILE_NAME).is_file() => {
+                self.project_environment_on(project, platform)
+            }
+            _ => Ok(found),
+        }
+    }
+
+    /// For `pack` and `export`, which may be for another platform.
+    pub fn environment_to_carry(&self, name: Option<&str>, platform: Option<Subdir>) -> Result<Environment> {
+        let environment = self.environment_on(name, platform.map_or_else(|| self.platform(), Ok)?)?;
+        self.explain_variant();
+        Ok(environment)
+    }
+
+    /// This machine's if the lock has it, else the default.
+    pub fn platform_in(&self, lock: &Lock) -> Result<Subdir> {
+        if lock.platforms.contains_key(&self.platform()?) { self.platform() } else { self.default_platform() }
+    }
+
+    /// As `environment`, but of a project any variant will do.
+    pub fn any_environment(&self, name: Option<&str>) -> Result<Environment> {
         match name {
             Some(name) => registry::find(self.folders(), &self.context.directory, name),
-            None => Ok(self.implied_environment()?.ok_or(UsageError::NoEnvironment)?),
+            None if State::of_named(&self.context.variables).is_some() => self.environment(None),
+            None => {
+                Ok(Environment::of_project(self.folders(), &self.project().map_err(|_| UsageError::NoEnvironment)?))
+            }
         }
     }
 

@@ -50,7 +50,7 @@ pub fn shell(session: &Session, name: Option<&str>, if_stale: IfStale) -> Result
     let program = program.display().to_string();
     let hint = "set SHELL to your shell's path";
     Err(if reason.kind() == ErrorKind::NotFound {
-        Error::CommandNotFound { program, hint }
+        Error::CommandNotFound { program, hint: hint.into() }
     } else {
         Error::CommandNotRunnable { program, reason, hint }
     })

@@ -23,7 +23,7 @@ use crate::{
 pub fn sync(session: &Session, name: Option<&str>, is_frozen: bool, options: ChangeOptions) -> Result<Outcome> {
     // The project around the shell outranks an environment that was activated by name.
     let environment = match (name, session.project()) {
-        (None, Ok(project)) => Environment::of_project(session.folders(), &project),
+        (None, Ok(project)) => session.project_environment(&project)?,
         (None, Err(no_project)) => session.implied_environment()?.ok_or(no_project)?,
         (Some(_), _) => session.environment(name)?,
     };
@@ -36,6 +36,7 @@ pub fn sync_environment(
     is_frozen: bool,
     options: ChangeOptions,
 ) -> Result<Outcome> {
+    session.explain_variant();
     let has_lost_files = match Generation::current(&environment)? {
         Some(current) => look_for_drift(session, &current, options.by_hand)?,
         None => false,
@@ -92,6 +93,7 @@ fn known_up_to_date(session: &Session, environment: &Environment) -> Result<Opti
     let Some(current) = Generation::current(environment)? else { return Ok(None) };
     let is_up_to_date = current.is_complete()
         && !journal::is_pending(environment)
+        && session.groups.among(current.record.groups.keys()).is_ok_and(|wanted| wanted == current.record.groups)
         && current.record.stamp.holds()
         && editables::stale(session.folders(), &current.record)?.is_empty();
     Ok(is_up_to_date.then_some(current))

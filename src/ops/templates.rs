@@ -36,12 +36,13 @@ pub fn list(session: &Session, filter: &Filter) -> Result<Vec<Template>> {
         catalog
             .official()
             .iter()
+            .chain(catalog.for_cpu())
             .filter(|template| filter.with_patch_releases || !template.name.names_a_patch_release())
             .cloned(),
     );
     templates.retain(|template| {
         framework.is_none_or(|name| name == template.framework.as_ref().map_or(BARE, |framework| &framework.name))
-            && cuda.is_none_or(|cuda| cuda.includes(template.cuda))
+            && cuda.is_none_or(|cuda| template.cuda.is_some_and(|own| cuda.includes(own)))
             && (machine.is_unknown() || fit.accepts(template))
     });
     Ok(templates)

@@ -11,6 +11,7 @@ use crate::{
         inputs::Inputs,
         lock::{self, Lock},
         lock_format,
+        locks::Locks,
         manifest::Manifest,
         pip_line::PipLine,
         pip_requirement::PipRequirement,
@@ -44,6 +45,7 @@ pub fn unpack(session: &Session, file: &Path, name: Option<&str>, options: Chang
 
     let held = Held::open(&session, Environment::named(session.folders(), name.unwrap_or(&pack.contents.name))?)?;
     let (manifest, lock) = for_this_machine(&session, &pack)?;
+    let lock = Locks::from(lock);
     // A job script runs again on the same node, so the same pack over its own environment is no clash.
     if held.lockfile()?.is_some_and(|there| there != lock) {
         return Err(UsageError::NameTaken { name: held.environment.name.clone() }.into());
@@ -62,7 +64,7 @@ pub fn unpack(session: &Session, file: &Path, name: Option<&str>, options: Chang
 fn for_this_machine(session: &Session, pack: &PackFile) -> Result<(Manifest, Lock)> {
     let home = &session.folders().home;
     let mut manifest = manifest_file::parse_generated(&pack.contents.manifest, "/".as_ref(), session.catalog())?;
-    let mut lock = lock_format::parse(lock::FILE_NAME, &pack.contents.lock)?;
+    let mut lock = lock_format::parse_single(lock::FILE_NAME, &pack.contents.lock)?;
     for package in lock.platforms.values_mut().flat_map(|locked| &mut locked.pypi) {
         let Some(artifact) = Artifact::pypi(package, home)?.filter(|_| package.is_wheel()) else {
             return Err(UsageError::InvalidPack {

@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use crate::{
     diagnose::probes::gather::Scope,
     discover::{repairs::Repairs, repository::obstacles::Obstacle},
-    env::store::{environment::Environment, project, trust},
+    env::store::{project, trust},
     model::{
         error::{Error, Result},
         errors::usage::UsageError,
@@ -58,15 +58,17 @@ pub struct Plan {
 
 pub fn up(session: &Session, request: &UpRequest) -> Result<Mended> {
     let root = root_of(session, request)?;
-    let environment = Environment::of_project(session.folders(), &root);
     let options = ChangeOptions { always_check: !request.options.skip_checks, ..request.options };
     let asks_for_more =
         !request.gpus.is_empty() || !request.entries.is_empty() || request.command.is_some() || request.as_of.is_some();
     if is_project(&root)? && files::exists(&root.join(lock::FILE_NAME))? && !asks_for_more {
-        return sync::sync_environment(session, environment, false, options).map(Mended::without_mending);
+        return sync::sync_environment(session, session.project_environment(&root)?, false, options)
+            .map(Mended::without_mending);
     }
-    let held = Held::open(session, environment)?;
+    let before = project::digests(&root)?;
     let mut draft = read(session, &root, request)?.draft;
+    let held = Held::open(session, update::environment_of(session, &draft)?)?;
+    held.require_digests(before)?;
     let mending = Mending {
         held: &held,
         solver: Solver {
@@ -97,8 +99,7 @@ pub fn dry_run(session: &Session, request: &UpRequest) -> Result<Plan> {
     let solver = Solver { previous: project::read_lock(&root)?, ..Solver::new(session, LocalCode::NeverRuns) };
     let solution = match solver.solve(&mut draft) {
         Ok(resolution) => {
-            let estimate = solver.estimate(&draft, &resolution.lock)?;
-            Ok((resolution.lock.platform(session.platform()?)?.clone(), estimate))
+            Ok(solver.preview(&draft, &resolution.locks, update::environment_of(session, &draft)?.variant_name())?)
         }
         Err(Error::Interrupted) => return Err(Error::Interrupted),
         Err(error) => Err(error),

@@ -3,12 +3,14 @@
 use crate::{
     diagnose::probes::gather::Scope,
     discover::{input_files, repository::builds},
+    env::store::environment::Environment,
     model::{
         error::Result,
         errors::usage::UsageError,
+        gpu::ListedGpu,
         lock::{Lock, Locked},
-        manifest::ListedGpu,
-        package_names,
+        locks::Locks,
+        manifest, package_names,
         route::Route,
         template::Template,
         template_name::TemplateRef,
@@ -19,6 +21,7 @@ use crate::{
             held::Held,
             request::{ChangeOptions, LockSource, Request},
             steps,
+            steps::Preview,
         },
         gpu_fit,
         mend::{
@@ -44,31 +47,75 @@ pub struct Move<'a> {
 }
 
 pub fn update(session: &Session, name: Option<&str>, wanted: Move, options: ChangeOptions) -> Result<Mended> {
-    let Move { packages, template, gpus, route } = wanted;
-    let gpus = gpu_fit::listed(session, gpus)?;
-    let held = Held::open(session, session.environment(name)?)?;
-    let manifest = held.manifest_text()?;
-    let previous = held.lockfile()?;
-    if let Some(lock) = &previous
-        && let Some(locked) = lock.platforms.get(&session.platform()?)
-    {
-        require_locked(&packages, locked)?;
-    }
-    let update = if packages.is_empty() && gpus.is_empty() { Update::Everything } else { Update::Packages(packages) };
-    if template.is_none() && gpus.is_empty() {
-        let mut request = Request::new(&manifest, LockSource::Resolve { previous, update }, options);
-        if let Some(route) = route {
-            request.manifest.set("route", route.name())?;
-        }
+    if !wanted.changes_build() {
+        let (held, request) = of_packages(session, name, wanted, options)?;
         return steps::apply(&held, request).map(Mended::without_mending);
     }
+    let may_move = wanted.template.is_none();
+    let (held, mut draft, solver) = to_other_build(session, name, wanted)?;
+    let mending = Mending { held: &held, solver, options, scope: Scope::default(), may_move };
+    mending.run(&mut draft).map_err(|error| error.in_project(held.environment.project.is_some()))
+}
 
-    let mut draft = Draft::of_text(session, manifest, held.environment.base())?;
-    let old_python = locked_python(session, previous.as_ref())?;
-    match template {
+/// Of a move to another build, this shows the first round: what would need mending shows only once it is installed.
+pub fn dry_run(session: &Session, name: Option<&str>, wanted: Move) -> Result<Preview> {
+    let options = ChangeOptions::default();
+    if !wanted.changes_build() {
+        let (held, request) = of_packages(session, name, wanted, options)?;
+        return steps::preview(&held, request);
+    }
+    let (held, mut draft, solver) = to_other_build(session, name, wanted)?;
+    let resolved = solver.solve(&mut draft)?;
+    steps::preview(&held, Request::new(&draft.text()?, LockSource::Resolved(resolved), options))
+}
+
+impl Move<'_> {
+    fn changes_build(&self) -> bool {
+        self.template.is_some() || !self.gpus.is_empty()
+    }
+
+    fn update(&self, previous: Option<&Locks>) -> Result<Update, UsageError> {
+        if let Some(locks) = previous {
+            require_locked(&self.packages, locks)?;
+        }
+        Ok(if self.packages.is_empty() && self.gpus.is_empty() {
+            Update::Everything
+        } else {
+            Update::Packages(self.packages.clone())
+        })
+    }
+}
+
+fn of_packages<'a>(
+    session: &'a Session,
+    name: Option<&str>,
+    wanted: Move,
+    options: ChangeOptions,
+) -> Result<(Held<'a>, Request)> {
+    let held = Held::open(session, session.environment(name)?)?;
+    let previous = held.lockfile()?;
+    let update = wanted.update(previous.as_ref())?;
+    let mut request = Request::new(&held.manifest_text()?, LockSource::Resolve { previous, update }, options);
+    if let Some(route) = wanted.route {
+        request.manifest.set("route", route.name())?;
+    }
+    Ok((held, request))
+}
+
+fn to_other_build<'a>(session: &'a Session, name: Option<&str>, wanted: Move) -> Result<(Held<'a>, Draft, Solver<'a>)> {
+    let gpus = gpu_fit::listed(session, wanted.gpus)?;
+    // No variant may fit this machine yet, and which one does is known only after the move.
+    let mut held = Held::open(session, session.any_environment(name)?)?;
+    let previous = held.lockfile()?;
+    let update = wanted.update(previous.as_ref())?;
+    let first = previous.as_ref().and_then(|locks| locks.variants.values().next());
+    let old_python = locked_python(session, first)?;
+    let mut draft = Draft::of_text(session, held.manifest_text()?, held.environment.base())?;
+    match wanted.template {
         Some(typed) => {
+            refuse_named_variants(&draft)?;
             let template = gpu_fit::find_template(session, typed)?;
-            warn_of_move(session, current_template(session, &draft, previous.as_ref())?.as_ref(), &template);
+            warn_of_move(session, current_template(session, &draft, first)?.as_ref(), &template);
             moving::take(session, &mut draft, &template, old_python.clone(), None)?;
             draft.manifest.template = Some(TemplateRef::from(typed).into());
             if !gpus.is_empty() {
@@ -77,26 +124,47 @@ pub fn update(session: &Session, name: Option<&str>, wanted: Move, options: Chan
         }
         None => move_to_gpus(session, &mut draft, gpus, previous.as_ref())?,
     }
-    draft.manifest.route = route.or(draft.manifest.route);
+    draft.manifest.route = wanted.route.or(draft.manifest.route);
+    if held.environment.project.is_some() {
+        held = held.with_variant(environment_of(session, &draft)?)?;
+    }
     // What was locked for another Python would mostly have to be built from source.
     let python = old_python.zip(draft.manifest.python_pin());
     let update =
         if python.is_some_and(|(old, new)| old.series() != new.series()) { Update::Everything } else { update };
-    let solver = Solver { previous, update, ..Solver::new(session, LocalCode::MayRun) };
-    let mending = Mending { held: &held, solver, options, scope: Scope::default(), may_move: template.is_none() };
-    mending.run(&mut draft).map_err(|error| error.in_project(held.environment.project.is_some()))
+    Ok((held, draft, Solver { previous, update, ..Solver::new(session, LocalCode::MayRun) }))
+}
+
+/// The one that this machine takes, if a project's manifest becomes this draft.
+pub fn environment_of(session: &Session, draft: &Draft) -> Result<Environment> {
+    session.environment_for(&input_files::read(draft.manifest.clone())?, session.platform()?)
+}
+
+fn refuse_named_variants(draft: &Draft) -> Result<(), UsageError> {
+    if draft.manifest.variants.is_empty() {
+        return Ok(());
+    }
+    let hint = "edit or add one under `variants:` in cuenv.yaml, then run `cuenv sync`";
+    Err(UsageError::invalid_argument("this project names its variants, so it has no one build to move", hint))
 }
 
 /// Lists these GPUs, and takes the nearest build that runs on them.
-pub fn move_to_gpus(session: &Session, draft: &mut Draft, gpus: Vec<ListedGpu>, lock: Option<&Lock>) -> Result<()> {
+pub fn move_to_gpus(session: &Session, draft: &mut Draft, gpus: Vec<ListedGpu>, locks: Option<&Locks>) -> Result<()> {
+    refuse_named_variants(draft)?;
     draft.manifest.gpus = gpus;
+    // Where the manifest names just a release, builds of that may serve them all between them.
+    let is_project = draft.manifest.base.join(manifest::FILE_NAME).is_file();
+    if is_project && session.builds(&input_files::read(draft.manifest.clone())?, locks)?.len() > 1 {
+        return Ok(());
+    }
+    let lock = locks.and_then(|locks| locks.variants.values().next());
     let Some(current) = current_template(session, draft, lock)? else { return Ok(()) };
     let machine = gpu_fit::machine_for(session, &draft.manifest)?;
     let fit = session.fit(&machine)?;
     let mut templates = match &current.framework {
         _ if fit.accepts(&current) => return Ok(()),
         Some(release) => builds::fitting(&fit, release, current.cuda),
-        None => fit.alternatives(None, current.cuda).into_iter().cloned().collect(),
+        None => current.cuda.into_iter().flat_map(|cuda| fit.alternatives(None, cuda)).cloned().collect(),
     };
     // If none is left, locking reports the misfit.
     templates.retain(|template| fit.accepts(template));
@@ -131,8 +199,9 @@ fn warn_of_move(session: &Session, from: Option<&Template>, to: &Template) {
     }
 }
 
-fn require_locked(packages: &[String], locked: &Locked) -> Result<(), UsageError> {
-    let known: Vec<_> = locked.packages().iter().map(|package| package_names::normalize(&package.name)).collect();
+fn require_locked(packages: &[String], locks: &Locks) -> Result<(), UsageError> {
+    let known: Vec<_> =
+        locks.all_locked().flat_map(Locked::packages).map(|package| package_names::normalize(&package.name)).collect();
     let Some(unknown) = packages.iter().find(|name| !known.contains(&package_names::normalize(name))) else {
         return Ok(());
     };

@@ -18,7 +18,10 @@ if os.environ.get("CUENV_ISOLATE") != "0" and site.USER_SITE in sys.path and own
         del sys.path[sys.path.index(site.USER_SITE):sys.path.index(own)]
 if os.environ.get("CUENV_ISOLATE") != "0":
     site.ENABLE_USER_SITE = False
+sys.executable = os.environ.pop("CUENV_LAUNCHER", sys.executable)
 "#;
+/// What the module above makes `sys.executable` say, in that one process.
+pub const LAUNCHER_VARIABLE: &str = "CUENV_LAUNCHER";
 
 const MODULE: &str = "_cuenv_no_user_site.py";
 /// `.pth` files run in alphabetical order, and this one must come first.

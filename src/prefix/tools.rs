@@ -26,6 +26,8 @@ use crate::{
 };
 
 pub const UV_VERSION: &str = "0.12.21";
+/// The oldest that may take its place, where a mirror lacks that one for the platform.
+const OLDEST_UV: &str = "0.11.7";
 /// Written last, so that a tool's folder without it is an unfinished one. It lists a sample of the files.
 const READY: &str = ".cuenv-ready";
 
@@ -46,11 +48,14 @@ impl Tool {
     }
 
     pub fn requirement(&self) -> CondaRequirement {
+        if self.program == "uv" {
+            return CondaRequirement::built_in(format!("uv >={OLDEST_UV},<={UV_VERSION}"));
+        }
         CondaRequirement::built_in(format!("{} {}.*", self.program, self.version))
     }
 
     pub fn folder(&self, folders: &Folders) -> PathBuf {
-        folders.in_cache(CachePart::Tools).join(format!("{}-{}", self.program, self.version))
+        folders.in_cache(CachePart::Tools).join(format!("{}-{}{}", self.program, self.version, os::processor_suffix()))
     }
 
     /// Its program: `None` until it is installed, and again if a purge has deleted it.

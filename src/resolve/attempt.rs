@@ -32,6 +32,8 @@ pub struct Attempt<'a> {
     pub platform: Subdir,
     /// The packages to keep where nothing forces a change.
     pub previous: &'a Locked,
+    /// Another variant's solution, whose versions are taken for the rest wherever they can be.
+    pub sibling: &'a Locked,
 }
 
 impl<'a> Attempt<'a> {
@@ -48,11 +50,17 @@ impl<'a> Attempt<'a> {
     }
 
     pub fn cuda(&self) -> Option<CudaVersion> {
-        self.template.map(|template| template.cuda).or_else(|| self.asked().required_cuda())
+        self.template.map_or_else(|| self.asked().required_cuda(), |template| template.cuda)
+    }
+
+    /// Whether no CUDA is wanted at all: the template is a CPU build, or the platform has none.
+    pub fn is_without_cuda(&self) -> bool {
+        self.template.is_some_and(Template::is_for_cpu) || self.platform.is_osx()
     }
 
     pub fn target(&self) -> Target {
         let accelerator = match self.cuda() {
+            _ if self.is_without_cuda() => Accelerator::NoCuda,
             cuda if self.manifest().asks_for_cpu() => Accelerator::Cpu { beside_cuda: cuda },
             Some(cuda) => Accelerator::Cuda(cuda),
             None => Accelerator::AnyCuda,

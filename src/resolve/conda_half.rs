@@ -20,7 +20,7 @@ use crate::{
     resolve::{
         attempt::Attempt,
         conda_solve::{CondaProblem, FromPip},
-        conda_variants, toolchain_packages,
+        conda_variants, sibling, toolchain_packages,
     },
     util::{error::InputError, text},
 };
@@ -46,6 +46,7 @@ pub fn problem(attempt: &Attempt, pip: &PipInput, notes: &mut Vec<Note>) -> Resu
         as_of: manifest.cutoff(),
         ..CondaProblem::new(attempt.target(), channels(attempt, &requirements, notes)?, requirements)
     };
+    problem.shared = sibling::versions_for_conda(attempt.sibling);
     // Other packages with CUDA code get the environment's: its major version always, its minor where they can.
     if let Some(cuda) = attempt.cuda() {
         for name in framework::CUDA_SELECTORS.into_iter().filter(|name| !manifest.lists_conda(name)) {

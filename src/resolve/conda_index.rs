@@ -36,10 +36,7 @@ impl CondaIndex<'_> {
     /// Under their canonical URLs, in the order of the channels.
     pub fn records(&self, names: &[&str], reach: Reach) -> Result<Vec<RepoDataRecord>> {
         let network = self.context.network()?;
-        let without_credentials = |channel: &Url| {
-            Ok(network.channel_logins.hide(&self.sources.effective_conda_url(channel)?, &self.sources.credentials))
-        };
-        let effective = self.channels.iter().map(without_credentials).collect::<Result<Vec<_>>>()?;
+        let effective = self.effective_channels()?;
         let names: Vec<_> = names.iter().filter_map(|name| PackageName::from_str(name).ok()).collect();
         let query = || {
             let gateway = network.gateway()?;
@@ -52,6 +49,26 @@ impl CondaIndex<'_> {
             found = query()?;
         }
         found.map_err(|failure| failure.into_error(self.context.is_offline))
+    }
+
+    /// Of all their packages.
+    pub fn names(&self) -> Result<Vec<String>> {
+        let gateway = self.context.network()?.gateway()?;
+        let query = gateway
+            .names(self.effective_channels()?.into_iter().map(Channel::from_url), [self.platform, Subdir::NoArch]);
+        let found = self.context.block_on(async {
+            query.execute().await.map_err(|error| http_error::classify("a conda channel", &error))
+        })?;
+        Ok(found.names.iter().map(|name| name.as_normalized().into()).collect())
+    }
+
+    /// At their mirrors, and without credentials.
+    fn effective_channels(&self) -> Result<Vec<Url>> {
+        let logins = &self.context.network()?.channel_logins;
+        self.channels
+            .iter()
+            .map(|channel| Ok(logins.hide(&self.sources.effective_conda_url(channel)?, &self.sources.credentials)))
+            .collect()
     }
 
     async fn query(

@@ -53,6 +53,8 @@ pub struct CondaProblem {
     pub constraints: Vec<CondaRequirement>,
     /// Kept where nothing forces a change.
     pub preferred: Vec<RepoDataRecord>,
+    /// Another variant's versions, taken where that is possible.
+    pub shared: HashMap<String, Version>,
     /// What pip will install, so conda must not.
     pub from_pip: Vec<FromPip>,
     /// Met where that is possible.
@@ -76,6 +78,7 @@ impl CondaProblem {
             requirements,
             constraints: Vec::new(),
             preferred: Vec::new(),
+            shared: HashMap::new(),
             from_pip: Vec::new(),
             favored: Vec::new(),
             as_of: None,
@@ -163,6 +166,8 @@ impl CondaProblem {
         for record in available {
             if variants.is_barred(record) {
                 excluded.insert(record.url.clone(), "it is a build without CUDA".into());
+            } else if variants.is_unwanted_cuda(record) {
+                excluded.insert(record.url.clone(), "it is CUDA, and this environment is for the CPU".into());
             } else if is_torch_a_wheel && name_of(record) == "libtorch" {
                 excluded.insert(record.url.clone(), "torch comes from a wheel here".into());
             }
@@ -218,7 +223,12 @@ impl CondaProblem {
     }
 
     fn is_disfavored(&self, record: &RepoDataRecord) -> bool {
-        self.favored.iter().any(|favored| favored.name() == name_of(record) && !favored.matches(&record.package_record))
+        let is_other = |shared: &Version| *shared != Version::of(&record.package_record.version);
+        self.shared.get(name_of(record)).is_some_and(is_other)
+            || self
+                .favored
+                .iter()
+                .any(|favored| favored.name() == name_of(record) && !favored.matches(&record.package_record))
     }
 }
 

@@ -21,6 +21,7 @@ const NOT_ACCELERATED: [&str; 3] = ["pyarrow", "arrow-cpp", "libarrow"];
 
 pub struct Variants {
     allows_cpu: bool,
+    allows_cuda: bool,
     /// The packages that have a CUDA build, and whose CPU build the user does not ask for.
     with_cuda: HashSet<String>,
     /// Those of them that the user lists, where the environment has a CUDA.
@@ -54,7 +55,13 @@ impl Variants {
             .filter(|name| with_cuda.contains(*name) && !NOT_ACCELERATED.contains(name))
             .map(String::from)
             .collect();
-        Self { allows_cpu: matches!(target.accelerator, Accelerator::Cpu { .. }), with_cuda, listed }
+        let allows_cuda = target.accelerator != Accelerator::NoCuda;
+        Self {
+            allows_cpu: !allows_cuda || matches!(target.accelerator, Accelerator::Cpu { .. }),
+            allows_cuda,
+            with_cuda,
+            listed,
+        }
     }
 
     pub fn is_barred(&self, record: &RepoDataRecord) -> bool {
@@ -63,6 +70,11 @@ impl Variants {
         !self.allows_cpu
             && (framework::is_cpu_build(name, package.build.as_ref())
                 || (is_for_cpu(package) && self.with_cuda.contains(name) && extends_torch(package)))
+    }
+
+    /// Under a CPU template: CUDA's own packages, through which every CUDA build gets its libraries.
+    pub fn is_unwanted_cuda(&self, record: &RepoDataRecord) -> bool {
+        !self.allows_cuda && framework::CUDA_RUNTIMES.contains(&record.package_record.name.as_normalized())
     }
 
     pub fn is_first_choice(&self, record: &RepoDataRecord) -> bool {

@@ -45,6 +45,7 @@ impl<'a> Extensions<'a> {
     pub fn of(attempt: &'a Attempt<'a>, locked: &Locked) -> Option<Self> {
         let wheel = attempt.recipe.wheels.iter().find(|pin| pin.name == framework::TORCH);
         let torch = match wheel {
+            _ if attempt.is_without_cuda() => return None,
             Some(pin) if pin.index.as_deref() == Some("cpu") => return None,
             Some(pin) => pin.version.clone(),
             None => {
@@ -53,7 +54,7 @@ impl<'a> Extensions<'a> {
             }
         };
         let on_pypi = attempt.context().catalog.build_on_pypi(&Framework::new(framework::TORCH, torch.clone()));
-        let cuda_on_pypi = on_pypi.map(|template| template.cuda);
+        let cuda_on_pypi = on_pypi.and_then(|template| template.cuda);
         let in_wheel = wheel.and_then(|pin| pin.index.as_deref().map_or(cuda_on_pypi, CudaVersion::in_tag));
         let cuda = in_wheel.or(attempt.cuda())?;
         let is_pypis = wheel.is_some_and(|pin| pin.index.is_none());

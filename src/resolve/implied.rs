@@ -42,14 +42,14 @@ pub fn build<'a>(
     locked: &Locked,
     platform: Subdir,
 ) -> Option<(&'a Template, Route)> {
-    let release = locked.frameworks().into_iter().next()?;
+    let release = locked.frameworks().into_iter().next().filter(|_| !platform.is_osx())?;
     let template = match release.name.as_str() {
         framework::TORCH => torch_build(catalog, &release, inputs.asked(platform), locked),
         // With no plugin it runs on the CPU.
         framework::JAX => {
             let plugin = locked.pypi.iter().find(|package| package.name.starts_with("jax-cuda"))?;
             let cuda = CudaVersion::in_name(&plugin.name)?;
-            catalog.builds_of(&release).into_iter().find(|build| cuda.includes(build.cuda))
+            catalog.builds_of(&release).into_iter().find(|build| build.cuda.is_some_and(|own| cuda.includes(own)))
         }
         _ => catalog.builds_of(&release).pop(),
     };
@@ -73,7 +73,7 @@ fn torch_build<'a>(catalog: &'a Catalog, release: &Framework, asked: Asked, lock
             stated.or(runtime.as_ref().map(CudaVersion::of_package))?
         }
     };
-    catalog.builds_of(release).into_iter().find(|template| template.cuda == cuda)
+    catalog.builds_of(release).into_iter().find(|template| template.cuda == Some(cuda))
 }
 
 /// The route that a framework came by.

@@ -34,6 +34,7 @@ pub mod resolver;
 pub mod sample;
 pub mod scouting;
 mod setuptools_plugin;
+pub mod sibling;
 pub mod solver_output;
 pub mod soundness;
 pub mod template_choice;

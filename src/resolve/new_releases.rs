@@ -51,8 +51,9 @@ pub fn learn(
     let catalog = &toolbox.context.catalog;
     let mut earlier = catalog.of_framework(&wanted.name);
     earlier.retain(|(build, version)| **version <= wanted.version && build.recipe(platform, Route::Wheels).is_some());
-    let is_alike =
-        |build: &Template| cuda.map_or(catalog.has_default_cuda(build), |cuda| cuda.major() == build.cuda.major());
+    let is_alike = |build: &Template| {
+        cuda.map_or(catalog.has_default_cuda(build), |cuda| Some(cuda.major()) == build.cuda.map(CudaVersion::major))
+    };
     let Some((model, _)) = earlier.into_iter().max_by_key(|(build, version)| (version.series(), is_alike(build)))
     else {
         return Ok(None);
@@ -61,7 +62,9 @@ pub fn learn(
 
     let on_pypi = learner.newest_of(releases::of_project(toolbox.context, &PipInput::default(), &wanted.name)?);
     let solution = on_pypi.as_ref().map(|release| learner.solution_on_pypi(release)).transpose()?.unwrap_or_default();
-    let cuda_on_pypi = solution.cuda_of_wheels().filter(|_| !(wanted.is_torch() && platform.is_windows()));
+    let cuda_on_pypi = solution
+        .cuda_of_wheels()
+        .filter(|_| !wanted.is_torch() || framework::has_cuda_on_pypi(&wanted.version, platform));
     if let (Some(release), Some(found)) = (&on_pypi, cuda_on_pypi)
         && cuda.is_none_or(|cuda| cuda.includes(found))
     {
@@ -72,7 +75,9 @@ pub fn learn(
     }
     let mut candidates = Vec::from_iter(cuda.or(solution.cuda_of_wheels()));
     if candidates.is_empty() {
-        candidates.extend(catalog.cuda.versions().filter(|cuda| cuda.major() + 1 >= model.cuda.major()));
+        candidates.extend(
+            catalog.cuda.versions().filter(|cuda| model.cuda.is_some_and(|last| cuda.major() + 1 >= last.major())),
+        );
     }
     for cuda in candidates.into_iter().rev() {
         let folder = format!("cu{}", cuda.compact());
@@ -143,6 +148,7 @@ impl Learner<'_> {
                 recipe: &Recipe::default(),
                 platform: Subdir::Linux64,
                 previous: &Locked::default(),
+                sibling: &Locked::default(),
             };
             match one_route::lock_without_builds(&attempt) {
                 Err(error) if error.is_conflict() => {}
@@ -178,7 +184,7 @@ impl Learner<'_> {
             aliases: Vec::new(),
             released: release.uploaded().map(|time| time.to_zoned(jiff::tz::TimeZone::UTC).date()),
             framework: Some(framework),
-            cuda,
+            cuda: Some(cuda),
             cudnn: None,
             python,
             pythons,

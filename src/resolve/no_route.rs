@@ -89,10 +89,9 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     fn nearest(&mut self, template: &Template) -> Vec<(&'a Template, Route)> {
-        let Some(framework) = &template.framework else { return Vec::new() };
         let started = Instant::now();
         let mut offers = Vec::new();
-        for other in self.context.catalog.nearest_to(framework, Some(template.cuda)) {
+        for other in self.context.catalog.like(template) {
             if offers.len() == OFFERS || started.elapsed() > SEARCH_LIMIT {
                 break;
             }
@@ -120,7 +119,7 @@ impl<'a> Search<'a> {
     fn look_up(&self, template: &Template, recipe: &Recipe) -> Result<()> {
         let machine = Target {
             platform: self.platform,
-            accelerator: Accelerator::Cuda(template.cuda),
+            accelerator: template.cuda.map_or(Accelerator::NoCuda, Accelerator::Cuda),
             glibc: template.glibc.clone(),
         };
         if let Some(pin) = recipe.wheels.first() {

@@ -1,5 +1,7 @@
 //! Carries an attempt through: conda first, then PyPI on top of it.
 
+use std::collections::BTreeMap;
+
 use rattler_conda_types::RepoDataRecord;
 
 use crate::{
@@ -58,6 +60,7 @@ fn lock_with(attempt: &Attempt, make_environment: Option<MakeBuildEnvironment>) 
             route: attempt.template.is_some().then_some(attempt.recipe.route),
             channels: problem.channels.clone(),
             notes: notes.clone(),
+            requires: Some(BTreeMap::new()),
             ..Locked::default()
         };
         locked.conda = conda_half::solve(attempt, &problem, &mut locked.notes)?;

@@ -16,7 +16,7 @@ use crate::{
         extras, pypi_entry,
         pypi_problem::{Firmness, Provided, PypiProblem},
         pypi_retries::{self, MakeEnvironment},
-        uv,
+        sibling, uv,
         wheel_choice::{self, WheelTarget},
     },
 };
@@ -41,6 +41,7 @@ pub fn solve(attempt: &Attempt, pip: &PipInput, locked: &mut Locked, make_enviro
         }
     };
 
+    locked.requires = Some(answer.requires);
     locked.pypi =
         answer.packages.into_iter().map(|package| pypi_entry::complete(&problem, package)).collect::<Result<_>>()?;
     locked.notes.extend(extras::notes(&problem, locked, &answer.missing_extras)?);
@@ -99,6 +100,7 @@ fn problem<'a>(attempt: &Attempt<'a>, pip: &PipInput, locked: &mut Locked) -> Re
         frees_pulled_in: false,
         bounds: attempt.bounds().pip,
         preferred: &attempt.previous.pypi,
+        shared: sibling::versions_for_pypi(attempt.sibling),
         dates: DateLimits::new(attempt.manifest().cutoff(), &input.requirements),
         input,
         unisolated: Vec::new(),

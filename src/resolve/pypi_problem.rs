@@ -69,6 +69,8 @@ pub struct PypiProblem<'a> {
     pub frees_pulled_in: bool,
     pub bounds: Vec<PipRequirement>,
     pub preferred: &'a [PypiPackage],
+    /// Another variant's versions, taken where nothing else decides.
+    pub shared: Vec<(String, Version)>,
     pub dates: DateLimits,
     pub unisolated: Vec<Unisolated>,
     pub build_tools: BuildTools,

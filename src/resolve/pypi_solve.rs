@@ -23,6 +23,7 @@ use crate::{
         pip_line::PipOption,
         pip_requirement::PipRequirement,
         pypi_package::{IndexKind, Location, PypiPackage},
+        target,
         target::Target,
         version::Version,
     },
@@ -34,7 +35,7 @@ use crate::{
         wheel_choice::PickedWheel,
     },
     sources::{cache::artifact::Artifact, net::index_page},
-    util::{digest, files, os, paths, redact, text},
+    util::{digest, files, os, paths, process, redact, text},
 };
 
 const LINKS: &str = "links";
@@ -46,6 +47,8 @@ pub struct Answer {
     pub uploaded: BTreeMap<(String, String), Option<Timestamp>>,
     pub missing_extras: Vec<MissingExtra>,
     pub dates: DateTrouble,
+    /// As in `Locked`.
+    pub requires: BTreeMap<String, Vec<String>>,
 }
 
 pub fn solve(problem: &PypiProblem) -> Result<Answer> {
@@ -62,7 +65,16 @@ pub fn solve(problem: &PypiProblem) -> Result<Answer> {
     };
     let mut packages = Vec::new();
     let mut uploaded = BTreeMap::new();
+    let logged = output.requirements();
+    let mut requires = BTreeMap::<_, Vec<_>>::new();
     for resolved in pylock::read(&folder.join("pylock.toml"), problem.base, &problem.target, &problem.input)? {
+        // A source tree has no version in the answer, and only one in the log.
+        let is_chosen = |(name, version): &(String, String)| {
+            *name == resolved.package.name && resolved.package.version.as_ref().is_none_or(|chosen| chosen == version)
+        };
+        for ((name, _), needed) in logged.iter().filter(|(release, _)| is_chosen(release)) {
+            requires.entry(name.clone()).or_default().extend(needed.iter().cloned());
+        }
         let mut package = problem.picked(&resolved.package).map_or(resolved.package, PickedWheel::package);
         package.location = behind_link(package.location, folder, problem.base);
         if !is_stub(&package) {
@@ -72,7 +84,7 @@ pub fn solve(problem: &PypiProblem) -> Result<Answer> {
     }
     packages.sort_by_cached_key(|package| (!package.is_wheel()).then(|| problem.position_of(package)));
     tracing::info!("uv chose {}", text::count(packages.len(), "package"));
-    Ok(Answer { packages, uploaded, missing_extras: output.missing_extras(), dates: output.date_trouble() })
+    Ok(Answer { requires, packages, uploaded, missing_extras: output.missing_extras(), dates: output.date_trouble() })
 }
 
 fn write_inputs(problem: &PypiProblem, folder: &Path) -> Result<()> {
@@ -94,7 +106,7 @@ fn write_inputs(problem: &PypiProblem, folder: &Path) -> Result<()> {
     Ok(fs_err::write(folder.join("requirements.txt"), requirements)?)
 }
 
-/// What conda has, then what was locked, then the newest wheel that is built for this torch.
+/// What conda has, then what was locked, then the newest wheel that is built for this torch, then what another variant has.
 fn preferences(problem: &PypiProblem) -> Vec<PypiPackage> {
     let unplaced = |name: &str, version: String| PypiPackage::new(name, Some(version), Location::Path(String::new()));
     let from_conda = problem.provided.iter().map(|provided| unplaced(&provided.name, provided.stub_version()));
@@ -106,7 +118,8 @@ fn preferences(problem: &PypiProblem) -> Vec<PypiPackage> {
         _ => package.clone(),
     });
     let mut by_name = IndexMap::new();
-    for package in from_conda.chain(locked).chain(problem.offers.iter().map(PickedWheel::package)) {
+    let shared = problem.shared.iter().map(|(name, version)| unplaced(name, version.to_string()));
+    for package in from_conda.chain(locked).chain(problem.offers.iter().map(PickedWheel::package)).chain(shared) {
         by_name.entry(package.name.clone()).or_insert(package);
     }
     by_name.into_values().collect()
@@ -210,10 +223,15 @@ fn command(problem: &PypiProblem, index: &Path) -> Result<Command> {
         &problem.input,
         Some(&local_index::url(index)?),
     )?;
+    let builds = if process::is_logging() { ",uv_build_frontend=debug" } else { "" };
+    command.env("RUST_LOG", format!("uv_resolver::resolver=debug{builds}"));
     command.args(["pip", "compile", "requirements.txt", "-c", "constraints.txt", "-b", "build.txt"]);
     command.args(["-o", "pylock.toml", "--no-header", "--python"]).arg(&problem.python);
     command.args(["--python-version", problem.target.python.release().as_str()]);
     command.args(["--python-platform", &uv_platform(&problem.target.machine)]);
+    if problem.target.machine.platform.is_osx() {
+        command.env("MACOSX_DEPLOYMENT_TARGET", format!("{}.0", target::OLDEST_MACOS));
+    }
     for option in &problem.input.options {
         match option {
             // `uv::command` has seen to it.
@@ -249,6 +267,7 @@ fn uv_platform(target: &Target) -> String {
     };
     match target.platform {
         Subdir::Win64 => "x86_64-pc-windows-msvc".into(),
+        Subdir::OsxArm64 => "aarch64-apple-darwin".into(),
         Subdir::LinuxAarch64 => format!("aarch64-manylinux_2_{glibc}"),
         _ => format!("x86_64-manylinux_2_{glibc}"),
     }

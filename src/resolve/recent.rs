@@ -42,7 +42,14 @@ impl RecentSolve {
         if !manifest.conda.is_empty() || !manifest.pip.is_empty() || !manifest.channels.is_empty() {
             return None;
         }
-        let question = json!([env!("CARGO_PKG_VERSION"), inputs.requests, platforms, template, format!("{sources:?}")]);
+        let question = json!([
+            env!("CARGO_PKG_VERSION"),
+            lock_format::FORMAT,
+            inputs.requests,
+            platforms,
+            template,
+            format!("{sources:?}")
+        ]);
         Some(Self(context.folders.claim(CachePart::Solves).join(digest::sha256_hex(question.to_string()))))
     }
 
@@ -51,13 +58,13 @@ impl RecentSolve {
             return None;
         }
         let Stored { lock, passed_over } = serde_json::from_slice(&std::fs::read(&self.0).ok()?).ok()?;
-        Some(Resolution { lock: lock_format::parse(lock::FILE_NAME, &lock).ok()?, passed_over })
+        Some(Resolution { lock: lock_format::parse_single(lock::FILE_NAME, &lock).ok()?, passed_over })
     }
 
     /// Not where a source was down or lacked a file: it may be back at the next try.
     pub fn write(&self, resolution: &Resolution) {
         let is_lasting = resolution.passed_over.iter().all(|passed| !passed.may_be_temporary);
-        if is_lasting && let Ok(lock) = lock_format::render(&resolution.lock) {
+        if is_lasting && let Ok(lock) = lock_format::render_single(&resolution.lock) {
             let _ = stored::write(&self.0, &Stored { lock, passed_over: resolution.passed_over.clone() });
         }
     }

@@ -54,11 +54,14 @@ impl Resolver<'_> {
             None => self.look_up(wanted, inputs)?,
         };
         if let Some(cuda) = &inputs.manifest.cuda
-            && cuda.value != template.cuda
+            && Some(cuda.value) != template.cuda
         {
             let stated = format!("`cuda: {}`{}", cuda.value, source_line::cite(&cuda.line));
-            let problem =
-                format!("{stated} contradicts the template {}, which has CUDA {}", template.name, template.cuda);
+            let problem = format!(
+                "{stated} contradicts the template {}, which has {}",
+                template.name,
+                template.cuda.map_or("no CUDA".into(), |own| format!("CUDA {own}"))
+            );
             return Err(InputError::invalid_file(problem, "keep one of the two").into());
         }
         Ok(Some(template))
@@ -76,12 +79,25 @@ impl Resolver<'_> {
     }
 
     pub fn resolve(&self, inputs: &Inputs, previous: Option<&Lock>, update: &Update) -> Result<Resolution> {
+        self.resolve_beside(&[], inputs, previous, update)
+    }
+
+    /// `siblings` are other variants. The first that has a platform lends its versions there.
+    pub fn resolve_beside(
+        &self,
+        siblings: &[Lock],
+        inputs: &Inputs,
+        previous: Option<&Lock>,
+        update: &Update,
+    ) -> Result<Resolution> {
         let context = self.context;
         let sources = context.sources_for(inputs)?;
         let template = self.template_of(inputs, if *update == Update::Everything { None } else { previous })?;
         let platforms = lock::platforms_to_lock(&inputs.manifest, previous, self.default_platform);
         let recent = match (&template, previous, update) {
-            (Some(template), None, Update::Nothing) => RecentSolve::of(context, &sources, inputs, template, &platforms),
+            (Some(template), None, Update::Nothing) if siblings.is_empty() => {
+                RecentSolve::of(context, &sources, inputs, template, &platforms)
+            }
             _ => None,
         };
         if let Some(resolution) = recent.as_ref().and_then(RecentSolve::read) {
@@ -90,6 +106,7 @@ impl Resolver<'_> {
         }
 
         let _cache = fetch::lock_cache(context, Access::Shared)?;
+        let nothing = Locked::default();
         let mut locks = BTreeMap::new();
         let mut passed_over = Vec::new();
         for platform in platforms {
@@ -103,6 +120,7 @@ impl Resolver<'_> {
                 recipe: &Recipe::default(),
                 platform,
                 previous: &kept,
+                sibling: siblings.iter().find_map(|lock| lock.platforms.get(&platform)).unwrap_or(&nothing),
             };
             let locked = match &template {
                 Some(template) => {
@@ -148,6 +166,7 @@ impl Resolver<'_> {
             recipe: &recipe.cloned().unwrap_or_default(),
             platform,
             previous: &Locked::default(),
+            sibling: &Locked::default(),
         };
         one_route::try_conda(&Attempt { recipe: &frameworks::first_recipe(&attempt)?, ..attempt })
     }

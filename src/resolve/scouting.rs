@@ -111,6 +111,7 @@ fn solve(toolbox: Toolbox, inputs: &Inputs, platform: Subdir) -> Result<Locked> 
         recipe: &Recipe::default(),
         platform,
         previous: &Locked::default(),
+        sibling: &Locked::default(),
     };
     let inputs = frameworks::without_extensions(&attempt);
     python_choice::lock_with_best(&Attempt { inputs: &inputs, ..attempt }, one_route::lock_without_builds)

@@ -25,7 +25,7 @@ pub fn lock(attempt: &Attempt) -> Result<Locked> {
     let mut solution =
         Solution { attempt, recipe: attempt.recipe.clone(), locked: frameworks::lock(attempt)?, notes: Vec::new() };
     solution.avoid_breakages()?;
-    if attempt.platform.is_linux() && !attempt.manifest().asks_for_cpu() {
+    if attempt.platform.is_linux() && !attempt.manifest().asks_for_cpu() && !attempt.is_without_cuda() {
         solution.serve_cuda()?;
     }
     solution.locked.notes.extend(solution.notes);

@@ -2,6 +2,8 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
+use rattler_conda_types::Subdir;
+
 use crate::{
     catalog::fit::Fit,
     model::{
@@ -20,9 +22,14 @@ use crate::{
     util::text,
 };
 
-/// Whether PyPI's own torch may be the wrong one. For Windows it has no CUDA.
+/// Whether PyPI's own torch may be the wrong one.
 pub fn is_needed(attempt: &Attempt) -> bool {
-    attempt.cuda().is_some() || attempt.platform.is_windows() || !attempt.manifest().gpus.is_empty()
+    !attempt.is_without_cuda() && (has_to_match(attempt) || !attempt.manifest().gpus.is_empty())
+}
+
+/// Whether PyPI's torch is no last resort: a CUDA is named, or on this platform it may have none.
+fn has_to_match(attempt: &Attempt) -> bool {
+    attempt.cuda().is_some() || attempt.platform != Subdir::Linux64
 }
 
 fn fits(attempt: &Attempt, build: &Template) -> bool {
@@ -32,7 +39,7 @@ fn fits(attempt: &Attempt, build: &Template) -> bool {
 
 /// The wheels recipe of a build for the CUDA that is asked for.
 fn wheels_of<'a>(attempt: &Attempt, build: &'a Template) -> Option<&'a Recipe> {
-    build.recipe(attempt.platform, Route::Wheels).filter(|_| attempt.cuda().is_none_or(|cuda| cuda == build.cuda))
+    build.recipe(attempt.platform, Route::Wheels).filter(|_| attempt.cuda().is_none_or(|cuda| Some(cuda) == build.cuda))
 }
 
 fn is_allowed(attempt: &Attempt, recipe: &Recipe) -> bool {
@@ -87,8 +94,11 @@ pub fn pins(attempt: &Attempt, version: &Version, is_wanted: impl Fn(&str) -> bo
         (!is_allowed(attempt, recipe), !fits(attempt, build), !recipe.is_on_pypi(), Reverse(build.cuda))
     });
     let Some((_, recipe)) = best else {
-        let has_to_match = attempt.cuda().is_some() || attempt.platform.is_windows();
-        return if has_to_match { Err(no_build(attempt, &release, &builds).into()) } else { Ok(Vec::new()) };
+        return if has_to_match(attempt) && !attempt.is_without_cuda() {
+            Err(no_build(attempt, &release, &builds).into())
+        } else {
+            Ok(Vec::new())
+        };
     };
     let as_asked = |pin: &WheelPin| {
         let users = attempt.asked().in_pip(&[&pin.name]);
@@ -106,7 +116,7 @@ pub fn pins(attempt: &Attempt, version: &Version, is_wanted: impl Fn(&str) -> bo
 
 fn no_build(attempt: &Attempt, release: &Framework, builds: &[Template]) -> SolveError {
     let with_wheels = builds.iter().filter(|build| build.recipe(attempt.platform, Route::Wheels).is_some());
-    let built_for: BTreeSet<CudaVersion> = with_wheels.map(|build| build.cuda).collect();
+    let built_for: BTreeSet<CudaVersion> = with_wheels.filter_map(|build| build.cuda).collect();
     let hint = if built_for.is_empty() {
         "`cuenv templates` lists the builds".into()
     } else {

@@ -1,5 +1,7 @@
 //! The one place that reads what uv, and the builds that it starts, print when they fail.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use regex::Regex;
 
 use crate::{
@@ -15,12 +17,15 @@ use crate::{
     util::{redact, text},
 };
 
-/// The lines of uv's log, which `-v` turns on in order to stream a build's output.
+/// The lines of uv's log, which tells of each release's requirements, and under `-v` streams a build's output.
 const LOG_LINE: &str = "DEBUG ";
 const STEPS_AT_EACH_END: usize = 4;
 
 #[derive(Debug)]
-pub struct UvOutput(String);
+pub struct UvOutput {
+    printed: String,
+    log: Vec<String>,
+}
 
 /// Why a resolve failed.
 #[derive(Debug)]
@@ -37,17 +42,34 @@ pub struct MissingExtra {
 
 impl UvOutput {
     pub fn new(stderr: &str) -> Self {
-        Self(redact::text(&text::join(stderr.lines().filter(|line| !line.starts_with(LOG_LINE)), "\n")))
+        let (log, printed): (Vec<_>, Vec<_>) = stderr.lines().partition(|line| line.starts_with(LOG_LINE));
+        Self { printed: redact::text(&printed.join("\n")), log: log.into_iter().map(String::from).collect() }
+    }
+
+    /// What each release that uv tried requires on the target, by its name and version. uv's answer does not say.
+    pub fn requirements(&self) -> BTreeMap<(String, String), BTreeSet<String>> {
+        let pattern = regex!(r"dependency for ([a-z0-9-]+)\S*?==(\S+): ([a-z0-9-]+)(?:\[[^\]]*\])?(?:\{.*\})?(.*)$");
+        let mut requirements = BTreeMap::<_, BTreeSet<_>>::new();
+        for found in self.log.iter().filter_map(|line| pattern.captures(line)) {
+            let (_, [name, version, needed, range]) = found.extract();
+            if needed != name {
+                requirements
+                    .entry((name.into(), version.into()))
+                    .or_default()
+                    .insert(format!("{needed}{}", as_specifiers(range)));
+            }
+        }
+        requirements
     }
 
     pub fn whole(&self) -> &str {
-        &self.0
+        &self.printed
     }
 
     /// From the first error on.
     fn report(&self) -> &str {
-        let start = self.0.find("error:").or(self.0.find('×'));
-        &self.0[start.unwrap_or(0)..]
+        let start = self.printed.find("error:").or(self.printed.find('×'));
+        &self.printed[start.unwrap_or(0)..]
     }
 
     pub fn mentions(&self, package: &str) -> bool {
@@ -63,7 +85,7 @@ impl UvOutput {
             r"|No module named '?(torch|numpy|[cC]ython|tensorflow|pkg_resources|packaging|pip)\b",
             r"|(?i:(pytorch|torch) (is required|must be installed))"
         ))
-        .is_match(&self.0)
+        .is_match(&self.printed)
     }
 
     /// A package of which a build such as `+cuda11` is needed, and not found. PyPI takes no such versions.
@@ -75,19 +97,19 @@ impl UvOutput {
 
     /// Whether the build backend is too old to make an editable wheel.
     pub fn lacks_editable_hook(&self) -> bool {
-        regex!(r"has no attribute 'build_editable'").is_match(&self.0)
+        regex!(r"has no attribute 'build_editable'").is_match(&self.printed)
     }
 
     /// Whether the build stopped in Python code, which older build tools may run. A compiler's error would only recur.
     pub fn may_suit_older_tools(&self) -> bool {
         !self.needs_environment()
             && self.build_trouble() == Trouble::BuildFailed
-            && !regex!(r":[0-9]+: (fatal )?error[: ]").is_match(&self.0)
+            && !regex!(r":[0-9]+: (fatal )?error[: ]").is_match(&self.printed)
     }
 
     pub fn date_trouble(&self) -> DateTrouble {
         let names = |pattern: &Regex| {
-            text::unique(pattern.captures_iter(&self.0).map(|found| package_names::normalize(&found[1])))
+            text::unique(pattern.captures_iter(&self.printed).map(|found| package_names::normalize(&found[1])))
         };
         DateTrouble {
             too_new: names(regex!(r"`([A-Za-z0-9._-]+)` was filtered by `exclude-newer")),
@@ -98,7 +120,7 @@ impl UvOutput {
     pub fn missing_extras(&self) -> Vec<MissingExtra> {
         let warnings = regex!(r"The package `([a-z0-9-]+)[^`]*` does not have an extra named `([^`]+)`");
         warnings
-            .captures_iter(&self.0)
+            .captures_iter(&self.printed)
             .map(|found| MissingExtra { package: found[1].into(), extra: found[2].into() })
             .collect()
     }
@@ -108,11 +130,11 @@ impl UvOutput {
         let wants_nvcc = regex!(
             r"CUDA_HOME|nvcc.*(not found|No such file)|No such file.*nvcc|detected CUDA version|unsupported GNU version"
         );
-        if wants_nvcc.is_match(&self.0) { Trouble::NeedsCompiler } else { Trouble::BuildFailed }
+        if wants_nvcc.is_match(&self.printed) { Trouble::NeedsCompiler } else { Trouble::BuildFailed }
     }
 
     pub fn first_compiler_error(&self) -> String {
-        text::first_error(before(&self.0, "\nhint:"))
+        text::first_error(before(&self.printed, "\nhint:"))
     }
 
     /// `requested` are the names of the user's requirements.
@@ -203,6 +225,41 @@ fn is_named_as_dependency(explanation: &str, name: &str) -> bool {
     dependencies.any(|found| found[1] == *name)
 }
 
+/// uv logs a range as intervals, such as `>=1, <1.5 | >=1.5+, <2`, where `1.5+` lies just past 1.5 and its local versions.
+///
+/// Specifiers can say only some gaps between intervals, so the result may allow more than the range does.
+fn as_specifiers(range: &str) -> String {
+    let range = range.replace(".dev0", "");
+    let intervals: Vec<Vec<_>> =
+        range.split('|').map(|interval| interval.split(',').map(str::trim).collect()).collect();
+    let lower =
+        |interval: &[&str]| interval.first().filter(|bound| bound.starts_with('>')).map(|bound| bound.to_string());
+    let upper =
+        |interval: &[&str]| interval.last().filter(|bound| bound.starts_with('<')).map(|bound| bound.to_string());
+    let version_in = |bound: Option<String>| Some(bound?.trim_matches(['<', '>', '=', '+']).to_string());
+    let (first, last) = (&intervals[0], &intervals[intervals.len() - 1]);
+    let mut specifiers = Vec::new();
+    match version_in(lower(first)) {
+        Some(only) if version_in(upper(last)).as_ref() == Some(&only) => specifiers.push(format!("=={only}")),
+        _ if intervals.len() == 1 && first[0].starts_with("==") => specifiers.push(first[0].into()),
+        _ => {
+            specifiers
+                .extend(lower(first).map(|bound| if bound.ends_with('+') { bound.replace(">=", ">") } else { bound }));
+            specifiers.extend(
+                upper(last).map(
+                    |bound| if bound.ends_with('+') { bound.replace("<=", "<").replace('<', "<=") } else { bound },
+                ),
+            );
+        }
+    }
+    for pair in intervals.windows(2) {
+        let gap = version_in(upper(&pair[0])).filter(|end| version_in(lower(&pair[1])).as_ref() == Some(end));
+        specifiers.extend(gap.map(|version| format!("!={version}")));
+    }
+    let written = text::join(specifiers.iter().map(|specifier| specifier.trim_end_matches('+')), ",");
+    if written.parse::<pep440_rs::VersionSpecifiers>().is_ok() { written } else { String::new() }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -223,6 +280,35 @@ mod tests {
         match output(name).verdict(&[], is_offline) {
             Verdict::Failed(failure) => failure,
             Verdict::NoSolution(conflict) => panic!("{name} is a conflict: {conflict:?}"),
+        }
+    }
+
+    #[test]
+    fn requirements_are_read_from_the_log() {
+        let log = [
+            ("six>=1.2, <1.5.dev0 | >=1.6.dev0", "six>=1.2"),
+            ("attrs{python_full_version >= '3.1'}*", "attrs"),
+            ("pysocks>=1.5.6, <1.5.7 | >=1.5.7+", "pysocks>=1.5.6,!=1.5.7"),
+            ("torch>=1.16.0, <1.16.0+", "torch==1.16.0"),
+            ("attrs>20.1, <=23.1.0+", "attrs>20.1,<=23.1.0"),
+            ("fsspec[http]>=3.dev0, <4.dev0", "fsspec>=3,<4"),
+            ("colorama==0.4.6", "colorama==0.4.6"),
+        ];
+        for (logged, meant) in log {
+            let output = UvOutput::new(&format!("DEBUG Adding transitive dependency for my-app==2+cpu: {logged}"));
+            let found = output.requirements().remove(&("my-app".into(), "2+cpu".into())).unwrap();
+            assert_eq!(Vec::from_iter(found), [meant]);
+        }
+    }
+
+    #[test]
+    fn any_range_gives_specifiers_that_parse() {
+        let parts = ["<", ">=", "==", "1", ".5", "+", ".dev0", ", ", " | ", "*", "a"];
+        let mut random = fastrand::Rng::with_seed(18);
+        for _ in 0..2000 {
+            let range: String = (0..random.usize(..9)).map(|_| parts[random.usize(..parts.len())]).collect();
+            let requirement = format!("name{}", as_specifiers(&range));
+            assert!(requirement.parse::<pep508_rs::Requirement>().is_ok(), "{range}");
         }
     }
 

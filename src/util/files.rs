@@ -203,6 +203,14 @@ pub fn walked(walk: impl IntoIterator<Item = walkdir::Result<walkdir::DirEntry>>
     Ok(entries)
 }
 
+/// Tells whoever watches the file's time. One that is absent or read-only stays as it is.
+pub fn touch(path: &Path) {
+    let _ = std::fs::File::options()
+        .append(true)
+        .open(path)
+        .and_then(|file| file.set_modified(std::time::SystemTime::now()));
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

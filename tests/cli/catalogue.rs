@@ -85,16 +85,17 @@ fn every_official_build_has_a_template_and_every_template_a_package() {
         assert!(
             torches
                 .iter()
-                .any(|(template, version)| *version == build["torch"] && template.cuda.to_string() == build["cuda"]),
+                .any(|(template, version)| *version == build["torch"]
+                    && template.cuda.unwrap().to_string() == build["cuda"]),
             "{build:?}"
         );
     }
     for (template, version) in torches {
         let build = builds
             .iter()
-            .find(|build| build["torch"] == version && build["cuda"] == template.cuda.to_string())
+            .find(|build| build["torch"] == version && build["cuda"] == template.cuda.unwrap().to_string())
             .unwrap_or_else(|| panic!("{} is no official build", template.name));
-        let tag = format!("cu{}", template.cuda.compact());
+        let tag = format!("cu{}", template.cuda.unwrap().compact());
         let is_listed = wheels.iter().any(|wheel| {
             wheel["index_tag"] == tag
                 && wheel["filename"].starts_with(&format!("torch-{version}"))

@@ -222,7 +222,9 @@ fn conda_forge(channel: &Path) {
             conda(subdir, &format!("mkl {version} h0_0"), &[], Files::new());
         }
     }
-    conda(&windows, "python 3.7.12 h0_0", &[], Files::new());
+    for subdir in ["win-64", "linux-aarch64", "osx-arm64"] {
+        conda(&channel.join(subdir), "python 3.7.12 h0_0", &[], Files::new());
+    }
     conda(
         &linux,
         "pytorch 1.11.0 cuda112py37h0_202",

@@ -9,6 +9,7 @@ mod breakage;
 mod old_code;
 mod packages;
 mod records;
+mod team;
 mod templates;
 mod toolchain;
 

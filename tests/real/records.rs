@@ -152,7 +152,7 @@ fn fault_of(planned: &Value, template: &Template, recipe: &Recipe) -> Option<Str
         return Some("an ffmpeg that cannot start".into());
     }
     // The channels have no nvcc before CUDA 11, and these records none that goes with pytorch-cuda 11.7.
-    if template.cuda.major() < 11 || template.cuda == CudaVersion::new(11, 7) {
+    if template.cuda.is_some_and(|cuda| cuda.major() < 11 || cuda == CudaVersion::new(11, 7)) {
         let uses_system = planned["notes"].to_string().contains("toolchain-system");
         return (!uses_system).then(|| "no note that the system's nvcc is used".into());
     }
@@ -165,7 +165,8 @@ fn every_example_locks_with_a_cuda_build() {
     let Some(user) = with_channels("examples") else { return };
     let examples = files::entries(&repository().join("environments")).unwrap();
     assert!(examples.len() >= 7);
-    for example in examples {
+    // The team's needs the PyTorch wheel index, so it is locked against a stand-in in `tests/cli`, and run in `team`.
+    for example in examples.into_iter().filter(|example| !example.ends_with("team")) {
         let project = user.at(&paths::file_name(&example));
         project.write("cuenv.yaml", crate::support::read(example.join("cuenv.yaml")));
         for locked in project.json("lock", 0)["platforms"].as_object().unwrap().values() {

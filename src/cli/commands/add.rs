@@ -1,9 +1,14 @@
 //! `cuenv add`.
 
 use crate::{
-    cli::{app::App, flags::EditFlags, render::change_text::ChangeReport},
+    cli::{
+        app::App,
+        flags::EditFlags,
+        render::{change_text, change_text::ChangeReport},
+    },
     model::error::Result,
     ops,
+    ops::change::steps,
 };
 
 /// Add packages; after `--`, a whole `pip install …` or `conda install …` line
@@ -15,7 +20,10 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
-        let edit = self.flags.edit();
-        ChangeReport::new(&ops::add::add(&app.session, &edit)?, "Changed", edit.options).show(app)
+        let edit = self.flags.edit(&app.edited_groups);
+        if self.flags.dry_run {
+            return change_text::show_preview(app, &ops::add::add(&app.session, &edit, steps::preview)?, &[]);
+        }
+        ChangeReport::new(&ops::add::add(&app.session, &edit, steps::apply)?, "Changed", edit.options).show(app)
     }
 }

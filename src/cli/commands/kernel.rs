@@ -50,7 +50,7 @@ fn add(app: &App, environment: &Environment) -> Result<u8> {
         return Ok(app::status_of_checks(outcome.report.is_acceptable(false)));
     }
     let contents = report_text::contents(&Report::unchecked(&Generation::require_current(environment)?, ""));
-    let title = format!("{} ({contents})", environment.name);
+    let title = format!("{} ({contents})", environment.label());
     let folder = ops::kernel::register(&app.session, environment, &title)?;
     let kernel = ops::kernel::name_of(environment);
     app.acknowledge(json!({"name": environment.name, "kernel": kernel, "path": folder.to_string_lossy()}), || {

@@ -5,22 +5,38 @@ use serde_json::json;
 use crate::{
     cli::{
         app::App,
+        flags::EnvironmentFlags,
         render::{columns, summaries},
         terminal,
     },
     env::store::generation::Generation,
-    model::error::Result,
+    model::{error::Result, package_list::PackageSummary},
     ops,
     ops::list::Listed,
     util::text,
 };
 
-/// List the environments
+/// List the environments, or the packages of one
 #[derive(clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    /// List the packages of the environment that is activated, else of this project's
+    #[arg(long)]
+    packages: bool,
+    #[command(flatten)]
+    environment: EnvironmentFlags,
+}
 
 impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
+        if self.packages || self.environment.name().is_some() {
+            let packages = ops::list::packages(&app.session, self.environment.name())?;
+            let row = |package: &PackageSummary| {
+                [&package.name, &package.version, &package.build, &package.source].map(String::clone).into()
+            };
+            return app.answer(json!({"packages": packages}), || {
+                columns::table(&["PACKAGE", "VERSION", "BUILD", "SOURCE"], packages.iter().map(row))
+            });
+        }
         let listed = ops::list::list(&app.session)?;
         let data =
             |one: &Listed| terminal::merged(summaries::of_generation(&one.generation), json!({"disk": one.disk}));
@@ -53,7 +69,7 @@ fn row(Listed { generation, disk }: &Listed) -> Vec<String> {
         " (purged)"
     };
     vec![
-        format!("{}{trouble}", environment.name),
+        format!("{}{trouble}", environment.label()),
         columns::cell(record.framework.as_ref()),
         columns::cell(record.cuda_runtime()),
         columns::cell(record.python.as_ref()),

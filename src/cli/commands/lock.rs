@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::{
     cli::{app::App, render::change_text},
-    model::error::Result,
+    model::{error::Result, variant},
     ops,
     ops::lock::LockResult,
     util::text,
@@ -26,22 +26,30 @@ impl Arguments {
     }
 }
 
-fn changes_on<'a>(result: &'a LockResult, platform: &Subdir) -> &'a [String] {
-    result.changes.get(platform).map_or(&[], Vec::as_slice)
+fn changes_on<'a>(result: &'a LockResult, variant: &str, platform: Subdir) -> &'a [String] {
+    result.changes.get(&(variant.into(), platform)).map_or(&[], Vec::as_slice)
 }
 
 fn data(result: &LockResult) -> serde_json::Value {
-    let mut platforms = serde_json::Map::new();
-    for (platform, locked) in &result.lock.platforms {
-        let fields = json!({
-            "route": locked.route,
-            "packages": locked.packages(),
-            "changes": changes_on(result, platform),
-            "notes": locked.notes,
-        });
-        platforms.insert(platform.to_string(), fields);
+    // At the top, each platform is that of the first variant which has it.
+    let mut first_of_each = serde_json::Map::new();
+    let mut variants = Vec::new();
+    for (name, lock) in &result.locks.variants {
+        let mut platforms = serde_json::Map::new();
+        for (platform, locked) in &lock.platforms {
+            let fields = json!({
+                "route": locked.route,
+                "packages": locked.packages(),
+                "changes": changes_on(result, name, *platform),
+                "notes": locked.notes,
+            });
+            first_of_each.entry(platform.to_string()).or_insert_with(|| fields.clone());
+            platforms.insert(platform.to_string(), fields);
+        }
+        let template = lock.template.as_ref().map(|template| &template.name);
+        variants.push(json!({"name": name, "template": template, "platforms": platforms}));
     }
-    json!({"changed": result.has_changed, "platforms": platforms, "passed_over": result.passed_over})
+    json!({"changed": result.has_changed, "platforms": first_of_each, "variants": variants, "passed_over": result.passed_over})
 }
 
 fn describe(result: &LockResult) -> String {
@@ -49,11 +57,20 @@ fn describe(result: &LockResult) -> String {
         return "cuenv.lock is up to date.".into();
     }
     let mut page = String::from("Wrote cuenv.lock\n");
-    for (platform, locked) in &result.lock.platforms {
-        let route = locked.route.map(|route| format!(", by the {route} route")).unwrap_or_default();
-        page += &format!("  {platform}: {}{route}\n", text::count(locked.package_count(), "package"));
-        for line in changes_on(result, platform).iter().chain(locked.notes.iter().map(|note| &note.message)) {
-            page += &format!("    {line}\n");
+    for (name, lock) in &result.locks.variants {
+        if name != variant::DEFAULT || !lock.requests.names_same_template(&result.locks.requests) {
+            page += &format!(
+                "{name}: {}\n",
+                lock.template.as_ref().map_or("no template", |template| template.name.as_str())
+            );
+        }
+        for (platform, locked) in &lock.platforms {
+            let route = locked.route.map(|route| format!(", by the {route} route")).unwrap_or_default();
+            page += &format!("  {platform}: {}{route}\n", text::count(locked.package_count(), "package"));
+            for line in changes_on(result, name, *platform).iter().chain(locked.notes.iter().map(|note| &note.message))
+            {
+                page += &format!("    {line}\n");
+            }
         }
     }
     page + &change_text::passed_over(&result.passed_over)

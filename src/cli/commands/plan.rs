@@ -80,6 +80,8 @@ fn data(catalog: &Catalog, preview: &Preview) -> Value {
         "template": template.map(|template| &template.name),
         "route": preview.build.as_ref().map(|(_, recipe)| recipe.route),
         "platform": preview.platform,
+        "variant": preview.variant,
+        "variants": preview.variants.iter().map(|(name, template)| json!({"name": name, "template": template})).collect::<Value>(),
         "declared": preview.intent,
         "repairs": preview.repairs,
         "gpus": preview.machine.gpus.iter().map(gpu).collect::<Value>(),
@@ -99,6 +101,10 @@ fn describe(catalog: &Catalog, preview: &Preview) -> String {
         page += &format!(", Python {python}");
     }
     page += &format!(", on {}\n", preview.platform);
+    if let Some(variant) = preview.variant.as_ref().filter(|_| preview.variants.len() > 1) {
+        let all = text::join(preview.variants.iter().map(|(name, _)| name), ", ");
+        page += &format!("  This is the variant {variant}, of {all}\n");
+    }
     if let Some(code) = preview.gpu_code() {
         page += &format!("  GPU code: {}\n", summaries::of_gpu_code(code));
     }
@@ -121,6 +127,9 @@ fn conclusion(preview: &Preview) -> String {
         Some(true) => format!("It fits {machine}. The driver was not checked; name one with --driver."),
         Some(false) if alternatives.is_empty() => "It does not fit.".into(),
         Some(false) => format!("It does not fit. These do, nearest first: {}", text::join(alternatives, ", ")),
+        None if preview.build.as_ref().is_some_and(|(template, _)| template.is_for_cpu()) => {
+            "It uses no NVIDIA GPU, so there is no fit to check.".into()
+        }
         None if preview.gpu_code().is_none() => "Its GPU code is not known, so the fit was not checked.".into(),
         None => "No GPU is here or named, so the fit was not checked; name one with --gpu.".into(),
     }

@@ -17,7 +17,7 @@ use crate::{
     util::interrupt,
 };
 
-/// Run a command in an environment, or in several in turn
+/// Run a command or a task in an environment, or in several in turn
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The environment; repeat it to run in several
@@ -44,13 +44,17 @@ impl Arguments {
         let environments =
             names.into_iter().map(|name| Runnable::named(&app.session, name, if_stale)).collect::<Result<Vec<_>>>()?;
 
+        // clap does not tell whether it met `--`.
+        let follows_dashes = std::env::args_os().rev().nth(self.command.len()).is_some_and(|word| word == "--");
+        let meaning_in = |environment: &Runnable| environment.meaning_of(program, arguments, follows_dashes);
         let is_json = app.terminal.options.json;
         if !self.gpu_stats
             && !is_json
             && let [only] = &environments[..]
         {
             interrupt::check()?;
-            return Err(only.exec(program, arguments));
+            let (program, arguments) = meaning_in(only)?;
+            return Err(only.exec(&program, &arguments));
         }
         interrupt::install_for_forwarding();
         let supervision = Supervision { watches_gpus: self.gpu_stats, sends_stdout_to_stderr: is_json };
@@ -62,7 +66,8 @@ impl Arguments {
             if environments.len() > 1 {
                 app.session.reporter().step(&format!("== {}", environment.name));
             }
-            let ran = environment.supervise(program, arguments, supervision)?;
+            let (program, arguments) = meaning_in(environment)?;
+            let ran = environment.supervise(&program, &arguments, supervision)?;
             if let Err(error) = &ran.status {
                 app.session.reporter().warn(&error.to_string());
             }

@@ -14,6 +14,7 @@ use crate::{
         conda_requirement::CondaRequirement,
         error::Result,
         route::Route,
+        target,
         template::{Recipe, Template},
     },
     ops::{self, gpu_fit, templates::Filter},
@@ -72,10 +73,8 @@ INSTALLED names the routes by which it was really installed, its libraries loade
 `cuenv templates NAME` shows one.";
 
 fn data(catalog: &Catalog, template: &Template) -> Value {
-    let platforms: Vec<_> = [Subdir::Linux64, Subdir::Win64]
-        .into_iter()
-        .filter(|platform| !template.routes_on(*platform).is_empty())
-        .collect();
+    let platforms: Vec<_> =
+        target::PLATFORMS.into_iter().filter(|platform| template.has_build_for(*platform)).collect();
     json!({
         "name": template.name,
         "aliases": template.aliases,
@@ -91,15 +90,18 @@ fn data(catalog: &Catalog, template: &Template) -> Value {
 }
 
 fn row(catalog: &Catalog, template: &Template) -> Vec<String> {
-    let alias =
-        template.aliases.iter().filter(|alias| !alias.names_its_cuda()).min_by_key(|alias| alias.as_str().len());
+    let alias = template
+        .aliases
+        .iter()
+        .filter(|alias| !alias.names_its_cuda() && !alias.names_a_patch_release())
+        .min_by_key(|alias| alias.as_str().len());
     let code = template.routes.iter().find_map(|recipe| recipe.code.as_ref());
     let range = code.and_then(|code| Some(format!("{} to {}", code.native.first()?, code.native.last()?)));
     vec![
         template.name.to_string(),
         alias.map(ToString::to_string).unwrap_or_default(),
         columns::cell(template.framework.as_ref()),
-        template.cuda.to_string(),
+        template.cuda.map_or("none".into(), String::from),
         template.python.to_string(),
         columns::cell(range),
         text::join(catalog.verified_routes(&template.name), ", "),
@@ -107,7 +109,7 @@ fn row(catalog: &Catalog, template: &Template) -> Vec<String> {
 }
 
 fn describe(catalog: &Catalog, template: &Template) -> String {
-    let driver = catalog.cuda.get(template.cuda).and_then(|release| release.minimum_driver(false));
+    let driver = template.cuda.and_then(|cuda| catalog.cuda.get(cuda)?.minimum_driver(false));
     let python = match (template.pythons.first(), template.pythons.last()) {
         (Some(first), Some(last)) => format!("{} (builds exist for {first} to {last})", template.python),
         _ => template.python.to_string(),

@@ -7,7 +7,7 @@ use crate::{
         render::change_text,
     },
     model::{error::Result, route::Route},
-    ops::{self, update::Move},
+    ops::{self, questions::outdated, update::Move},
 };
 
 /// Move packages, or all of them, to the newest versions that are allowed
@@ -23,6 +23,9 @@ pub struct Arguments {
     /// Switch to this route, and record it in cuenv.yaml
     #[arg(long)]
     route: Option<Route>,
+    /// Only show what would change
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     named: NameFlag,
     #[command(flatten)]
@@ -32,9 +35,23 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
         let options = self.change.options();
-        let wanted =
-            Move { packages: self.packages, template: self.template.as_deref(), gpus: &self.gpus, route: self.route };
-        let mended = ops::update::update(&app.session, self.named.name(), wanted, options)?;
-        change_text::show_mended(app, &mended, "Updated", options)
+        let wanted = Move {
+            packages: self.packages.clone(),
+            template: self.template.as_deref(),
+            gpus: &self.gpus,
+            route: self.route,
+        };
+        let name = self.named.name();
+        if self.dry_run {
+            let preview = ops::update::dry_run(&app.session, name, wanted)?;
+            return change_text::show_preview(
+                app,
+                &preview,
+                &outdated::after_update(&app.session, name, &self.packages, Some(&preview)),
+            );
+        }
+        let mended = ops::update::update(&app.session, name, wanted, options)?;
+        let held_back = outdated::after_update(&app.session, name, &self.packages, None);
+        change_text::show_updated(app, &mended, options, &held_back)
     }
 }

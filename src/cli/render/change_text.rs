@@ -14,8 +14,12 @@ use crate::{
     discover::repairs::Repairs,
     model::error::Result,
     ops::{
-        change::request::{ChangeOptions, Conclusion, Outcome},
+        change::{
+            request::{ChangeOptions, Conclusion, Outcome},
+            steps::Preview,
+        },
         mend::rounds::Mended,
+        questions::outdated::Behind,
         report::{Overall, Report},
     },
     resolve::resolution::PassedOver,
@@ -121,20 +125,58 @@ impl<'a> ChangeReport<'a> {
 
 /// The same for a change that cuenv mended on its way, with what it changed.
 pub fn show_mended(app: &App, mended: &Mended, verb: &str, options: ChangeOptions) -> Result<u8> {
+    let (data, text) = mended_data_and_text(mended, verb, options);
+    show(app, mended.outcome.report.is_acceptable(options.require_gpu), data, || text)
+}
+
+/// With the packages that were named and are still not at their newest.
+pub fn show_updated(app: &App, mended: &Mended, options: ChangeOptions, held_back: &[Behind]) -> Result<u8> {
+    let (data, text) = mended_data_and_text(mended, "Updated", options);
+    let data = terminal::merged(data, json!({"held_back": held_back}));
+    show(app, mended.outcome.report.is_acceptable(options.require_gpu), data, || held_back_text(held_back) + &text)
+}
+
+pub fn show_preview(app: &App, preview: &Preview, held_back: &[Behind]) -> Result<u8> {
+    let download_bytes = preview.estimate.download_bytes;
+    let data = json!({"dry_run": true, "switched": false, "changes": preview.changes, "download_bytes": download_bytes, "held_back": held_back});
+    app.answer(data, || {
+        let changes = match preview.changes.join("\n") {
+            none if none.is_empty() => "No package would change.".into(),
+            lines => format!(
+                "This would change, with {} to download:\n{}",
+                text::bytes(download_bytes),
+                text::indent(&lines, 2)
+            ),
+        };
+        format!("{}{changes}\nNothing was changed.", held_back_text(held_back))
+    })
+}
+
+fn held_back_text(held_back: &[Behind]) -> String {
+    let line = |one: &Behind| {
+        format!(
+            "{} stays at {}, and {} is out: {}\n",
+            one.name,
+            one.version,
+            one.newest,
+            match one.held_by.join("; ") {
+                none if none.is_empty() =>
+                    "it needs other versions of packages that were not named, or another Python".into(),
+                holders => holders,
+            }
+        )
+    };
+    held_back.iter().map(line).collect()
+}
+
+fn mended_data_and_text(mended: &Mended, verb: &str, options: ChangeOptions) -> (Value, String) {
     let Mended { outcome, rounds, gave_up, .. } = mended;
     let report = ChangeReport { repairs: Some(&mended.repairs), ..ChangeReport::new(outcome, verb, options) };
     let data = terminal::merged(report.data(), json!({"rounds": rounds, "gave_up": gave_up}));
-    let text = || {
-        let choices = if mended.repairs.0.is_empty() {
-            String::new()
-        } else {
-            format!("Choices:\n{}\n", repairs(&mended.repairs))
-        };
-        let stop =
-            gave_up.iter().map(|why| format!("\nMending stopped after {}: {why}.", text::count(*rounds, "round")));
-        format!("{choices}{}{}", report.text(), String::from_iter(stop))
-    };
-    show(app, outcome.report.is_acceptable(options.require_gpu), data, text)
+    let choices =
+        if mended.repairs.0.is_empty() { String::new() } else { format!("Choices:\n{}\n", repairs(&mended.repairs)) };
+    let stop = gave_up.iter().map(|why| format!("\nMending stopped after {}: {why}.", text::count(*rounds, "round")));
+    (data, format!("{choices}{}{}", report.text(), String::from_iter(stop)))
 }
 
 fn show(app: &App, is_acceptable: bool, data: Value, text: impl FnOnce() -> String) -> Result<u8> {

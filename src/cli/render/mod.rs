@@ -9,4 +9,5 @@ pub mod library_text;
 pub mod markdown;
 pub mod report_text;
 pub mod summaries;
+pub mod tree_text;
 pub mod usage_text;

@@ -34,7 +34,8 @@ pub fn data(report: &Report) -> Value {
     json!({
         "name": managed.map(|managed| &managed.name),
         "template": managed.and_then(|managed| managed.template.as_ref()),
-        "route": managed.and_then(|managed| managed.route),
+        "variant": report.variant(),
+    "route": managed.and_then(|managed| managed.route),
         "prefix": facts.subject.prefix.to_string_lossy(),
         "python": report.python().map(Path::to_string_lossy),
         "switched": false,
@@ -72,6 +73,7 @@ fn package(one: &PackageRun) -> Value {
 pub fn contents(report: &Report) -> String {
     let framework = report.framework.as_ref().map(|FrameworkReport { name, version, cuda }| match cuda {
         Some(cuda) => format!("{name} {version} on CUDA {cuda}"),
+        None if report.facts.subject.is_without_cuda() => format!("{name} {version} on the CPU"),
         None => format!("{name} {version}"),
     });
     let template = report.managed().and_then(|managed| managed.template.as_ref()).map(ToString::to_string);
@@ -91,7 +93,8 @@ pub fn heading(report: &Report) -> String {
     let name = report
         .managed()
         .map_or_else(|| report.facts.subject.prefix.display().to_string(), |managed| managed.name.clone());
-    format!("{}: {}", style(name).bold(), summary(report))
+    let variant = report.managed().and_then(|managed| managed.variant.as_ref()).map(|name| format!(" ({name})"));
+    format!("{}{}: {}", style(name).bold(), variant.unwrap_or_default(), summary(report))
 }
 
 fn status_text(status: Status) -> String {
@@ -99,6 +102,7 @@ fn status_text(status: Status) -> String {
         Status::Pass => style("pass").green(),
         Status::Fail => style("FAIL").red().bold(),
         Status::NotChecked => style("not checked").yellow(),
+        Status::NotApplicable => style("not applicable").dim(),
     }
     .to_string()
 }
@@ -122,13 +126,17 @@ pub fn findings(report: &Report) -> String {
 fn conclusion(report: &Report, require_gpu: bool) -> String {
     let named = |status| text::join(report.with_status(status), ", ");
     let gpus = text::unique(report.facts.gpus().into_iter().map(|gpu| gpu.name));
+    let is_without_cuda = report.facts.subject.is_without_cuda();
     match report.overall() {
-        Overall::Pass => format!("Everything passed: the framework ran on {}.", gpus.join(" and ")),
         Overall::Fail => format!("Failed: {}. The first error above is the one to fix.", named(Status::Fail)),
-        Overall::Partial if require_gpu && !report.is_gpu_proven() => {
+        _ if require_gpu && !report.is_gpu_proven() => {
             "The GPU was not proven to work, and --require-gpu asks for that.".into()
         }
-        Overall::Partial if gpus.is_empty() => "Nothing failed, but nothing has run on a GPU yet.".into(),
+        Overall::Pass if is_without_cuda => "Everything passed. This environment uses no NVIDIA GPU.".into(),
+        Overall::Pass => format!("Everything passed: the framework ran on {}.", gpus.join(" and ")),
+        Overall::Partial if gpus.is_empty() && !is_without_cuda => {
+            "Nothing failed, but nothing has run on a GPU yet.".into()
+        }
         Overall::Partial => format!("Nothing failed. Not checked: {}.", named(Status::NotChecked)),
     }
 }

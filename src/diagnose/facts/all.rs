@@ -96,7 +96,13 @@ impl Facts {
 
     /// Whose builds could take this one's place.
     pub fn platform(&self) -> Subdir {
-        if self.host.is_windows() { Subdir::Win64 } else { Subdir::Linux64 }
+        if self.host.is_windows() {
+            Subdir::Win64
+        } else if self.host.system.starts_with("linux aarch64") {
+            Subdir::LinuxAarch64
+        } else {
+            Subdir::Linux64
+        }
     }
 
     /// The CUDA runtime: what was asked for, else what the framework was built with, else the prefix's.

@@ -48,6 +48,9 @@ pub struct Import {
     /// Absent when the import failed.
     pub version: Option<Version>,
     pub without_cuda: bool,
+    /// On the GPU of a Mac.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub computes_on_mps: bool,
     pub architectures: Vec<Arch>,
     pub cudnn: Option<String>,
     pub nccl: Option<String>,

@@ -40,6 +40,10 @@ pub struct Managed {
     /// The runtime, then what the framework was compiled with where that differs.
     pub cuda: Vec<CudaVersion>,
     pub cpu_on_purpose: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_without_cuda: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variant: Option<String>,
     pub is_purged: bool,
     /// Where it was built, if that is not where it is. It then counts as purged too, since nothing in it can be run.
     pub moved_from: Option<PathBuf>,
@@ -120,6 +124,11 @@ impl Subject {
         self.managed.as_ref().is_some_and(|managed| managed.is_purged)
     }
 
+    /// Then no check of CUDA or of an NVIDIA GPU applies.
+    pub fn is_without_cuda(&self) -> bool {
+        self.managed.as_ref().is_some_and(|managed| managed.is_without_cuda)
+    }
+
     pub fn moved_from(&self) -> Option<&PathBuf> {
         self.managed.as_ref()?.moved_from.as_ref()
     }
@@ -148,6 +157,8 @@ impl Managed {
             framework: record.framework.clone(),
             cuda: record.cuda.clone(),
             cpu_on_purpose: record.cpu_on_purpose,
+            is_without_cuda: record.is_without_cuda,
+            variant: environment.variant.clone(),
             is_purged: false,
             moved_from: None,
             shared_edits: Vec::new(),

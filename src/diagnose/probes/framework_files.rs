@@ -32,6 +32,8 @@ pub fn describe(
     match name {
         framework::TORCH => torch(found, &read("version.py")),
         framework::JAX => jax(found, inventory),
+        // Its CPU package names no CUDA, which is otherwise the sign of an old release.
+        _ if inventory.distribution("tensorflow-cpu").is_some() && inventory.distribution(name).is_none() => found,
         _ => tensorflow(found, &read("python/platform/build_info.py"), catalog),
     }
 }
@@ -73,7 +75,7 @@ fn tensorflow(found: InstalledFramework, build_info: &str, catalog: &Catalog) ->
         .and_then(|found| CudaVersion::parse(&found[1]));
     let listed = || {
         let mut releases = catalog.of_framework(&found.name).into_iter();
-        releases.find(|(_, version)| version.series() == found.version.series()).map(|(template, _)| template.cuda)
+        releases.find(|(_, version)| version.series() == found.version.series()).and_then(|(template, _)| template.cuda)
     };
     InstalledFramework { cuda: stated.or_else(listed), ..found }
 }

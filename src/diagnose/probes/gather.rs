@@ -120,8 +120,10 @@ fn add_libraries_and_driver(
 ) -> Result<()> {
     let variables = &subject.variables;
     let uses_gpu = !scope.is_only_loading;
-    lookups::add_to(facts, variables)?;
-    add_driver(facts, variables, uses_gpu)?;
+    if !subject.is_without_cuda() {
+        lookups::add_to(facts, variables)?;
+        add_driver(facts, variables, uses_gpu)?;
+    }
     if let Some(python) = python {
         facts.libraries = Some(python.run("libraries", libraries_request(facts, variables)?, 300)?);
         let extensions: Vec<_> =

@@ -151,7 +151,11 @@ fn swapped(facts: &Facts, installed: &InstalledFramework) -> Option<Finding> {
             .iter()
             .any(|wanted| if locked.is_torch() { *wanted == cuda } else { wanted.major() == cuda.major() })
     };
-    if installed.version == locked.version && (managed.cuda.is_empty() || installed.cuda.is_none_or(is_wanted)) {
+    let has_unwanted_cuda = managed.is_without_cuda && installed.has_cuda == Some(true);
+    if installed.version == locked.version
+        && !has_unwanted_cuda
+        && (managed.cuda.is_empty() || installed.cuda.is_none_or(is_wanted))
+    {
         return None;
     }
     let found = format!(

@@ -35,7 +35,7 @@ impl Cause {
 }
 
 pub fn finding(facts: &Facts, installed: &InstalledFramework, catalog: &Catalog) -> Option<Finding> {
-    if installed.has_cuda != Some(false) && !facts.imports_without_cuda() {
+    if facts.subject.is_without_cuda() || (installed.has_cuda != Some(false) && !facts.imports_without_cuda()) {
         return None;
     }
     let what = format!("{} {} was built without CUDA", installed.name, installed.version);
@@ -46,7 +46,7 @@ pub fn finding(facts: &Facts, installed: &InstalledFramework, catalog: &Catalog)
 
     let builds = catalog.builds_of(&installed.release());
     let usual = builds.iter().find(|template| template.is_default_build()).or(builds.last());
-    let cause = cause(facts, installed, &builds, usual.map(|template| template.cuda));
+    let cause = cause(facts, installed, &builds, usual.and_then(|template| template.cuda));
     let finding = Finding::error(Build, cause.code, format!("{what}{}", cause.why));
     Some(match usual {
         // JAX's plugin is a package of its own, which the lock may lack.
@@ -89,7 +89,7 @@ fn in_conda(facts: &Facts, torch: &InstalledConda, builds: &[&Template], usual_c
     let inventory = &facts.inventory;
     let runtime = inventory.conda_package("pytorch-cuda").or(inventory.conda_package("cudatoolkit"));
     let pinned_cuda = runtime.map(|runtime| CudaVersion::of_package(&runtime.version));
-    let matched_cuda = pinned_cuda.filter(|cuda| builds.iter().any(|template| template.cuda == *cuda));
+    let matched_cuda = pinned_cuda.filter(|cuda| builds.iter().any(|template| template.cuda == Some(*cuda)));
 
     let cuda_build = format!("pytorch={}=*cuda*", torch.version);
     let runtime_name = if torch.version.is_before(&[1, 13]) { "cudatoolkit" } else { "pytorch-cuda" };
@@ -121,7 +121,7 @@ fn in_conda(facts: &Facts, torch: &InstalledConda, builds: &[&Template], usual_c
     }
     match runtime.zip(pinned_cuda) {
         Some((runtime, cuda)) if matched_cuda.is_none() && !builds.is_empty() => {
-            let built_for = text::join(builds.iter().map(|template| template.cuda), ", ");
+            let built_for = text::join(builds.iter().filter_map(|template| template.cuda), ", ");
             let why = format!(
                 ": {} {cuda} was asked for, and this release was built only for CUDA {built_for}",
                 runtime.name

@@ -216,9 +216,12 @@ fn not_found_by_tensorflow(
     };
     if !names.iter().all(is_bundled) {
         let template = catalog.nearest_to(&installed.release(), facts.runtime()).into_iter().next()?;
-        return Some(finding.fix(
-            Action::UseTemplate(template.name.clone()).why(format!("brings CUDA {} and its cuDNN", template.cuda)),
-        ));
+        return Some(
+            finding.fix(
+                Action::UseTemplate(template.name.clone())
+                    .why(format!("brings CUDA {} and its cuDNN", text::join(template.cuda, ""))),
+            ),
+        );
     }
     if facts.host.is_windows() {
         return Some(finding.advice(r"activate the environment, which puts its Library\bin on PATH"));

@@ -51,7 +51,8 @@ pub fn findings(facts: &Facts, catalog: &Catalog) -> Vec<Finding> {
         let message = "many of the environment's files are gone, as happens when a scratch folder is purged";
         return vec![Finding::error(CheckId::Build, Code::EnvironmentPurged, message).fix(Action::Repair)];
     }
-    let all = RULES.iter().flat_map(|rule| rule(facts, catalog)).collect();
+    let applies = |finding: &Finding| !(facts.subject.is_without_cuda() && finding.check.is_about_cuda());
+    let all = RULES.iter().flat_map(|rule| rule(facts, catalog)).filter(applies).collect();
     let mut causes = with_symptoms_folded(with_other_templates(all, facts, catalog));
     causes.sort_by_key(|finding| {
         (finding.severity, matches!(finding.code, Code::NoGpu | Code::ContainerWithoutGpu), finding.check)

@@ -1,6 +1,6 @@
 //! What a file asks for, as it is written.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use rattler_conda_types::Subdir;
 
@@ -10,8 +10,8 @@ use crate::{
         requirements_file,
     },
     model::{
-        conda_requirement::CondaRequirement, error::Result, framework, inference::Asked, manifest::Manifest,
-        pip_input::PipInput, pip_requirement::PipRequirement, source_line::SourceLine,
+        conda_requirement::CondaRequirement, error::Result, framework, groups::Dependencies, inference::Asked,
+        manifest::Manifest, pip_input::PipInput, pip_requirement::PipRequirement, source_line::SourceLine,
     },
     regex,
 };
@@ -28,6 +28,8 @@ pub struct Declared {
     pub repairs: Repairs,
     /// Each requirement of each extra, with the extra's name.
     pub extras: Vec<(String, PipRequirement)>,
+    /// Dependency groups and pixi's features. Each is among the repairs as left out, since only `init` takes them.
+    pub groups: BTreeMap<String, Dependencies>,
 }
 
 impl Declared {

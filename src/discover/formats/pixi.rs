@@ -13,6 +13,11 @@ use crate::{
 pub fn read(reader: &mut TomlReader, root: &Value) -> Result<()> {
     let targets = target_names(root, reader.platform);
     let gpu_feature = reader.take_gpu_part("feature", root, "feature").map(|(_, feature)| feature);
+    for (name, feature) in pairs(root, "feature").filter(|(_, feature)| Some(*feature) != gpu_feature) {
+        let own_targets = targets.iter().filter_map(|target| feature.get("target")?.get(target));
+        let tables: Vec<_> = [feature].into_iter().chain(own_targets).collect();
+        reader.note_group(name, |own| read_dependencies(own, &tables));
+    }
     let channels =
         workspace_items(root, "channels").chain(gpu_feature.iter().flat_map(|feature| items(feature, "channels")));
     let names = channels.filter_map(|channel| channel.get("channel").unwrap_or(channel).as_str());

@@ -16,6 +16,9 @@ pub fn read_standard(reader: &mut TomlReader, root: &Value) -> Result<()> {
     let gpu_extra = reader.take_gpu_part("extra", root, "project.optional-dependencies").map(|(name, _)| name);
     for (name, _) in pairs(root, "dependency-groups") {
         reader.leave_out("group", name);
+        reader.note_group(name, |own| {
+            in_group(root, name).into_iter().try_for_each(|text| add_with_source(own, root, text, None))
+        });
     }
     for item in dependencies(root, gpu_extra) {
         let Some(text) = item.as_str() else {
@@ -45,6 +48,22 @@ pub fn read_standard(reader: &mut TomlReader, root: &Value) -> Result<()> {
         declared.repairs.add("did not install the project itself", repairs::PROJECT_ITSELF);
     }
     Ok(())
+}
+
+/// With those of the groups that it includes, each once.
+fn in_group<'a>(root: &'a Value, name: &'a str) -> Vec<&'a str> {
+    let mut left: Vec<_> = pairs(root, "dependency-groups").collect();
+    let mut wanted = vec![name];
+    let mut found = Vec::new();
+    while let Some(name) = wanted.pop() {
+        let is_it =
+            |(other, _): &mut (&String, &Value)| package_names::normalize(other) == package_names::normalize(name);
+        for item in left.extract_if(.., is_it).flat_map(|(_, list)| toml_file::as_list(list)) {
+            found.extend(item.as_str());
+            wanted.extend(text_at(item, "include-group"));
+        }
+    }
+    found
 }
 
 /// With those of this extra. An extra may name the project itself, to take in its other extras.

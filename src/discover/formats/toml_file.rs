@@ -7,7 +7,7 @@ use toml::Value;
 
 use crate::{
     discover::formats::declared::{self, Declared},
-    model::{error::Result, markers, source_line::SourceLine},
+    model::{error::Result, groups::Dependencies, markers, source_line::SourceLine},
     regex,
     util::{error::InputError, text},
 };
@@ -110,6 +110,16 @@ impl<'a> TomlReader<'a> {
 
     pub fn leave_out(&mut self, kind: &str, name: &str) {
         self.declared.note_optional_part(kind, name, false);
+    }
+
+    /// Has `read` read a group apart from the rest. One that cannot be read is passed over, since nobody may want it.
+    pub fn note_group(&mut self, name: &str, read: impl FnOnce(&mut TomlReader) -> Result<()>) {
+        let base = &self.declared.manifest.base;
+        let mut own = TomlReader::new(self.file, self.text, base, self.platform);
+        if read(&mut own).is_ok() {
+            let group = Dependencies { conda: own.declared.manifest.conda, pip: own.declared.pip.flattened_in(base) };
+            self.declared.groups.insert(name.into(), group);
+        }
     }
 
     /// Of the optional parts in this table, takes the one for GPUs and leaves out the others.

@@ -105,7 +105,7 @@ impl Wishes<'_> {
             .catalog
             .builds_of(release)
             .into_iter()
-            .find(|build| self.cuda.is_some_and(|cuda| cuda.includes(build.cuda)));
+            .find(|build| self.cuda.zip(build.cuda).is_some_and(|(stated, own)| stated.includes(own)));
         let aim = with_that_cuda.unwrap_or(aim).clone();
         let mut fitting = fitting(fit, release, aim.cuda);
         fitting.sort_by_key(|template| listed.iter().all(|allowed| allowed.framework != template.framework));
@@ -188,8 +188,8 @@ pub fn broken_bounds<'a>(
 }
 
 /// That release with any CUDA, then its neighbours. If none fits, all of them, so that the misfit is reported.
-pub fn fitting(fit: &Fit, release: &Framework, cuda: CudaVersion) -> Vec<Template> {
-    let mut nearest = fit.catalog.nearest_to(release, Some(cuda));
+pub fn fitting(fit: &Fit, release: &Framework, cuda: Option<CudaVersion>) -> Vec<Template> {
+    let mut nearest = fit.catalog.nearest_to(release, cuda);
     nearest.retain(|template| template.recipes(fit.platform).next().is_some());
     if nearest.iter().any(|template| fit.accepts(template)) {
         nearest.retain(|template| fit.accepts(template));

@@ -40,7 +40,7 @@ pub fn build_key(locked: &Locked, record: &Record) -> String {
     let toolchain =
         record.toolchain.as_ref().map(|toolchain| (toolchain.version, &toolchain.architectures, toolchain.with_ptx));
     let switches: Vec<_> = record.variables.iter().filter(|(name, _)| steers_builds(name)).collect();
-    digest::short(json!([torch, python, toolchain, switches]).to_string(), 16)
+    digest::short(json!([torch, python, toolchain, switches]).to_string() + &os::processor_suffix(), 16)
 }
 
 fn steers_builds(variable: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use crate::{
     env::{activation::state, install::installation::Installation, store::record::Record},
-    model::{cuda::CudaVersion, error::Result, gpu::Arch, pypi_package::IndexKind},
+    model::{cuda::CudaVersion, error::Result, gpu::Arch, pypi_package::IndexKind, template::Template},
     prefix::compilers::toolchain::Toolchain,
     resolve::cuda_users,
 };
@@ -19,9 +19,12 @@ pub fn record(installation: &Installation) -> Result<Record> {
     let has_tensorflow =
         packages.iter().any(|package| matches!(package.name.as_str(), "tensorflow" | "tensorflow-gpu"));
     let cuda = cuda_versions(installation);
+    let is_without_cuda = template.is_some_and(Template::is_for_cpu) || installation.platform().is_osx();
     let has_cuda_users = installation.platform().is_linux()
+        && !is_without_cuda
         && !cuda_users::among(&installation.context().catalog, locked, cuda.first().copied()).is_empty();
     Ok(Record {
+        platform: Some(installation.platform()),
         template: template.map(|template| template.name.clone()),
         route: locked.route,
         next_route: routes.into_iter().skip_while(|route| Some(*route) != locked.route).nth(1),
@@ -29,11 +32,12 @@ pub fn record(installation: &Installation) -> Result<Record> {
             .and_then(|template| template.framework.clone())
             .or_else(|| locked.frameworks().into_iter().next()),
         cuda,
-        cpu_on_purpose: inputs.manifest.asks_for_cpu() || has_cpu_wheel,
+        cpu_on_purpose: is_without_cuda || inputs.manifest.asks_for_cpu() || has_cpu_wheel,
+        is_without_cuda,
         python: locked.python_version(),
         variables: inputs.manifest.variables.clone(),
         paths: inputs.manifest.paths.clone(),
-        opens_by_name: (has_tensorflow && !locked.conda.is_empty()) || has_cuda_users,
+        opens_by_name: (has_tensorflow && !is_without_cuda && !locked.conda.is_empty()) || has_cuda_users,
         toolchain: if inputs.manifest.toolchain { Some(toolchain(installation)?) } else { None },
         ..Record::default()
     })
@@ -42,7 +46,7 @@ pub fn record(installation: &Installation) -> Result<Record> {
 /// The runtime, then what the framework was compiled with where that differs.
 fn cuda_versions(installation: &Installation) -> Vec<CudaVersion> {
     let stated = installation.inputs.manifest.cuda_version().map(CudaVersion::series);
-    let Some(runtime) = installation.lock.template.as_ref().map(|template| template.cuda).or(stated) else {
+    let Some(runtime) = installation.lock.template.as_ref().map_or(stated, |template| template.cuda) else {
         return Vec::new();
     };
     // conda-forge's builds are named like `cuda112py39`.

@@ -8,11 +8,11 @@ use crate::{
     model::{
         error::{Error, Result},
         errors::{environment::EnvironmentError, usage::UsageError},
-        manifest,
+        manifest, variant,
     },
     regex,
     sources::settings::folders::Folders,
-    util::{digest, files, os, paths, stored},
+    util::{digest, files, os, paths, stored, text},
 };
 
 const FORMAT: u32 = 1;
@@ -26,6 +26,8 @@ pub(super) const OF_PROJECTS: &str = "projects";
 /// In the home: the patches of named environments, and the wheels that packs brought.
 pub const PATCHES: &str = "patches";
 pub const WHEELS: &str = "wheels";
+/// In the name of a folder. No digest or processor has it.
+const BEFORE_VARIANT: char = '.';
 const NAME_LIMIT: usize = 64;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -34,6 +36,10 @@ pub struct Environment {
     pub name: String,
     /// The folder of the `cuenv.yaml` that it belongs to.
     pub project: Option<PathBuf>,
+    /// `None` for the default one.
+    pub variant: Option<String>,
+    /// Such as `linux-aarch64`, since machines with other processors may share the home. Earlier releases did not record it.
+    pub machine: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,6 +47,10 @@ struct Marker {
     format: u32,
     name: String,
     project: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    variant: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    machine: Option<String>,
 }
 
 /// Generations' numbers.
@@ -82,25 +92,61 @@ impl Environment {
         if !is_valid_name(name) {
             return Err(UsageError::InvalidName { name: name.into(), limit: NAME_LIMIT }.into());
         }
-        Ok(Self { folder: folders.home.join(NAMED).join(name), name: name.into(), project: None })
+        let folder = folders.home.join(NAMED).join(format!("{name}{}", os::processor_suffix()));
+        Ok(Self { folder, name: name.into(), project: None, variant: None, machine: Some(os::machine_kind()) })
     }
 
+    /// Of its default variant.
     pub fn of_project(folders: &Folders, project: &Path) -> Self {
+        Self::of_variant(folders, project, variant::DEFAULT)
+    }
+
+    pub fn of_variant(folders: &Folders, project: &Path, variant: &str) -> Self {
+        let variant = (variant != variant::DEFAULT).then(|| variant.to_string());
         let name: String =
             paths::file_name(project).chars().map(|c| if is_name_character(c) { c } else { '-' }).take(24).collect();
         let slug: String = name.chars().filter(char::is_ascii_alphanumeric).take(12).collect();
-        let folder = folders.home.join(OF_PROJECTS).join(format!("{slug}-{}", &digest::of_folder(project)[..12]));
-        Self { folder, name, project: Some(project.into()) }
+        let ending = variant.as_ref().map(|variant| format!("{BEFORE_VARIANT}{variant}")).unwrap_or_default();
+        let folder = format!("{slug}-{}{}{ending}", &digest::of_folder(project)[..12], os::processor_suffix());
+        Self {
+            folder: folders.home.join(OF_PROJECTS).join(folder),
+            name,
+            project: Some(project.into()),
+            variant,
+            machine: Some(os::machine_kind()),
+        }
     }
 
     pub fn open(folder: &Path) -> Result<Self> {
-        let Marker { name, project, .. } = stored::read(&folder.join(MARKER), FORMAT)?;
-        Ok(Self { folder: folder.into(), name, project })
+        let Marker { name, project, variant, machine, .. } = stored::read(&folder.join(MARKER), FORMAT)?;
+        Ok(Self { folder: folder.into(), name, project, variant, machine })
     }
 
     pub fn mark(&self) -> Result<()> {
-        let marker = Marker { format: FORMAT, name: self.name.clone(), project: self.project.clone() };
+        let Self { name, project, variant, machine, .. } = self.clone();
+        let marker = Marker { format: FORMAT, name, project, variant, machine };
         Ok(stored::write(&self.folder.join(MARKER), &marker)?)
+    }
+
+    pub fn variant_name(&self) -> &str {
+        variant::shown(self.variant.as_deref())
+    }
+
+    /// Its name, and what tells it from the others of that name.
+    pub fn label(&self) -> String {
+        let elsewhere = self.machine.clone().filter(|_| !self.runs_here());
+        text::join([self.name.clone()].into_iter().chain(self.variant.clone()).chain(elsewhere), "/")
+    }
+
+    pub fn runs_here(&self) -> bool {
+        self.machine.as_ref().is_none_or(|machine| *machine == os::machine_kind())
+    }
+
+    /// Outside the folder, which `remove` deletes. A project's variants share it, since they share its two files.
+    pub(super) fn lock_path(&self) -> PathBuf {
+        let name = paths::file_name(&self.folder);
+        let ending = self.variant.as_ref().map(|variant| format!("{BEFORE_VARIANT}{variant}")).unwrap_or_default();
+        self.folder.with_file_name(format!(".{}.lock", name.strip_suffix(&ending).unwrap_or(&name)))
     }
 
     pub fn is_marked(&self) -> Result<bool> {

@@ -21,6 +21,7 @@ use crate::{
         errors::environment::EnvironmentError,
         lock::{self, Lock, Locked},
         lock_format,
+        locks::Locks,
         manifest::{self, Manifest},
     },
     prefix::guards,
@@ -178,13 +179,19 @@ impl Generation {
         manifest_file::parse_generated(&self.manifest_text()?, self.environment.base(), catalog)
     }
 
+    /// What is installed: its variant, with its groups.
     pub fn lock(&self) -> Result<Lock> {
+        Ok(self.locks()?.variant(self.environment.variant_name())?.clone().with_groups(&self.record.groups))
+    }
+
+    pub fn locks(&self) -> Result<Locks> {
         let path = existing_file(&self.environment, self.number, lock::FILE_NAME)?;
         lock_format::parse(&path.display().to_string(), &self.in_this_home(project::read_text(&path)?))
     }
 
+    /// `platform` is for a generation that does not record its own.
     pub fn locked(&self, platform: Subdir) -> Result<Locked> {
-        Ok(self.lock()?.platform(platform)?.clone())
+        Ok(self.lock()?.platform(self.record.platform.unwrap_or(platform))?.clone())
     }
 
     /// `original` is the file that the manifest is from. Its text, and its variables, are as private here as there.

@@ -11,7 +11,7 @@ use crate::{
     util::{
         error::{InputError, SystemError},
         file_lock::{Access, FileLock},
-        files, paths, stored, users_file,
+        files, stored, users_file,
     },
 };
 
@@ -36,9 +36,8 @@ pub fn is_pending(environment: &Environment) -> bool {
 
 /// Held by every command that changes an environment. Taking it finishes what a killed one left.
 pub fn lock_environment(context: &Context, environment: &Environment) -> Result<FileLock> {
-    // Outside the folder, which `remove` deletes.
-    let path = environment.folder.with_file_name(format!(".{}.lock", paths::file_name(&environment.folder)));
-    let lock = context.lock_file(&path, Access::Exclusive, &format!("changing {}", environment.name))?;
+    let lock =
+        context.lock_file(&environment.lock_path(), Access::Exclusive, &format!("changing {}", environment.name))?;
     if let Some(project) = &environment.project {
         match finish(environment, project) {
             Err(error @ (Error::System(SystemError::DiskFull(_)) | Error::Input(InputError::NewerFormat { .. }))) => {
@@ -66,6 +65,9 @@ pub fn commit(folders: &Folders, generation: &Generation) -> Result<()> {
         Some(project) => {
             let was_trusted = trust::is_granted(folders, project)?;
             switch_with_files(generation, project)?;
+            if environment.variant.is_some() {
+                trust::touch(folders, project);
+            }
             // An edit that cuenv made for the user is no reason to ask them again.
             if was_trusted
                 && !generation.record.is_unapproved

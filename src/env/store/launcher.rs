@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use base64::{Engine, engine::general_purpose::STANDARD};
+
 use crate::{
     env::store::environment::Environment,
     model::error::Result,
@@ -22,7 +24,45 @@ pub fn launched() -> Option<PathBuf> {
 
 pub(super) fn write(environment: &Environment) -> Result<()> {
     let cuenv = std::env::current_exe()?;
-    if cfg!(windows) { copy_program(environment, &cuenv) } else { write_script(environment, &cuenv) }
+    if cfg!(windows) {
+        copy_program(environment, &cuenv)?
+    } else {
+        write_script(environment, &cuenv)?
+    }
+    write_activator(environment, &cuenv)
+}
+
+/// VS Code's locator takes a Python beside this file as it is. Any other whose prefix is conda's, it replaces by that prefix's own.
+pub(super) fn activator(environment: &Environment) -> PathBuf {
+    environment.launcher().with_file_name(if cfg!(windows) { "activate.ps1" } else { "activate" })
+}
+
+/// The editor also runs it in each terminal that it opens.
+fn write_activator(environment: &Environment, cuenv: &Path) -> Result<()> {
+    let script = if cfg!(windows) {
+        let quoted = |path: &Path| {
+            format!(
+                "([Text.Encoding]::UTF8.GetString([Convert]::FromBase64String('{}')))",
+                STANDARD.encode(path.as_os_str().as_encoded_bytes())
+            )
+        };
+        format!(
+            "& {} __activate {} powershell $PID | Out-String | Invoke-Expression\n",
+            quoted(cuenv),
+            quoted(&environment.folder)
+        )
+    } else {
+        format!(
+            "# For bash and zsh.\neval \"$({} __activate {} bash $$)\"\n",
+            text::shell_word(cuenv),
+            text::shell_word(&environment.folder)
+        )
+    };
+    let path = activator(environment);
+    if files::read_if_present(&path)?.as_ref() != Some(&script) {
+        files::write_atomic(&path, script)?;
+    }
+    Ok(())
 }
 
 fn write_script(environment: &Environment, cuenv: &Path) -> Result<()> {
@@ -42,7 +82,9 @@ fn write_script(environment: &Environment, cuenv: &Path) -> Result<()> {
 fn copy_program(environment: &Environment, cuenv: &Path) -> Result<()> {
     let launcher = environment.launcher();
     let size_and_time = |path: &Path| path.metadata().ok().map(|about| (about.len(), about.modified().ok()));
-    if size_and_time(cuenv) == size_and_time(&launcher) {
+    // Its own time is that of the last switch.
+    let is_copy = |((size, time), (own_size, own_time))| size == own_size && time <= own_time;
+    if size_and_time(cuenv).zip(size_and_time(&launcher)).is_some_and(is_copy) {
         return Ok(());
     }
     let staged = files::staging_path(&launcher);

@@ -80,6 +80,8 @@ pub fn switch_to(environment: &Environment, number: u32) -> Result<()> {
         previous = if old.current == number { old.previous } else { Some(old.current) };
     }
     point_at(environment, Some(Pointer { current: number, previous }))?;
+    // An editor asks the launcher for its prefix again only when that file has changed.
+    files::touch(&environment.launcher());
     Ok(files::remove(&environment.prefix(number).join(UNFINISHED))?)
 }
 
@@ -134,6 +136,7 @@ pub fn remove(environment: &Environment, folders: &Folders) -> Result<Vec<PathBu
         environment.extensions_folder(),
         folder.join(JOURNAL),
         environment.launcher(),
+        launcher::activator(environment),
     ]);
     for path in own {
         environment.discard(&path)?;

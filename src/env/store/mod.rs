@@ -8,6 +8,7 @@
 //! uses/3/            who has used it
 //! extensions/        what torch has compiled just in time
 //! bin/python         a launcher whose path never changes
+//! bin/activate       what editors expect beside it
 //! ```
 
 pub mod editables;
@@ -30,5 +31,5 @@ pub mod spare;
 pub mod stamp;
 pub mod trust;
 pub mod uses;
-#[cfg(all(test, not(target_os = "macos")))]
+#[cfg(test)]
 mod uses_tests;

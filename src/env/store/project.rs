@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     catalog::lookup::Catalog,
-    discover::{input_files, manifest_file},
+    discover::{input_files, manifest_file, manifest_file::Outline},
     model::{
         error::Result,
         inputs::Inputs,
-        lock::{self, Lock},
-        lock_format,
+        lock, lock_format,
+        locks::Locks,
         manifest::{self, Manifest},
     },
     util::{digest, files, text_file, users_file},
@@ -41,6 +41,11 @@ pub fn read_manifest_text(project: &Path, catalog: &Catalog) -> Result<String> {
     Ok(text_file::read(&project.join(manifest::FILE_NAME))?)
 }
 
+/// Empty where the file cannot be read.
+pub fn outline(project: &Path) -> Outline {
+    text_file::read(&project.join(manifest::FILE_NAME)).map(|text| manifest_file::outline(&text)).unwrap_or_default()
+}
+
 pub fn read_inputs(project: &Path, catalog: &Catalog) -> Result<Inputs> {
     input_files::read(read_manifest(project, catalog)?)
 }
@@ -50,11 +55,11 @@ pub fn read_text(path: &Path) -> Result<String> {
     Ok(text_file::read_up_to(path, LOCK_LIMIT)?)
 }
 
-pub fn read_lock_file(path: &Path) -> Result<Lock> {
+pub fn read_lock_file(path: &Path) -> Result<Locks> {
     lock_format::parse(&path.display().to_string(), &read_text(path)?)
 }
 
-pub fn read_lock(project: &Path) -> Result<Option<Lock>> {
+pub fn read_lock(project: &Path) -> Result<Option<Locks>> {
     let path = project.join(lock::FILE_NAME);
     if files::exists(&path)? { read_lock_file(&path).map(Some) } else { Ok(None) }
 }

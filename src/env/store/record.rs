@@ -3,11 +3,15 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use jiff::Timestamp;
+use rattler_conda_types::Subdir;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     env::store::stamp::Stamp,
-    model::{cuda::CudaVersion, framework::Framework, route::Route, template_name::TemplateName, version::Version},
+    model::{
+        cuda::CudaVersion, framework::Framework, groups::Installed, route::Route, template_name::TemplateName,
+        version::Version,
+    },
     prefix::compilers::toolchain::Toolchain,
 };
 
@@ -31,6 +35,8 @@ pub struct Record {
     pub written_by_builds: Vec<PathBuf>,
     /// The generation that this one replaced.
     pub parent: Option<u32>,
+    #[serde(default)]
+    pub platform: Option<Subdir>,
     pub template: Option<TemplateName>,
     pub route: Option<Route>,
     pub next_route: Option<Route>,
@@ -38,11 +44,16 @@ pub struct Record {
     /// The runtime, then what the framework was compiled with where that differs.
     pub cuda: Vec<CudaVersion>,
     pub cpu_on_purpose: bool,
+    /// From a CPU template, or for a Mac.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_without_cuda: bool,
     pub python: Option<Version>,
     pub variables: BTreeMap<String, String>,
     /// The manifest's `paths:`, as they are written.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub paths: BTreeMap<String, Vec<String>>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub groups: Installed,
     /// Libraries that nothing on the library path may stand in for, as `libcudnn.so.8`.
     pub protected: Vec<String>,
     /// The folders of those libraries, relative to the prefix. On Windows they go first on `PATH`.

@@ -11,6 +11,8 @@ use crate::{
 };
 
 /// An existing environment by name, or a project's by its path, which starts from `directory`.
+///
+/// For a project, which variant it is of is left for the caller to choose.
 pub fn find(folders: &Folders, directory: &Path, name: &str) -> Result<Environment> {
     if paths::is_path(name) || name.starts_with('.') {
         let project = paths::real(&directory.join(name));
@@ -28,9 +30,14 @@ pub fn find(folders: &Folders, directory: &Path, name: &str) -> Result<Environme
     }
 
     // One that is damaged cannot be what was meant, and `list` tells of it.
-    let all: Vec<_> = complete_folders(folders)?.iter().filter_map(|folder| Environment::open(folder).ok()).collect();
-    if let [only] = all.iter().filter(|known| known.name == name).collect::<Vec<_>>()[..] {
-        return Ok(only.clone());
+    let mut all: Vec<_> =
+        complete_folders(folders)?.iter().filter_map(|folder| Environment::open(folder).ok()).collect();
+    all.retain(Environment::runs_here);
+    let namesakes: Vec<_> = all.iter().filter(|known| known.name == name).collect();
+    if let Some(first) = namesakes.first()
+        && namesakes.iter().all(|other| other.project == first.project)
+    {
+        return Ok((*first).clone());
     }
     let names = all.iter().filter(|known| known.project.is_none()).map(|known| known.name.as_str());
     let hint = match text::did_you_mean(name, names) {
@@ -60,4 +67,10 @@ pub fn marked_folders(folders: &Folders) -> Result<Vec<PathBuf>> {
 
 pub fn trash_folders(folders: &Folders) -> [PathBuf; 2] {
     [NAMED, OF_PROJECTS].map(|kind| folders.home.join(kind).join(TRASH))
+}
+
+/// Of all its variants, for any processor.
+pub fn of_project(folders: &Folders, project: &Path) -> Result<Vec<Environment>> {
+    let all = complete_folders(folders)?.into_iter().filter_map(|folder| Environment::open(&folder).ok());
+    Ok(all.filter(|environment| environment.project.as_deref() == Some(project)).collect())
 }

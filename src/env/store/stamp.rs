@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     env::{install::source_tree, store::project},
-    model::{error::Result, inputs::Inputs, lock::Lock},
+    model::{error::Result, inputs::Inputs, locks::Locks},
     regex,
     util::{digest, files, os, paths, text, text_file},
 };
@@ -70,10 +70,10 @@ fn variables_named_in(bytes: &[u8]) -> String {
 
 impl Stamp {
     /// `packed` is as in a generation's record.
-    pub fn of(inputs: &Inputs, lock: &Lock, packed: &[PathBuf]) -> Result<Self> {
+    pub fn of(inputs: &Inputs, locks: &Locks, packed: &[PathBuf]) -> Result<Self> {
         let own = project::FILE_NAMES.map(|name| inputs.base().join(name));
         let texts = own.into_iter().chain(inputs.files.iter().cloned()).map(Input::Text);
-        let packages = lock.platforms.values().flat_map(|locked| &locked.pypi);
+        let packages = locks.all_locked().flat_map(|locked| &locked.pypi);
         let local = packages.filter(|package| package.is_local() && !package.is_editable);
         let sources =
             text::unique(local.map(|package| paths::normalize(&inputs.base().join(package.location.as_str()))));

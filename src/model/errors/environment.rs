@@ -70,10 +70,12 @@ pub enum EnvironmentError {
     #[diagnostic(code("unsupported-platform"))]
     UnknownPlatform,
 
-    #[error("macOS has no CUDA, so no environment can be built here")]
+    #[error("macOS has no CUDA, so this cannot be installed here")]
     #[diagnostic(
         code("unsupported-platform"),
-        help("`cuenv plan` and `cuenv lock` work here for linux-64 and win-64; install on one of those")
+        help(
+            "take a CPU template such as `torch-cpu`, in a project as a variant for osx-arm64; `cuenv plan` and `cuenv lock` work for any"
+        )
     )]
     NoCudaOnMacos,
 

@@ -30,6 +30,13 @@ pub enum SolveError {
     #[diagnostic(code("no-route"), help("`cuenv templates` lists the platforms of each"))]
     NoBuild { template: TemplateName, platform: Subdir },
 
+    #[error("no variant has a build for {0}")]
+    #[diagnostic(
+        code("no-route"),
+        help("add one under `variants:`, or take {0} out of `platforms:`; a Mac takes a CPU template")
+    )]
+    NoVariantFor(Subdir),
+
     #[error("{requirement} has no wheel for {wanted}")]
     #[diagnostic(code("cuda-pin-unmatched"), help("{hint}"))]
     CudaPinUnmatched { requirement: String, wanted: String, hint: String },

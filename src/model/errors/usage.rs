@@ -55,6 +55,39 @@ pub enum UsageError {
     #[diagnostic(code("unknown-gpu"), help("{hint}"))]
     UnknownGpu { name: String, hint: String },
 
+    #[error("there is no variant `{name}`")]
+    #[diagnostic(code("unknown-variant"), help("{hint}"))]
+    UnknownVariant { name: String, hint: String },
+
+    #[error("there is no group `{name}`")]
+    #[diagnostic(code("unknown-group"), help("{hint}"))]
+    UnknownGroup { name: String, hint: String },
+
+    #[error("there is no task `{name}`")]
+    #[diagnostic(code("unknown-task"), help("{hint}"))]
+    UnknownTask { name: String, hint: String },
+
+    #[error("these tasks wait for each other: {0}")]
+    #[diagnostic(code("task-cycle"), help("take one of them out of an `after:` list"))]
+    TaskCycle(String),
+
+    #[error("the task `{name}` cannot be read: {reason}")]
+    #[diagnostic(
+        code("invalid-task"),
+        help(
+            "a task has commands, variables, `&&`, `||`, `;`, pipes and redirections; for loops and the like, run a script"
+        )
+    )]
+    InvalidTask { name: String, reason: String },
+
+    #[error("the variant `{name}` is for {platforms}, not for {platform}")]
+    #[diagnostic(code("platform-not-locked"), help("run this on such a machine, or take another variant"))]
+    VariantElsewhere { name: String, platforms: String, platform: Subdir },
+
+    #[error("no channel or index has a package `{name}`")]
+    #[diagnostic(code("unknown-package"), help("{hint}"))]
+    UnknownPackage { name: String, hint: String },
+
     #[error("`{code}` is not a finding code")]
     #[diagnostic(code("unknown-code"), help("{hint}"))]
     UnknownCode { code: String, hint: String },

@@ -3,10 +3,14 @@
 use std::{collections::HashMap, ffi::OsString};
 
 use crate::{
+    discover::manifest_file,
     env::store::{environment::Environment, generation::Generation, project},
     model::{
         error::{Error, Result},
+        errors::environment::EnvironmentError,
         lock::Lock,
+        locks::Locks,
+        manifest::Manifest,
         package_list::{self, PackageSummary},
         pip_line::PipLine,
     },
@@ -21,6 +25,7 @@ use crate::{
         revive::loosen_pip::LocalCode,
         session::{Confirm, Session},
         update,
+        variants::view,
     },
     util::{paths, text},
 };
@@ -48,12 +53,15 @@ pub fn bisect(session: &Session, hunt: &Hunt, confirm: Confirm) -> Result<Found>
     let steps = steps::between(session, &base, hunt.good, hunt.bad)?;
     let is_by_day = matches!(steps[0], Step::Day(_));
     let folder = environment.folder.with_file_name(format!(".bisect-{}", paths::file_name(&environment.folder)));
-    let held = Held::open(session, Environment { folder, ..environment })?;
+    let held = Held::open(session, Environment { folder, variant: None, ..environment })?;
     let mut laboratory = Laboratory {
         held: &held,
         python: update::locked_python(session, lock.as_ref())?,
         // Between releases of the framework, the other packages stay as they are locked wherever they can.
-        solver: Solver { previous: lock.filter(|_| !is_by_day), ..Solver::new(session, LocalCode::MayRun) },
+        solver: Solver {
+            previous: lock.filter(|_| !is_by_day).map(Locks::from),
+            ..Solver::new(session, LocalCode::MayRun)
+        },
         base,
         command: hunt.command,
         trials: Vec::new(),
@@ -81,14 +89,21 @@ pub fn bisect(session: &Session, hunt: &Hunt, confirm: Confirm) -> Result<Found>
     })
 }
 
+/// Of a project with variants, just this machine's.
 fn as_it_stands(session: &Session, environment: &Environment) -> Result<(Draft, Option<Lock>)> {
-    let (text, lock) = match &environment.project {
+    let (mut text, locks) = match &environment.project {
         Some(folder) => (project::read_manifest_text(folder, session.catalog())?, project::read_lock(folder)?),
         None => {
             let current = Generation::require_current(environment)?;
-            (current.manifest_text()?, Some(current.lock()?))
+            (current.manifest_text()?, Some(current.locks()?))
         }
     };
+    let lock = locks.and_then(|mut locks| locks.variants.shift_remove(environment.variant_name()));
+    if let Some(variant) = &environment.variant {
+        let project = manifest_file::parse_generated(&text, environment.base(), session.catalog())?;
+        let lock = lock.as_ref().ok_or_else(|| EnvironmentError::NotSynced(environment.name.clone()))?;
+        text = Manifest { platforms: Vec::new(), ..view::manifest_of(&project, variant, lock) }.render();
+    }
     let mut draft = Draft::of_text(session, text, environment.base())?;
     // An editable build would overwrite the compiled files that the project's own environment uses.
     let compiled: Vec<_> =

@@ -81,7 +81,8 @@ fn releases(session: &Session, draft: &Draft, [good, bad]: [Template; 2]) -> Res
         inner.reverse();
     }
     let builds_of = |release| {
-        let mut builds = builds::fitting(&fit, &release, good.cuda);
+        let mut builds =
+            if good.is_for_cpu() { fit.catalog.for_cpu().into() } else { builds::fitting(&fit, &release, good.cuda) };
         builds.retain(|build| build.framework.as_ref() == Some(&release));
         (!builds.is_empty()).then_some(Step::Release(builds))
     };

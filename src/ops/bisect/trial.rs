@@ -8,6 +8,7 @@ use crate::{
     model::{
         error::{Error, Result},
         package_list::PackageSummary,
+        variant,
         version::Version,
     },
     ops::{
@@ -23,8 +24,8 @@ use crate::{
             rounds,
             solving::{self, Solver},
         },
+        project_lock::Resolved,
     },
-    resolve::resolution::Resolution,
     util::{interrupt, os, redact},
 };
 
@@ -34,7 +35,7 @@ const STOP_FROM: u8 = 128;
 
 pub struct Prepared {
     draft: Draft,
-    resolution: Resolution,
+    resolution: Resolved,
     pub packages: Vec<PackageSummary>,
 }
 
@@ -65,12 +66,13 @@ impl Laboratory<'_> {
         let session = self.held.session;
         let mut draft = step.draft(session, &self.base, self.python.as_ref())?;
         let resolution = self.solver.solve(&mut draft)?;
-        let packages = resolution.lock.platform(session.platform()?)?.packages();
+        let packages = resolution.locks.variant(variant::DEFAULT)?.platform(session.platform()?)?.packages();
         Ok(Prepared { draft, resolution, packages })
     }
 
     pub fn download_bytes(&self, prepared: &Prepared) -> Result<u64> {
-        Ok(self.solver.estimate(&prepared.draft, &prepared.resolution.lock)?.download_bytes)
+        let (_, estimate) = self.solver.preview(&prepared.draft, &prepared.resolution.locks, variant::DEFAULT)?;
+        Ok(estimate.download_bytes)
     }
 
     pub fn judge(&mut self, step: &Step, prepared: Result<Prepared>) -> Result<Trial> {

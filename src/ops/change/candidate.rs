@@ -78,7 +78,8 @@ impl<'a> Candidate<'a> {
     fn fill(&mut self) -> Result<()> {
         let Work::Build { wanted, by_hand, adopted, motive } = &self.plan.work else { return Ok(()) };
         let session = self.held.session;
-        self.notes = fill::generation(&session.installation(&wanted.inputs, &wanted.lock)?, &mut self.generation)?;
+        self.notes =
+            fill::generation(&session.installation(&wanted.view.inputs, &wanted.view.lock)?, &mut self.generation)?;
         let Some(old) = self.held.current.as_ref().filter(|_| self.plan.options.by_hand != ByHand::Discard) else {
             return Ok(());
         };
@@ -153,10 +154,10 @@ impl<'a> Candidate<'a> {
             (&self.plan.work, &mut subject.managed)
             && generation.number == self.generation.number
         {
-            managed.listed = wanted.lock.listed();
+            managed.listed = wanted.view.lock.listed();
         }
         if let Work::Keep(_, wanted) | Work::Build { wanted, .. } = &self.plan.work {
-            subject.set_entries(&wanted.inputs.manifest.entry);
+            subject.set_entries(&wanted.view.inputs.manifest.entry);
         }
         Diagnosis::of(&subject, scope, &session.context)
     }
@@ -174,7 +175,7 @@ impl<'a> Candidate<'a> {
     }
 
     fn notes(&self, wanted: &Wanted) -> Result<Vec<Note>> {
-        let mut notes = [&wanted.lock.platform(self.held.session.platform()?)?.notes[..], &self.notes].concat();
+        let mut notes = [&wanted.view.lock.platform(self.held.session.platform()?)?.notes[..], &self.notes].concat();
         let record = &self.generation.record;
         if let (Some(runtime), Some(built_with)) = (record.cuda_runtime(), record.built_with_cuda()) {
             let message =
@@ -279,7 +280,7 @@ fn require_able_machine(session: &Session, locked: &Locked) -> Result<()> {
 /// A generation whose prefix is still empty, with all its packages in the cache.
 fn download_and_begin(held: &Held, wanted: &Wanted, motive: Motive) -> Result<Generation> {
     let session = held.session;
-    let installation = session.installation(&wanted.inputs, &wanted.lock)?;
+    let installation = session.installation(&wanted.view.inputs, &wanted.view.lock)?;
     let parent = match motive {
         Motive::Rollback { parent } => parent,
         Motive::Change | Motive::Repair => held.current.as_ref().map(|current| current.number),
@@ -289,7 +290,13 @@ fn download_and_begin(held: &Held, wanted: &Wanted, motive: Motive) -> Result<Ge
     installation.download(if motive == Motive::Repair { Scrutiny::Hashes } else { Scrutiny::SizesAndTimes })?;
     let number = lifecycle::begin(&held.environment)?;
     let prefix = Some(held.environment.prefix(number));
-    let record =
-        Record { created: Timestamp::now(), command: redact::text(&session.command_line), parent, prefix, ..record };
+    let record = Record {
+        created: Timestamp::now(),
+        command: redact::text(&session.command_line),
+        parent,
+        prefix,
+        groups: wanted.view.groups.clone(),
+        ..record
+    };
     Ok(Generation { environment: held.environment.clone(), number, record })
 }

@@ -5,13 +5,14 @@ use crate::{
         install::local_sources::LocalSources,
         store::{editables, generation::Generation, project, stamp::Stamp},
     },
-    model::{error::Result, inputs::Inputs, lock::Lock},
-    ops::{project_lock, session::Session},
+    model::{error::Result, groups::Selection},
+    ops::{project_lock, session::Session, variants::view::View},
 };
 
 /// Other requests or variables make a generation even with the same packages: they can change what is compiled,
 /// and can be rolled back.
-pub fn is_made_from(session: &Session, generation: &Generation, inputs: &Inputs, lock: &Lock) -> Result<bool> {
+pub fn is_made_from(session: &Session, generation: &Generation, view: &View) -> Result<bool> {
+    let View { inputs, lock, groups } = view;
     let its_lock = generation.lock()?;
     let old = its_lock.platform(session.platform()?)?;
     let new = lock.platform(session.platform()?)?;
@@ -21,18 +22,27 @@ pub fn is_made_from(session: &Session, generation: &Generation, inputs: &Inputs,
         && its_lock.build_inputs == lock.build_inputs
         && generation.record.variables == inputs.manifest.variables
         && generation.record.paths == inputs.manifest.paths
+        && generation.record.groups == *groups
         && generation.record.local_sources
             == LocalSources::read(inputs, new, &generation.record.packed_files).digests()
         && editables::stale(session.folders(), &generation.record)?.is_empty())
 }
 
-/// The same for a project's files as they are now, with a lock that is not stale.
+/// The same for a project's files as they are now, with a lock that is not stale. Unless groups are named, its own will do.
 pub fn matches_project(session: &Session, generation: &Generation) -> Result<bool> {
     let project = generation.environment.base();
     let inputs = project::read_inputs(project, session.catalog())?;
-    let Some(lock) = project::read_lock(project)? else { return Ok(false) };
-    Ok(project_lock::staleness(session, &inputs, Some(&lock))?.is_empty()
-        && is_made_from(session, generation, &inputs, &lock)?)
+    let Some(locks) = project::read_lock(project)? else { return Ok(false) };
+    let variant = generation.environment.variant_name();
+    if !project_lock::staleness(session, &inputs, Some(&locks))?.is_empty() || !locks.variants.contains_key(variant) {
+        return Ok(false);
+    }
+    let view = if session.groups == Selection::default() {
+        View::with_groups(&inputs, &locks, variant, generation.record.groups.clone())?
+    } else {
+        View::of(&inputs, &locks, variant, &session.groups)?
+    };
+    is_made_from(session, generation, &view)
 }
 
 /// `None` unless the generation matches its project. With no stamp, the next command looks in full.

@@ -3,7 +3,7 @@
 use crate::{
     discover::manifest_file,
     env::store::{environment::Environment, generation::Generation, journal, project},
-    model::{error::Result, errors::environment::EnvironmentError, lock::Lock, pip_line::PipLine},
+    model::{error::Result, errors::environment::EnvironmentError, locks::Locks, pip_line::PipLine},
     ops::{
         change::request::{ChangeOptions, LockSource, Request},
         session::Session,
@@ -22,10 +22,16 @@ pub struct Held<'a> {
 
 impl<'a> Held<'a> {
     pub fn open(session: &'a Session, environment: Environment) -> Result<Self> {
-        session.require_cuda_platform()?;
+        session.explain_variant();
         let _lock = journal::lock_environment(&session.context, &environment)?;
         let digests = environment.project.as_deref().map(project::digests).transpose()?;
         Ok(Self { session, current: Generation::current(&environment)?, environment, digests, _lock })
+    }
+
+    /// Goes on to another variant of the same project, which the same lock covers.
+    pub fn with_variant(self, environment: Environment) -> Result<Self> {
+        self.session.explain_variant();
+        Ok(Self { current: Generation::current(&environment)?, environment, ..self })
     }
 
     /// The manifest as it stands: the project's, else the current generation's.
@@ -37,10 +43,10 @@ impl<'a> Held<'a> {
         }
     }
 
-    pub fn lockfile(&self) -> Result<Option<Lock>> {
+    pub fn lockfile(&self) -> Result<Option<Locks>> {
         match &self.environment.project {
             Some(project) => project::read_lock(project),
-            None => self.current.as_ref().map(Generation::lock).transpose(),
+            None => self.current.as_ref().map(Generation::locks).transpose(),
         }
     }
 
@@ -53,8 +59,9 @@ impl<'a> Held<'a> {
     pub fn paths_to(&self, package: &str) -> Result<Vec<String>> {
         let base = self.environment.base();
         let lock = self.lockfile()?.unwrap_or_default();
-        let manifest = manifest_file::parse_generated(&self.manifest_text()?, base, self.session.catalog())?;
-        let locked: Vec<_> = lock.platforms.values().filter_map(|locked| locked.pypi_package(package)).collect();
+        let manifest =
+            manifest_file::parse_generated(&self.manifest_text()?, base, self.session.catalog())?.with_groups(|_| true);
+        let locked: Vec<_> = lock.all_locked().filter_map(|locked| locked.pypi_package(package)).collect();
         let unnamed = manifest.pip.iter().filter_map(PipLine::requirement).filter(|asked| asked.name().is_none());
         Ok(unnamed
             .filter(|asked| locked.iter().any(|locked| locked.answers(asked, base)))
@@ -68,6 +75,11 @@ impl<'a> Held<'a> {
             Some(path) if files::exists(&path)? => project::read_text(&path).map(Some),
             _ => Ok(None),
         }
+    }
+
+    /// For a command that had to read the project's files before it knew which environment to lock.
+    pub fn require_digests(&self, before: [String; 2]) -> Result<()> {
+        if self.digests == Some(before) { Ok(()) } else { Err(EnvironmentError::EditedMeanwhile.into()) }
     }
 
     pub fn require_unedited(&self) -> Result<()> {

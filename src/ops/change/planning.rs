@@ -18,8 +18,8 @@ use crate::{
     model::{
         error::Result,
         inputs::Inputs,
-        lock::{self, Lock},
-        lock_format,
+        lock, lock_format,
+        locks::Locks,
         manifest::{self, Manifest},
         package_list,
     },
@@ -31,6 +31,7 @@ use crate::{
         },
         gpu_fit, project_lock,
         session::Session,
+        variants::view::View,
     },
     resolve::resolution::{PassedOver, Update},
 };
@@ -57,10 +58,9 @@ pub enum Work {
     },
 }
 
-/// A manifest and its lock, parsed and as text.
+/// A manifest and its lock as text, and the part of them that is to be installed.
 pub struct Wanted {
-    pub inputs: Inputs,
-    pub lock: Lock,
+    pub view: View,
     pub texts: ProjectFiles,
 }
 
@@ -75,7 +75,8 @@ pub fn plan(held: &Held, mut request: Request) -> Result<Plan> {
         adopted = by_hand::adopt(held, &by_hand, &mut request.manifest)?;
     }
     let (wanted, passed_over) = wanted(held, &request.manifest, request.lock, request.motive)?;
-    let packages = wanted.lock.platform(platform)?;
+    session.require_platform_for(wanted.view.lock.template.as_ref())?;
+    let packages = wanted.view.lock.platform(platform)?;
     let old_lock = held.current.as_ref().map(Generation::lock).transpose()?;
     let old_packages = old_lock.as_ref().map(|lock| lock.platform(platform)).transpose()?;
     let original = request.original.map_or_else(|| held.environment.manifest_file(), Ok)?;
@@ -105,10 +106,10 @@ pub fn plan(held: &Held, mut request: Request) -> Result<Plan> {
         )?;
         sorted.replaced = by_hand.without(&sorted.carried);
     }
-    let build_in = |lock| gpu_fit::locked_build(session.catalog(), &wanted.inputs, lock, platform);
-    let has_new_build = old_lock.as_ref().is_none_or(|old| build_in(old) != build_in(&wanted.lock));
+    let build_in = |lock| gpu_fit::locked_build(session.catalog(), &wanted.view.inputs, lock, platform);
+    let has_new_build = old_lock.as_ref().is_none_or(|old| build_in(old) != build_in(&wanted.view.lock));
     if has_new_build && !options.allow_misfit {
-        gpu_fit::require_this_machine(session, &wanted.inputs, &wanted.lock)?;
+        gpu_fit::require_this_machine(session, &wanted.view.inputs, &wanted.view.lock)?;
     }
     let changes =
         old_packages.map(|old| package_list::differences(&old.packages(), &packages.packages())).unwrap_or_default();
@@ -121,7 +122,7 @@ pub fn plan_rollback(held: &Held, current: &Generation, earlier: Generation) -> 
     // It was current once, so the user has accepted it as it is.
     let options = ChangeOptions { allow_misfit: true, keep_failed: true, ..ChangeOptions::default() };
     if !earlier.is_complete() {
-        let request = Request::new(&earlier.manifest_text()?, LockSource::Frozen(Some(earlier.lock()?)), options);
+        let request = Request::new(&earlier.manifest_text()?, LockSource::Frozen(Some(earlier.locks()?)), options);
         return plan(held, Request { motive: Motive::Rollback { parent: earlier.record.parent }, ..request });
     }
     let platform = held.session.platform()?;
@@ -138,10 +139,10 @@ fn can_stay(session: &Session, current: &Generation, wanted: &Wanted, by_hand: B
         && differences.missing.is_empty()
         && current.is_complete()
         && Drift::of(current, &differences)?.uninstalled.is_empty()
-        && freshness::is_made_from(session, current, &wanted.inputs, &wanted.lock)?)
+        && freshness::is_made_from(session, current, &wanted.view)?)
 }
 
-fn wanted(
+pub fn wanted(
     held: &Held,
     manifest: &ManifestText,
     source: LockSource,
@@ -153,7 +154,8 @@ fn wanted(
     let resolution = match source {
         // A local archive may have been rebuilt since, and the cache still have the one that was locked.
         LockSource::Frozen(Some(lock))
-            if motive != Motive::Change && lock.staleness(&inputs, session.default_platform()?).is_empty() =>
+            if motive != Motive::Change
+                && lock.staleness(&inputs, session.default_platform_for(&inputs.manifest)?).is_empty() =>
         {
             return with_existing_lock(held, manifest_text, lock, inputs);
         }
@@ -176,10 +178,13 @@ fn wanted(
         LockSource::Resolved(resolution) => resolution,
     };
     // As it will be read back, so that comparing it with a stored lock is exact.
-    let lock_text = lock_format::render(&resolution.lock)?;
+    let lock_text = lock_format::render(&resolution.locks)?;
     let lock = lock_format::parse(lock::FILE_NAME, &lock_text)?;
     Ok((
-        Wanted { inputs, lock, texts: ProjectFiles { manifest: manifest_text, lock: lock_text } },
+        Wanted {
+            view: View::of(&inputs, &lock, held.environment.variant_name(), &held.session.groups)?,
+            texts: ProjectFiles { manifest: manifest_text, lock: lock_text },
+        },
         resolution.passed_over,
     ))
 }
@@ -201,12 +206,18 @@ fn parse_manifest(held: &Held, manifest: &ManifestText) -> Result<(Manifest, Str
 fn with_existing_lock(
     held: &Held,
     manifest_text: String,
-    lock: Lock,
+    lock: Locks,
     inputs: Inputs,
 ) -> Result<(Wanted, Vec<PassedOver>)> {
     let lock_text = match held.project_text(lock::FILE_NAME)? {
         Some(on_disk) if lock_format::parse(lock::FILE_NAME, &on_disk).is_ok_and(|parsed| parsed == lock) => on_disk,
         _ => lock_format::render(&lock)?,
     };
-    Ok((Wanted { inputs, lock, texts: ProjectFiles { manifest: manifest_text, lock: lock_text } }, Vec::new()))
+    Ok((
+        Wanted {
+            view: View::of(&inputs, &lock, held.environment.variant_name(), &held.session.groups)?,
+            texts: ProjectFiles { manifest: manifest_text, lock: lock_text },
+        },
+        Vec::new(),
+    ))
 }

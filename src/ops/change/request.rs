@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use crate::{
     discover::manifest_text::ManifestText,
     env::store::{environment::Environment, generation::Generation},
-    model::lock::Lock,
-    ops::report::Report,
-    resolve::resolution::{PassedOver, Resolution, Update},
+    model::locks::Locks,
+    ops::{project_lock::Resolved, report::Report},
+    resolve::resolution::{PassedOver, Update},
 };
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -49,11 +49,11 @@ pub struct Request {
 
 pub enum LockSource {
     /// This lock if it still answers the manifest and nothing is to be updated; else a new one, as like it as can be.
-    Resolve { previous: Option<Lock>, update: Update },
+    Resolve { previous: Option<Locks>, update: Update },
     /// This lock, or an error if it is stale.
-    Frozen(Option<Lock>),
+    Frozen(Option<Locks>),
     /// Resolved already, for this very manifest.
-    Resolved(Resolution),
+    Resolved(Resolved),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -82,7 +82,7 @@ impl Request {
 }
 
 impl LockSource {
-    pub fn keeping(previous: Option<Lock>) -> Self {
+    pub fn keeping(previous: Option<Locks>) -> Self {
         Self::Resolve { previous, update: Update::Nothing }
     }
 }

@@ -109,7 +109,7 @@ pub fn add_toolchain(draft: &mut Draft, why: &str) -> bool {
 /// conda-forge has nvcc from CUDA 12 on.
 fn move_to_a_cuda_with_nvcc(session: &Session, draft: &mut Draft, why: &str) -> Result<bool> {
     let mut builds = std::mem::take(&mut draft.other_builds);
-    builds.retain(|build| build.cuda.major() >= 12);
+    builds.retain(|build| build.cuda.is_some_and(|cuda| cuda.major() >= 12));
     builds.sort_by_key(|build| build.released);
     let why = format!("the oldest that the repository allows and that has an nvcc; {why}");
     match moving::to_first_available(session, draft, &builds, None, &why) {

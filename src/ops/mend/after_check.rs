@@ -191,6 +191,10 @@ impl<'a> Fixer<'a> {
     ) -> Result<bool> {
         let Some(release) = near.framework.as_ref().filter(|_| self.may_move) else { return Ok(false) };
         let fit = self.session.fit(&self.machine)?;
+        // A CPU build was asked for, and is not to give way to a CUDA build.
+        if near.is_for_cpu() {
+            return Ok(false);
+        }
         let mut templates = builds::fitting(&fit, release, near.cuda);
         templates.retain(|template| suits(template) && fit.accepts(template));
         let mut moved = draft.clone();

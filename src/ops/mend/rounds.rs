@@ -23,9 +23,9 @@ use crate::{
             draft::Draft,
             solving::{self, Solver},
         },
+        project_lock::Resolved,
         report::{Overall, Report},
     },
-    resolve::resolution::Resolution,
     util::text,
 };
 
@@ -70,7 +70,7 @@ struct Badness {
 
 struct Round {
     draft: Draft,
-    resolution: Resolution,
+    resolution: Resolved,
     checked: Checked,
     badness: Badness,
 }
@@ -81,7 +81,7 @@ impl<'a> Mending<'a> {
         let started = Instant::now();
         let mut downloaded = 0;
         let (candidate, mut best) = self.round(draft, &mut downloaded)?;
-        let mut fixer = Fixer::new(self.held.session, draft, self.may_move)?;
+        let mut fixer = Fixer::new(self.held.session, draft, self.may_move && self.held.environment.variant.is_none())?;
         let mut staged_best = Some(candidate);
         let mut latest: Option<Round> = None;
         let mut rounds = 1;
@@ -134,7 +134,8 @@ impl<'a> Mending<'a> {
         let mut failed_builds = 0;
         let (candidate, resolution) = loop {
             let resolution = self.solver.solve(draft)?;
-            *downloaded += self.solver.estimate(draft, &resolution.lock)?.download_bytes;
+            let (_, estimate) = self.solver.preview(draft, &resolution.locks, self.held.environment.variant_name())?;
+            *downloaded += estimate.download_bytes;
             match self.stage(draft, &resolution) {
                 Ok(candidate) => break (candidate, resolution),
                 Err(error) if failed_builds < MOST_FAILED_BUILDS && after_build::give_way(session, draft, &error)? => {
@@ -149,7 +150,7 @@ impl<'a> Mending<'a> {
         Ok((candidate, Round { draft: draft.clone(), resolution, checked, badness }))
     }
 
-    fn stage(&self, draft: &Draft, resolution: &Resolution) -> Result<Candidate<'a>> {
+    fn stage(&self, draft: &Draft, resolution: &Resolved) -> Result<Candidate<'a>> {
         let request = Request::new(&draft.text()?, LockSource::Resolved(resolution.clone()), self.options);
         Candidate::stage(self.held, planning::plan(self.held, request)?)
     }

@@ -8,7 +8,8 @@ use crate::{
         errors::{conflict::Conflict, solve::Trouble},
         framework,
         inputs::Inputs,
-        lock::Lock,
+        lock::Locked,
+        locks::Locks,
         package_names,
         pip_line::PipLine,
         pip_requirement::PipRequirement,
@@ -16,13 +17,15 @@ use crate::{
     ops::{
         mend::{after_build, draft::Draft, other_release},
         project_lock,
+        project_lock::Resolved,
         revive::{
             loosen_conda,
             loosen_pip::{self, LocalCode},
         },
         session::Session,
+        variants::view::View,
     },
-    resolve::resolution::{Resolution, Update},
+    resolve::resolution::Update,
     sources::cache::space::Estimate,
     util::{files, paths, text},
 };
@@ -32,7 +35,7 @@ const MOST_STEPS: usize = 30;
 pub struct Solver<'a> {
     pub session: &'a Session,
     pub local_code: LocalCode,
-    pub previous: Option<Lock>,
+    pub previous: Option<Locks>,
     pub update: Update,
 }
 
@@ -41,7 +44,7 @@ impl<'a> Solver<'a> {
         Self { session, local_code, previous: None, update: Update::Nothing }
     }
 
-    pub fn solve(&self, draft: &mut Draft) -> Result<Resolution> {
+    pub fn solve(&self, draft: &mut Draft) -> Result<Resolved> {
         let mut steps = 0;
         loop {
             let error = match self.attempt(draft, self.local_code) {
@@ -58,8 +61,12 @@ impl<'a> Solver<'a> {
         }
     }
 
-    pub fn estimate(&self, draft: &Draft, lock: &Lock) -> Result<Estimate> {
-        self.session.installation(&self.inputs(draft, self.local_code)?, lock)?.estimate()
+    /// What this machine would install of a solution, and what it has yet to download for that.
+    pub fn preview(&self, draft: &Draft, locks: &Locks, variant: &str) -> Result<(Locked, Estimate)> {
+        let view = View::of(&self.inputs(draft, self.local_code)?, locks, variant, &self.session.groups)?;
+        self.session.require_platform_for(view.lock.template.as_ref())?;
+        let installation = self.session.installation(&view.inputs, &view.lock)?;
+        Ok((installation.locked.clone(), installation.estimate()?))
     }
 
     /// From its text, so that the lock answers just what will be written.
@@ -75,12 +82,16 @@ impl<'a> Solver<'a> {
                     || archives.iter().any(|archive| archive.starts_with(&start))
             };
             manifest.pip = draft.manifest.pip.clone();
-            manifest.pip.retain(|line| !line.requirement().is_some_and(runs_code));
+            let of_variants = manifest.variants.iter_mut().map(|variant| &mut variant.dependencies);
+            let others = manifest.groups.values_mut().chain(of_variants).map(|listed| &mut listed.pip);
+            for lines in others.chain([&mut manifest.pip]) {
+                lines.retain(|line| !line.requirement().is_some_and(runs_code));
+            }
         }
         input_files::read(manifest)
     }
 
-    fn attempt(&self, draft: &Draft, local_code: LocalCode) -> Result<Resolution> {
+    fn attempt(&self, draft: &Draft, local_code: LocalCode) -> Result<Resolved> {
         project_lock::resolve(self.session, &self.inputs(draft, local_code)?, self.previous.as_ref(), &self.update)
     }
 

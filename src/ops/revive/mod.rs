@@ -2,6 +2,7 @@
 //!
 //! `reading` needs no network and runs nothing from the file. `settling` then asks the sources.
 
+pub mod groups;
 pub mod loosen_conda;
 pub mod loosen_pip;
 pub mod template_search;

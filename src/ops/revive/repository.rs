@@ -15,12 +15,8 @@ use crate::{
         },
     },
     model::{
-        error::Result,
-        inputs::Inputs,
-        manifest::{ListedGpu, Manifest},
-        pip_requirement::PipRequirement,
-        template::Template,
-        template_name::TemplateRef,
+        error::Result, gpu::ListedGpu, inputs::Inputs, manifest::Manifest, pip_requirement::PipRequirement,
+        template::Template, template_name::TemplateRef,
     },
     ops::{
         gpu_fit,

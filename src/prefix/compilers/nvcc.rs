@@ -97,7 +97,7 @@ impl Nvcc {
             .unwrap_or_else(|| (system_root::path(variables).join("usr/local/cuda/bin/nvcc"), "default"));
         let version = version_of(&path, variables)?;
         let home = toolkit_of(&path)?;
-        let header = ["include", "targets/x86_64-linux/include"]
+        let header = ["include", "targets/x86_64-linux/include", "targets/sbsa-linux/include"]
             .map(|folder| read_optional(home.join(folder).join("crt/host_config.h")))
             .concat();
         let number_in = |pattern: &Regex| pattern.captures(&header)?[1].parse::<u32>().ok();

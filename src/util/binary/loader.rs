@@ -60,9 +60,10 @@ pub struct Loader {
     program_rpath: Vec<PathBuf>,
 }
 
-const SYSTEM_FOLDERS: [&str; 6] = [
+const SYSTEM_FOLDERS: [&str; 7] = [
     "/lib/x86_64-linux-gnu",
     "/usr/lib/x86_64-linux-gnu",
+    "/lib/aarch64-linux-gnu",
     "/usr/lib/aarch64-linux-gnu",
     "/lib64",
     "/usr/lib64",

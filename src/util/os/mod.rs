@@ -4,11 +4,17 @@ use std::path::Path;
 
 use crate::util::paths;
 
+#[cfg(unix)]
+#[cfg_attr(target_os = "macos", path = "processes_macos.rs")]
+#[cfg_attr(not(target_os = "macos"), path = "processes_linux.rs")]
+mod processes;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
 mod types;
 
+#[cfg(unix)]
+pub use processes::*;
 pub use system::*;
 pub use types::{Process, Stored, Windows};
 
@@ -33,4 +39,14 @@ pub fn place() -> String {
 
 pub fn is_on_this_host(place: &str) -> bool {
     place.split('~').next() == Some(&host_name())
+}
+
+/// Ends the name of a folder of programs, so that machines with other processors can share a home. x86-64 has none.
+pub fn processor_suffix() -> String {
+    if cfg!(target_arch = "x86_64") { String::new() } else { format!("@{}", machine_kind()) }
+}
+
+/// Such as `linux-aarch64`.
+pub fn machine_kind() -> String {
+    format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH)
 }

@@ -1,4 +1,4 @@
-//! Linux, and the little of macOS that locking needs.
+//! Linux and macOS.
 
 use std::{
     ffi::{CStr, CString, OsStr, OsString},
@@ -13,7 +13,7 @@ use std::{
     process::{Child, Command, ExitStatus, Stdio},
 };
 
-use super::types::{Process, Stored, Windows};
+use super::types::{Stored, Windows};
 use crate::util::paths;
 
 /// Places inside a conda prefix.
@@ -223,13 +223,16 @@ pub fn asks_to_stop(signal: i32) -> bool {
     ![libc::SIGUSR1, libc::SIGUSR2].contains(&signal)
 }
 
+/// Whether the terminal has sent it to this process's children too.
+pub fn reaches_children(signal: i32) -> bool {
+    // SAFETY: neither call takes a pointer.
+    [libc::SIGINT, libc::SIGQUIT].contains(&signal) && unsafe { libc::tcgetpgrp(0) == libc::getpgrp() }
+}
+
 pub fn forward_signal(child: &Child, signal: i32) {
-    // SAFETY: none of these calls takes a pointer.
-    unsafe {
-        // The terminal has sent its own signals to the command too.
-        if !([libc::SIGINT, libc::SIGQUIT].contains(&signal) && libc::tcgetpgrp(0) == libc::getpgrp()) {
-            libc::kill(child.id() as i32, signal);
-        }
+    if !reaches_children(signal) {
+        // SAFETY: the call takes no pointer.
+        unsafe { libc::kill(child.id() as i32, signal) };
     }
 }
 
@@ -268,21 +271,6 @@ pub fn own_program() -> io::Result<PathBuf> {
 
 pub fn parent_pid() -> u32 {
     std::os::unix::process::parent_id()
-}
-
-pub fn parent_of(pid: u32) -> Option<u32> {
-    stat_field(pid, 4)?.parse().ok()
-}
-
-/// In the system's own units. It tells a process from a later one that was given the same id.
-pub fn start_time(pid: u32) -> Option<u64> {
-    stat_field(pid, 22)?.parse().ok()
-}
-
-/// Numbered as in proc(5). The second field is a name in brackets, which may hold spaces.
-fn stat_field(pid: u32, number: usize) -> Option<String> {
-    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    stat.rsplit_once(") ")?.1.split(' ').nth(number - 3).map(String::from)
 }
 
 /// Free memory, or the control group's limit where that is less, as in a container or a Slurm job.
@@ -333,24 +321,4 @@ pub fn glibc_version() -> Option<String> {
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 pub fn glibc_version() -> Option<String> {
     None
-}
-
-/// None where there is no `/proc`, as on macOS.
-pub fn processes() -> io::Result<Vec<Process>> {
-    let mut found = Vec::new();
-    if Path::new("/proc").exists() {
-        for entry in fs_err::read_dir("/proc")? {
-            let folder = entry?.path();
-            if let Ok(id) = paths::file_name(&folder).parse() {
-                found.push(Process { id, program: folder.join("exe").read_link().ok() });
-            }
-        }
-    }
-    Ok(found)
-}
-
-/// Whether a process started with this `NAME=value`.
-pub fn started_with(pid: u32, setting: &str) -> bool {
-    std::fs::read(format!("/proc/{pid}/environ"))
-        .is_ok_and(|variables| variables.split(|byte| *byte == 0).any(|variable| variable == setting.as_bytes()))
 }

@@ -450,3 +450,8 @@ pub fn processes() -> io::Result<Vec<Process>> {
 pub fn started_with(_: u32, _: &str) -> bool {
     false
 }
+
+/// The console sends Ctrl-C to all of its processes.
+pub fn reaches_children(_signal: i32) -> bool {
+    true
+}

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import platform
 import re
 from functools import partial
 from typing import Dict, List, Optional
@@ -48,6 +49,9 @@ def packed_version(packed: Optional[int]) -> Optional[str]:
 def mapped_paths() -> List[str]:
     if os.name == "nt":
         return cuenv_windows.loaded_paths()
+    # Only CUDA's libraries are of interest, and a Mac has neither those nor /proc.
+    if platform.system() == "Darwin":
+        return []
     with open("/proc/self/maps", errors="replace") as maps:
         return [line[line.index("/") :].rstrip("\n") for line in maps if "/" in line and ".so" in line]
 

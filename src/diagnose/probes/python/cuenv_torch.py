@@ -102,11 +102,21 @@ def use_companion(torch: Any, name: str) -> None:
     emit(companions=[{"name": name, "version": str(getattr(module, "__version__", ""))}])
 
 
+def compute_on_mps(torch: Any) -> None:
+    chosen = operations(torch, 0)
+    for name in ["matmul", "convolution", "backward pass"]:
+        expect_close(chosen[name]("mps"), chosen[name]("cpu"))
+    emit(computes_on_mps=True)
+
+
 def examine(torch: Any, request: Request) -> None:
     square = torch.tensor([[1.0, 2.0], [3.0, 4.0]])
     attempt("computing on the CPU", lambda: expect_close(flat(square.mm(square)), [7.0, 10.0, 15.0, 22.0]))
     if getattr(torch.version, "cuda", None):
         attempt("asking for cuDNN", lambda: describe(torch))
+    mps = getattr(getattr(torch, "backends", None), "mps", None)
+    if mps and mps.is_available():
+        attempt("computing on MPS", lambda: compute_on_mps(torch))
     report_mapped(request["libraries"])
     if importlib.util.find_spec("numpy"):
         emit(numpy=attempt("import numpy", lambda: str(importlib.import_module("numpy").__version__)))

@@ -1,0 +1,97 @@
+//! `run TASK`.
+
+use crate::{
+    support::{self, sandbox::*},
+    world::World,
+};
+
+fn project(tasks: &str) -> World {
+    let world = World::new();
+    world.write("cuenv.yaml", format!("dependencies: [python=3.7]\ntasks:\n{tasks}"));
+    world.cuenv("sync --no-check").exits(0);
+    world
+}
+
+#[test]
+fn a_task_runs_in_the_projects_folder_after_those_that_it_needs() {
+    let world = project(
+        "  first: echo one > log
+  second: {run: echo two >> log, after: first}
+  all: {after: [first, second, show]}
+  show: cat log && python -c 'import sys; print(sys.version[:3])'
+  fail: exit 7
+  never: {run: echo no, after: fail}
+  env: echo task
+",
+    );
+    assert_eq!(world.at("inner").cuenv("run all").exits(0).stdout, "one\ntwo\n3.7\n");
+    assert_eq!(world.cuenv("run never").exits(7).stdout, "");
+    assert_eq!(world.cuenv("run env").exits(0).stdout, "task\n");
+    contains(world.cuenv("run -- env").exits(0).stdout, &["CUENV_PREFIX="]);
+    assert_eq!(world.json("run fail", 7)["runs"][0]["status"], 7);
+
+    let lock = world.read("cuenv.lock");
+    world.write("cuenv.yaml", "dependencies: [python=3.7]\ntasks: {other: echo new}\n");
+    assert_eq!(world.cuenv("run --no-sync other").exits(0).stdout, "new\n");
+    world.write("cuenv.yaml", "dependencies: [python=3.7]\npaths: {PYTHONPATH: [src]}\n");
+    world.cuenv("sync --locked --no-check").exits(0);
+    assert_eq!(world.read("cuenv.lock"), lock);
+}
+
+#[test]
+fn arguments_stay_text() {
+    let world = project("  show: python -c 'import json, sys; print(json.dumps(sys.argv[1:]))'\n");
+    let words = [
+        "--lr=1",
+        "",
+        "a b",
+        "$HOME",
+        "$(touch x)",
+        "`touch x`",
+        "; touch x",
+        "*",
+        "~",
+        "it's",
+        "\"",
+        "\\",
+        "a\nb",
+        "é",
+        "#",
+    ];
+    let mut command = world.cuenv_command("run show");
+    command.args(words);
+    assert_eq!(serde_json::from_str::<Vec<String>>(&world.finish(command).exits(0).stdout).unwrap(), words);
+    assert_eq!(world.cuenv("run show -- --json").exits(0).stdout, "[\"--json\"]\n");
+}
+
+#[test]
+fn mistakes_are_named_before_anything_runs() {
+    let world = project(
+        "  start: echo ran > ran
+  a: {run: echo a, after: [start, b]}
+  b: {after: a}
+  typo: {after: [start, strat]}
+  loop: {run: 'for x in 1; do echo; done', after: start}
+  ended: echo one;
+",
+    );
+    contains(world.cuenv("run a").exits(125).stderr, &["a -> b -> a"]);
+    contains(world.cuenv("run typo").exits(125).stderr, &["no task `strat`", "`start`"]);
+    contains(world.cuenv("run loop").exits(125).stderr, &["the task `loop`"]);
+    contains(world.cuenv("run ended touch ran").exits(125).stderr, &["arguments cannot follow"]);
+    contains(world.cuenv("run strat").exits(127).stderr, &["`start`"]);
+    assert!(!world.directory.join("ran").exists());
+}
+
+#[test]
+fn a_signal_reaches_the_tasks_program_and_stops_the_later_tasks() {
+    let world = project("  wait: python wait.py\n  later: {run: echo ran > ran, after: wait}\n");
+    let script = "import signal, sys, time\nsignal.signal(signal.SIGTERM, lambda *_: sys.exit(open('saved', 'w').close()))\n\
+                  open('ready', 'w').close()\ntime.sleep(60)\n";
+    world.write("wait.py", script);
+    let mut child = world.cuenv_command("run later").spawn().unwrap();
+    support::wait_until(|| world.directory.join("ready").exists());
+    send_signal(&child, libc::SIGTERM);
+    assert!(!child.wait().unwrap().success());
+    assert!(world.directory.join("saved").exists() && !world.directory.join("ran").exists());
+}

@@ -1,0 +1,206 @@
+//! One project for several kinds of machine.
+
+use serde_json::Value;
+
+use crate::{
+    packages,
+    support::{self, native, sandbox::*},
+    world::{LINUX, World},
+};
+
+const WINDOWS: &str = "cp37-cp37m-win_amd64";
+const ARM: &str = "cp37-cp37m-manylinux2014_aarch64";
+const MAC: &str = "cp37-cp37m-macosx_11_0_arm64";
+const PACKAGES: &str = "dependencies: [python=3.7, pip: [gamma, numpy<2]]\n";
+const NAMED: &str = "\
+variants:
+  cpu: {template: torch-2.8-cpu, variables: {KIND: slow}, dependencies: [pip: [tk]]}
+  cluster: {template: torch-2.8-cu128}
+  pascal: {template: torch-2.8-cu126}
+";
+
+/// With torch 2.8 where PyTorch publishes it, for the one Python that runs here.
+fn world() -> World {
+    let world = World::new();
+    for (folder, tags, build, cuda) in [
+        ("simple", LINUX, "", Some("12.8")),
+        ("simple", WINDOWS, "", None),
+        ("simple", ARM, "", None),
+        ("simple", MAC, "", None),
+        ("whl/cpu", LINUX, "+cpu", None),
+        ("whl/cu126", LINUX, "+cu126", Some("12.6")),
+        ("whl/cu126", WINDOWS, "+cu126", Some("12.6")),
+        ("whl/cu128", WINDOWS, "+cu128", Some("12.8")),
+        ("whl/cu129", LINUX, "+cu129", Some("12.9")),
+        ("whl/cu129", WINDOWS, "+cu129", Some("12.9")),
+        ("whl/cu129", ARM, "+cu129", Some("12.9")),
+    ] {
+        let index = world.path(&format!("served/{folder}"));
+        let version = format!("2.8.0{build}");
+        packages::wheel(&index, &format!("torch {version} {tags}"), &[], packages::torch(&version, cuda));
+    }
+    world
+}
+
+fn with_gpu(world: &World, gpu: &str) -> Sandbox {
+    world.with("LD_LIBRARY_PATH", native::driver()).with("SIM_GPUS", gpu).with("SIM_CUDA", "12080")
+}
+
+/// As `name template platform platform; …`.
+fn variants(locked: &Value) -> String {
+    let describe = |variant: &Value| {
+        let platforms: Vec<_> = variant["platforms"].as_object().unwrap().keys().cloned().collect();
+        format!("{} {} {}", text(&variant["name"]), text(&variant["template"]), platforms.join(" "))
+    };
+    locked["variants"].as_array().unwrap().iter().map(describe).collect::<Vec<_>>().join("; ")
+}
+
+fn cuda_under(user: &Sandbox, flags: &str) -> String {
+    user.python(flags, "import torch; print(torch.version.cuda)")
+}
+
+#[test]
+fn named_variants_lock_once_for_four_platforms_and_each_machine_takes_its_own() {
+    let world = world();
+    world.write("cuenv.yaml", format!("platforms: [linux-64, win-64, linux-aarch64, osx-arm64]\n{PACKAGES}{NAMED}"));
+    assert_eq!(
+        variants(&world.json("lock", 0)),
+        "cpu torch-2.8-cpu linux-64 linux-aarch64 osx-arm64 win-64; cluster torch-2.8-cu128 linux-64 win-64; \
+         pascal torch-2.8-cu126 linux-64 win-64"
+    );
+    let lock = world.read("cuenv.lock");
+
+    let pascal = with_gpu(&world, "GTX 1080:61");
+    let blackwell = with_gpu(&world, "RTX 5090:120");
+    contains(pascal.cuenv("sync --locked --no-check").exits(0).stderr, &["variant pascal", "fits GTX 1080"]);
+    assert_eq!(blackwell.json("sync --locked --no-check", 0)["variant"], "cluster");
+    // They share a home, and neither has disturbed the other.
+    assert_eq!([cuda_under(&pascal, "--no-sync"), cuda_under(&blackwell, "--no-sync")], ["12.6", "12.8"]);
+    assert_eq!(cuda_under(&world, "--no-sync"), "12.8");
+    assert_eq!(cuda_under(&world.with("CUENV_VARIANT", "Pascal"), "--no-sync"), "12.6");
+    assert_eq!(world.read("cuenv.lock"), lock);
+
+    assert_eq!(world.json("plan --gpu gtx1080", 0)["variant"], "pascal");
+    contains(pascal.cuenv("export --format requirements.txt").exits(0).stdout, &["cu126"]);
+    contains(
+        world.cuenv("export --format requirements.txt --platform osx-arm64").exits(0).stdout,
+        &["osx-arm64", "tk=="],
+    );
+    pascal.cuenv("pack -o ../pascal.pack").exits(0);
+    world.cuenv("unpack ../pascal.pack packed --no-check").exits(0);
+    assert_eq!(cuda_under(&world, "-n packed"), "12.6");
+    assert_ne!(pascal.json("info", 0)["python"], blackwell.json("info", 0)["python"]);
+    contains(pascal.cuenv("__hook bash none 1").exits(0).stdout, &[".pascal/1"]);
+}
+
+#[test]
+fn the_cpu_variant_is_taken_only_when_asked_for_and_its_gpu_checks_do_not_apply() {
+    let world = world();
+    world.write("cuenv.yaml", format!("{PACKAGES}{NAMED}"));
+    assert_eq!(world.json("sync --no-check", 0)["variant"], "cluster");
+    let report = with_gpu(&world, "RTX 5090:120").json("sync --variant cpu", 0);
+    assert_eq!([&report["variant"], &report["verdict"]], ["cpu", "pass"]);
+    for id in ["libraries", "driver", "arch", "kernel", "compute"] {
+        assert_eq!(rung(&report, id)["status"], "not-applicable");
+    }
+    assert_eq!(world.python("--variant cpu", "import os, tk; print(os.environ['KIND'])"), "slow");
+    contains(world.cuenv("check --variant cpu --require-gpu").exits(3).stdout, &["was not proven"]);
+
+    // A change that is made on one machine reaches the others through the lock.
+    world.cuenv("add --pip delta --variant cpu --no-check").exits(0);
+    world.cuenv("run --no-sync -- true").exits(125);
+    assert_eq!(world.python("", "import delta, gamma; print(gamma.__version__)"), "1.0.7");
+    world.cuenv("remove . --variant cpu").exits(0);
+    assert_eq!(world.json("list", 0)["environments"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn the_fewest_builds_are_worked_out_from_the_gpus_and_platforms() {
+    let world = world();
+    for (lists, expected) in [
+        ("gpus: [a100, rtx5090]", "default torch-2.8-cu128 linux-64"),
+        ("gpus: [gtx1080, a100]", "default torch-2.8-cu126 linux-64"),
+        ("gpus: [gtx1080, rtx5090]", "cu128 torch-2.8-cu128 linux-64; cu126 torch-2.8-cu126 linux-64"),
+        (
+            "gpus: [gtx1080, gh200]\nplatforms: [linux-64, linux-aarch64, osx-arm64]",
+            "cu129 torch-2.8-cu129 linux-64 linux-aarch64; cu126 torch-2.8-cu126 linux-64; cpu torch-2.8-cpu osx-arm64",
+        ),
+    ] {
+        world.write("cuenv.yaml", format!("template: torch-2.8\n{lists}\n{PACKAGES}"));
+        let _ = std::fs::remove_file(world.directory.join("cuenv.lock"));
+        assert_eq!(variants(&world.json("lock", 0)), expected);
+        world.cuenv("lock --check").exits(0);
+    }
+    world.write("cuenv.yaml", format!("template: torch-2.8\ngpus: [gtx1080, k80]\n{PACKAGES}"));
+    contains(world.refused("lock", 3, "gpu-too-old"), &["K80"]);
+}
+
+#[test]
+fn a_move_to_gpus_that_no_one_build_serves_makes_variants() {
+    let world = world();
+    world.write("cuenv.yaml", format!("template: torch-2.8\n{PACKAGES}"));
+    world.cuenv("sync --no-check").exits(0);
+    let pascal = with_gpu(&world, "GTX 1080:61");
+    assert_eq!(pascal.json("update --gpu gtx1080 --gpu rtx5090 --no-check", 0)["variant"], "cu126");
+    contains(world.read("cuenv.yaml"), &["template: torch-2.8\n", "gpus: [gtx1080, rtx5090]"]);
+    assert_eq!([cuda_under(&pascal, "--no-sync"), cuda_under(&world, "")], ["12.6", "12.8"]);
+}
+
+#[test]
+fn a_new_variant_takes_the_versions_that_the_others_have() {
+    let world = world();
+    let cluster = "variants:\n  cluster: {template: torch-2.8-cu128}\n";
+    world.lock(&format!("dependencies: [python=3.7, alpha<2, pip: [gamma<2]]\n{cluster}"));
+    world.write("cuenv.yaml", format!("dependencies: [python=3.7, alpha, pip: [gamma]]\n{NAMED}"));
+    for variant in world.json("lock", 0)["variants"].as_array().unwrap() {
+        assert_eq!(versions(&variant["platforms"]["linux-64"], &["alpha", "gamma"]), "1.0.5 1.0.7");
+    }
+}
+
+#[test]
+fn where_no_variant_fits_the_line_to_add_is_given_and_works() {
+    let world = world();
+    let manifest = format!("{PACKAGES}{}", NAMED.replace("  pascal: {template: torch-2.8-cu126}\n", ""));
+    world.lock(&manifest);
+    let pascal = with_gpu(&world, "GTX 1080:61");
+    let error = &pascal.json("sync", 3)["error"];
+    assert_eq!(error["code"], "no-variant-fits");
+    contains(text(&error["message"]), &["cluster (torch-2.8-cu128)", "too old", "--variant cpu"]);
+    world.write("cuenv.yaml", format!("{manifest}{}\n", text(&error["hint"]).lines().last().unwrap()));
+    assert_eq!(pascal.json("sync --no-check", 0)["template"], "torch-2.8-cu126");
+
+    contains(world.refused("sync --variant clustr", 2, "unknown-variant"), &["`cluster`"]);
+    contains(world.refused("sync --variant ../x", 2, "unknown-variant"), &["cpu, cluster"]);
+    world.write("cuenv.yaml", "platforms: [linux-64, osx-arm64]\nvariants: {a: {template: torch-2.8-cu128}}\n");
+    contains(world.refused("lock", 1, "no-route"), &["osx-arm64"]);
+    world.write("cuenv.yaml", "variants: {a: {templat: torch-2.8-cu128}}\n");
+    contains(world.refused("lock", 2, "invalid-file"), &["`template`"]);
+}
+
+#[test]
+fn a_cpu_template_takes_no_cuda_package_by_any_route() {
+    let world = World::new();
+    for route in ["channels", "conda-forge"] {
+        let locked =
+            world.lock_anew(&format!("template: torch-1.12-cpu\nroute: {route}\ndependencies: [python=3.7]\n"));
+        contains(text(&named(&locked["packages"], "pytorch")["build"]), &["cpu"]);
+        assert!(!locked["packages"].to_string().contains("cudatoolkit"));
+    }
+    world.write("cuenv.yaml", "template: torch-1.12-cpu\ndependencies: [python=3.7, cudatoolkit]\n");
+    contains(world.cuenv("lock").exits(1).stderr, &["cudatoolkit"]);
+}
+
+#[test]
+fn the_team_example_locks_for_each_of_its_machines() {
+    let world = world();
+    for name in ["pytest", "ruff", "tqdm"] {
+        world.publish(&format!("{name} 1.0"), &[]);
+    }
+    let example = support::read(support::repository().join("environments/team/cuenv.yaml"));
+    world.write("cuenv.yaml", example.replace("python=3.12", "python=3.7"));
+    assert_eq!(
+        variants(&world.json("lock", 0)),
+        "cluster torch-2.8-cu128 linux-64 win-64; pascal torch-2.8-cu126 linux-64; grace torch-2.8-cu129 linux-aarch64; \
+         cpu torch-2.8-cpu linux-64 osx-arm64"
+    );
+}
