@@ -11,6 +11,8 @@ jobs:
         include:
           # glibc 2.17, as on CentOS 7. Not musl: a static binary cannot load the driver.
           - {os: ubuntu-latest, name: cuenv-linux-x86_64, manylinux: "2014", flags: ""}
+          - {os: ubuntu-24.04-arm, name: cuenv-linux-aarch64, manylinux: "2014", flags: ""}
+          - {os: macos-latest, name: cuenv-macos-arm64, manylinux: auto, flags: ""}
           # The C runtime is linked in, so that cuenv starts where it has to report that runtime missing.
           - {os: windows-latest, name: cuenv-windows-x86_64.exe, manylinux: auto, flags: -C target-feature=+crt-static}
     runs-on: ${{ matrix.os }}

@@ -28,7 +28,7 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup default 1.95.0
       - run: cargo build --locked
-      - name: Plan and lock for Linux, and refuse to create
+      - name: Plan and lock for Linux, and run a CPU build
         run: |
           cuenv=$PWD/target/debug/cuenv
           cd "$(mktemp -d)"
@@ -36,3 +36,5 @@ jobs:
           "$cuenv" init --template torch14
           "$cuenv" lock
           "$cuenv" create torch14 2>&1 | grep "macOS has no CUDA"
+          "$cuenv" create torch-2.8-cpu
+      - run: cargo test --locked --lib uses

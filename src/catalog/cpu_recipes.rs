@@ -54,7 +54,10 @@ pub fn of_torch(torch: &Version, companions: &[(&str, &Version)], platform: Subd
 
 /// Each companion's own dependency on torch picks its version, since conda-forge pairs them otherwise than PyPI does.
 fn torch_from_conda(route: Route, channel: &str, torch: &Version, companions: &[(&str, &Version)]) -> Recipe {
-    let companion = |(name, _): &(&str, &Version)| CondaRequirement::built_in(format!("{channel}::{name} * *cpu*"));
+    let companion = |(name, _): &(&str, &Version)| {
+        let build = if has_own_builds(name, torch) { "*cpu*" } else { "*" };
+        CondaRequirement::built_in(format!("{channel}::{name} * {build}"))
+    };
     Recipe {
         route,
         conda: [format!("{channel}::pytorch =={torch} *cpu*"), "numpy".into()].map(CondaRequirement::built_in).into(),
@@ -66,10 +69,8 @@ fn torch_from_conda(route: Route, channel: &str, torch: &Version, companions: &[
 fn torch_from_wheels(torch: &Version, companions: &[(&str, &Version)], platform: Subdir) -> Recipe {
     let is_on_pypi = !framework::has_cuda_on_pypi(torch, platform) && !torch.is_before(&[1, 8]);
     let pin = |name: &str, version: &Version| {
-        // Until these releases a companion had one build for all, on PyPI alone.
-        let first_with_builds = if name == "torchaudio" { [1, 10] } else { [1, 1] };
         let companion = name != framework::TORCH;
-        let is_on_index = !is_on_pypi && !(companion && torch.is_before(&first_with_builds));
+        let is_on_index = !is_on_pypi && (!companion || has_own_builds(name, torch));
         WheelPin {
             name: name.into(),
             version: version.clone(),
@@ -97,4 +98,9 @@ pub fn of_other(release: &Framework) -> Vec<Recipe> {
         Some(Recipe { route: Route::Wheels, platforms: vec![platform], wheels: vec![pin], ..Recipe::default() })
     };
     target::PLATFORMS.into_iter().filter_map(recipe).collect()
+}
+
+/// Until these releases of torch, a companion had one build for the CPU and every CUDA. Its wheel was on PyPI alone.
+pub fn has_own_builds(companion: &str, torch: &Version) -> bool {
+    !torch.is_before(if companion == "torchaudio" { &[1, 10] } else { &[1, 1] })
 }

@@ -1,6 +1,7 @@
 //! The catalogue as one value, and finding templates in it.
 
 use std::{
+    collections::HashSet,
     path::{Path, PathBuf},
     sync::{LazyLock, Mutex, OnceLock, PoisonError},
 };
@@ -164,7 +165,8 @@ impl Catalog {
                 .iter()
                 .filter_map(|build| self.for_cpu().iter().find(|cpu| cpu.framework == build.framework))
                 .collect();
-            nearest.dedup_by_key(|build| &build.name);
+            let mut seen = HashSet::new();
+            nearest.retain(|build| seen.insert(&build.name));
         }
         nearest
     }
@@ -187,7 +189,6 @@ impl Catalog {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::HashSet;
 
     use super::*;
     use crate::util::yaml;

@@ -124,10 +124,10 @@ impl Table {
         let later = self.releases.iter().filter(|other| !other.lts && other.version > release.version);
         let framework = Framework::new(framework::TORCH, release.version.clone());
         let (name, aliases) = cpu_recipes::names(&framework, later.map(|other| &other.version).min());
-        // Apple Silicon has no Python before 3.8.
+        // Apple Silicon has none of the oldest Pythons.
         let has_mac_build = routes.iter().any(|recipe| recipe.platforms.contains(&Subdir::OsxArm64));
         let python =
-            if has_mac_build { release.python.clone().max(Version::of("3.8")) } else { release.python.clone() };
+            if has_mac_build { release.python.clone().max(Version::of("3.9")) } else { release.python.clone() };
         Template {
             format: template::FORMAT,
             name,
@@ -271,9 +271,7 @@ impl Table {
             companion: false,
         }];
         for (name, version) in release.companions() {
-            // Until these releases a companion held no CUDA code, and was published on PyPI alone.
-            let first_with_cuda = if name == "torchaudio" { [1, 10] } else { [1, 1] };
-            let has_cuda = release.lts || !release.version.is_before(&first_with_cuda);
+            let has_cuda = release.lts || cpu_recipes::has_own_builds(name, &release.version);
             let index = if has_cuda { index.clone() } else { None };
             wheels.push(WheelPin { name: name.into(), version: version.clone(), index, companion: true });
         }

@@ -116,11 +116,14 @@ pub struct Outline {
     /// Its template is just a release, and it lists GPUs or platforms that may need other builds of that.
     pub may_derive_variants: bool,
     pub has_tasks: bool,
+    /// It is no YAML, so nothing else is known. Whatever reads it whole says why.
+    pub is_broken: bool,
 }
 
-/// Empty for text that does not parse: whatever then reads it whole says why.
 pub fn outline(text: &str) -> Outline {
-    let Ok(root) = yaml::parse(manifest::FILE_NAME, text) else { return Outline::default() };
+    let Ok(root) = yaml::parse(manifest::FILE_NAME, text) else {
+        return Outline { is_broken: true, ..Outline::default() };
+    };
     let has = |key| root.get(key).is_some_and(|node| !matches!(node.value, Value::Null));
     let template = root.get("template").and_then(Node::text).map(|name| TemplateName::new(name.trim()));
     Outline {
@@ -128,6 +131,7 @@ pub fn outline(text: &str) -> Outline {
         may_derive_variants: (has("gpus") || has("platforms") || cfg!(target_arch = "aarch64"))
             && template.is_some_and(|name| name.names_just_a_release()),
         has_tasks: has("tasks"),
+        is_broken: false,
     }
 }
 

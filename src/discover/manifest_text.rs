@@ -38,7 +38,7 @@ pub struct ManifestText {
     /// Since that is what the YAML parser's offsets count.
     characters: Vec<char>,
     /// The group whose packages are edited; with none, those under `dependencies`.
-    pub group: Option<String>,
+    group: Option<String>,
 }
 
 impl ManifestText {
@@ -56,6 +56,14 @@ impl ManifestText {
 
     fn root(&self) -> Result<Node> {
         Ok(yaml::parse(manifest::FILE_NAME, &self.text()).map_err(|_| EnvironmentError::CannotEdit)?)
+    }
+
+    /// Has `edit` work on a group's packages, or with none on those under `dependencies`.
+    pub fn in_group<T>(&mut self, group: Option<&str>, edit: impl FnOnce(&mut Self) -> T) -> T {
+        self.group = group.map(String::from);
+        let result = edit(self);
+        self.group = None;
+        result
     }
 
     fn dependencies_in<'n>(&self, root: &'n Node) -> Option<&'n (Node, Node)> {

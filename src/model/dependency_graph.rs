@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::model::{
     conda_requirement::CondaRequirement,
+    framework,
     inputs::Inputs,
     lock::Locked,
     package_list::{self, PackageSummary},
@@ -65,6 +66,12 @@ impl<'a> Graph<'a> {
         }
         graph.distributions.extend(locked.pypi.iter().map(|package| package.name.clone()).zip(locked.conda.len()..));
 
+        if let Some(place) =
+            framework::OTHER_TENSORFLOWS.iter().find_map(|name| graph.distributions.get(*name).copied())
+        {
+            graph.distributions.entry(framework::TENSORFLOW.into()).or_insert(place);
+        }
+
         let mut needs = vec![Vec::new(); graph.packages.len()];
         for (place, record) in locked.conda.iter().enumerate() {
             needs[place].extend(record.package_record.depends.iter().filter_map(|text| graph.conda_need(text)));
@@ -76,7 +83,11 @@ impl<'a> Graph<'a> {
                     let version = &graph.packages[need.target].version;
                     version.is_empty() || need.allows(&Version::of(version))
                 };
-                needs[*place].extend(requirements.iter().filter_map(|text| graph.pip_need(text)).filter(applies));
+                let all: Vec<_> = requirements.iter().filter_map(|text| graph.pip_need(text)).collect();
+                let is_outdone = |need: &Need| {
+                    !applies(need) && all.iter().any(|other| other.target == need.target && applies(other))
+                };
+                needs[*place].extend(all.iter().filter(|need| !is_outdone(need)).cloned());
             }
         }
         Self { needs, ..graph }

@@ -16,6 +16,8 @@ pub const TENSORFLOW: &str = "tensorflow";
 /// Where several are present, the first of these is the main one.
 pub const ALL: [&str; 3] = [TORCH, JAX, TENSORFLOW];
 
+/// These wheels hold the same files as `tensorflow`, and so meet a requirement for it.
+pub const OTHER_TENSORFLOWS: [&str; 2] = ["tensorflow-cpu", "tensorflow-gpu"];
 pub const COMPANIONS: [&str; 2] = ["torchvision", "torchaudio"];
 /// Asking for one of these is asking for torch.
 pub const TORCH_FAMILY: [&str; 4] = ["torch", "torchvision", "torchaudio", "torchtext"];

@@ -98,7 +98,7 @@ impl Lock {
     }
 
     /// Less the packages that only groups which are not installed need.
-    pub fn with_groups(mut self, installed: &Installed) -> Self {
+    pub fn less_unwanted_groups(mut self, installed: &Installed) -> Self {
         for locked in self.platforms.values_mut() {
             let (kept, left_out): (Vec<_>, Vec<_>) =
                 locked.groups.iter().partition(|(name, _)| installed.get(*name) != Some(&false));

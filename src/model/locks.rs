@@ -81,6 +81,7 @@ impl Locks {
             return text::unique(changed.map(|file| format!("~ {file}")));
         }
         let manifest = &inputs.manifest;
+        // Named variants need not serve a platform that none of their templates has a build for.
         let is_lacking = |platform: &Subdir| {
             let could_have_it =
                 |lock: &Lock| lock.template.as_ref().is_none_or(|template| template.has_build_for(*platform));

@@ -4,7 +4,7 @@ use crate::model::{groups::Dependencies, manifest::Manifest, variant::Variant};
 
 impl Manifest {
     /// With the groups that `is_wanted` accepts among its own dependencies, and no groups left.
-    pub fn with_groups(mut self, is_wanted: impl Fn(&str) -> bool) -> Self {
+    pub fn merging_groups(mut self, is_wanted: impl Fn(&str) -> bool) -> Self {
         for (_, group) in std::mem::take(&mut self.groups).iter().filter(|(name, _)| is_wanted(name)) {
             group.add_to(&mut self);
         }

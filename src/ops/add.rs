@@ -61,22 +61,24 @@ pub fn add<T>(session: &Session, edit: &Edit, finish: Finish<T>) -> Result<T> {
     if edit.toolchain {
         manifest.set("toolchain", "true")?;
     }
-    let mut named = Vec::new();
+    let named: Vec<_> = entries.iter().map(|(list, entry)| package_names::normalize(&list.identity(entry))).collect();
     for group in edit.lists()? {
-        manifest.group = group;
-        for (list, entry) in &entries {
-            let name = package_names::normalize(&list.identity(entry));
-            // A bare name asks for nothing that a pin does not give, so the pin stays.
-            let is_bare = name == package_names::normalize(entry);
-            if !is_bare || additions.upgrades || !manifest.lists(*list, entry)? {
-                manifest.add(*list, entry)?;
-            }
-            named.push(name);
-        }
+        manifest.in_group(group.as_deref(), |manifest| add_entries(manifest, &entries, additions.upgrades))?;
     }
     let update = if additions.upgrades { Update::Packages(named.clone()) } else { Update::Nothing };
     let request = Request::new(&manifest.text(), LockSource::Resolve { previous, update }, edit.options);
     finish(&held, Request { named, ..request })
+}
+
+fn add_entries(manifest: &mut ManifestText, entries: &[(List, String)], upgrades: bool) -> Result<()> {
+    for (list, entry) in entries {
+        // A bare name asks for nothing that a pin does not give, so the pin stays.
+        let is_bare = package_names::normalize(&list.identity(entry)) == package_names::normalize(entry);
+        if !is_bare || upgrades || !manifest.lists(*list, entry)? {
+            manifest.add(*list, entry)?;
+        }
+    }
+    Ok(())
 }
 
 fn additions(session: &Session, edit: &Edit) -> Result<Additions> {

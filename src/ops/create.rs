@@ -119,8 +119,11 @@ fn inputs_of(session: &Session, request: &CreateRequest, allow_misfit: bool) -> 
         )
         .into());
     }
+    // Another tool's groups are for development, so they are taken only by name.
+    let is_named = |name: &String| session.groups.only.iter().any(|named| named.eq_ignore_ascii_case(name));
+    revived.manifest.groups.extend(std::mem::take(&mut revived.groups).into_iter().filter(|(name, _)| is_named(name)));
     let groups = session.groups.among(revived.manifest.groups.keys())?;
-    revived.manifest = revived.manifest.with_groups(|name| groups[name]);
+    revived.manifest = revived.manifest.merging_groups(|name| groups[name]);
     // A named environment is for this platform alone, even on a Mac.
     revived.manifest.platforms = Vec::from_iter(Some(session.platform()?).filter(|own| own.is_osx()));
     // And it has no folder for these to start from.

@@ -1,7 +1,10 @@
 //! `drop`.
 
 use crate::{
-    discover::{manifest_file, manifest_text::List},
+    discover::{
+        manifest_file,
+        manifest_text::{List, ManifestText},
+    },
     model::{
         conda_requirement::CondaRequirement, error::Result, errors::usage::UsageError, groups, manifest::Manifest,
         package_names, pip_line::PipLine,
@@ -31,16 +34,20 @@ pub fn drop<T>(session: &Session, edit: &Edit, finish: Finish<T>) -> Result<T> {
     for entry in entries(edit.words, &held)? {
         let mut was_listed = false;
         for group in &lists {
-            request.manifest.group = group.clone();
-            let was_conda = !edit.is_pip && request.manifest.remove(List::Conda, &entry)?;
-            was_listed |= was_conda || request.manifest.remove(List::Pip, &entry)?;
+            was_listed |=
+                request.manifest.in_group(group.as_deref(), |manifest| remove(manifest, &entry, edit.is_pip))?;
         }
         if !was_listed {
-            return Err(not_listed(entry, &before.with_groups(|name| lists.contains(&Some(name.into())))).into());
+            return Err(not_listed(entry, &before.merging_groups(|name| lists.contains(&Some(name.into())))).into());
         }
     }
-    request.manifest.group = None;
+
     finish(&held, request)
+}
+
+/// Says whether it was listed.
+fn remove(manifest: &mut ManifestText, entry: &str, is_pip: bool) -> Result<bool> {
+    Ok((!is_pip && manifest.remove(List::Conda, entry)?) || manifest.remove(List::Pip, entry)?)
 }
 
 /// As the manifest would have them: `-e .` and `-r FILE` arrive as two words, and a local tree may go by its name.

@@ -52,7 +52,8 @@ fn with_other_tools_hint(error: Error) -> Error {
 
 fn implied(session: &Session) -> Result<Subject> {
     let variables = &session.context.variables;
-    if let Some(environment) = session.implied_environment()? {
+    if session.has_implied_environment()? {
+        let environment = session.existing_environment(None)?;
         return session.subject(&Generation::require_current(&environment)?);
     }
     if let Some(prefix) = ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().find_map(|name| variables.path(name)) {

@@ -45,7 +45,8 @@ pub fn export(
     format: ExportFormat,
     platform: Option<Subdir>,
 ) -> Result<Exported> {
-    let environment = session.environment_to_carry(name, platform)?;
+    let environment = session.environment_on(name, platform.map_or_else(|| session.platform(), Ok)?)?;
+    session.explain_variant();
     let (manifest, lock) = project_lock::locked_files(session, &environment)?;
     let platform = platform.map_or_else(|| session.platform_in(&lock), Ok)?;
     let locked = lock.platform(platform)?;

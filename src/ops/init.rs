@@ -83,8 +83,9 @@ fn of_file(session: &Session, request: &InitRequest) -> Result<(Draft, Option<Er
     let mut revived = reading::read(session, file, Some(&session.context.directory), request.template, request.as_of)?;
     let is_online = !session.context.is_offline;
     let problem = is_online.then(|| settling::settle(session, &mut revived, LocalCode::NeverRuns).err()).flatten();
-    groups::take(session, &mut revived, is_online && problem.is_none())?;
-    Ok((Draft { manifest: revived.manifest, repairs: revived.repairs, ..Draft::default() }, problem))
+    let mut draft = Draft { manifest: revived.manifest, repairs: revived.repairs, ..Draft::default() };
+    groups::take(session, &mut draft, revived.groups, is_online && problem.is_none())?;
+    Ok((draft, problem))
 }
 
 fn of_repository(session: &Session, root: &Path, request: &InitRequest) -> Result<(Draft, Option<Error>)> {
@@ -96,6 +97,8 @@ fn of_repository(session: &Session, root: &Path, request: &InitRequest) -> Resul
     let is_online = !session.context.is_offline;
     let problem = is_online.then(|| Solver::new(session, LocalCode::NeverRuns).solve(&mut draft).err()).flatten();
     draft.manifest.move_base_to(&session.context.directory);
+    let found = groups::in_repository(session, root, &session.context.directory)?;
+    groups::take(session, &mut draft, found, is_online && problem.is_none())?;
     Ok((draft, problem))
 }
 

@@ -23,6 +23,7 @@ pub mod init;
 pub mod kernel;
 pub mod list;
 pub mod lock;
+pub mod meant_environment;
 pub mod mend;
 pub mod pack;
 pub mod pack_file;

@@ -57,7 +57,8 @@ pub fn pack(
     confirm: Confirm,
 ) -> Result<Packed> {
     let context = &session.context;
-    let environment = session.environment_to_carry(name, platform)?;
+    let environment = session.environment_on(name, platform.map_or_else(|| session.platform(), Ok)?)?;
+    session.explain_variant();
     let path = paths::normalize(&context.directory.join(output));
     if path.exists()
         && PackFile::open(&path).is_err()

@@ -187,7 +187,7 @@ fn of_build(
     is_fresh: bool,
 ) -> Result<Proposal> {
     let catalog = session.catalog();
-    let inputs = input_files::read(build.manifest.clone().with_groups(|_| true))?;
+    let inputs = input_files::read(build.manifest.clone().merging_groups(|_| true))?;
     if let Some(lock) = &lock
         && is_fresh
         && let Some((template, recipe)) = gpu_fit::locked_build(catalog, &inputs, lock, platform)

@@ -66,6 +66,7 @@ pub fn resolve(session: &Session, inputs: &Inputs, previous: Option<&Locks>, upd
     let mut passed_over = Vec::new();
     for build in &builds {
         let earlier = previous.and_then(|previous| previous.variants.get(&build.name));
+        // A variant that is new starts from the versions that the others had, until one of them is solved.
         let unsolved = previous.iter().flat_map(|previous| previous.variants.values()).filter(|_| earlier.is_none());
         let kept = |lock: &Lock| Lock {
             platforms: lock.platforms.iter().map(|(platform, locked)| (*platform, update.kept_of(locked))).collect(),
@@ -91,11 +92,11 @@ fn resolve_build(
     earlier: Option<&Lock>,
     update: &Update,
 ) -> Result<Resolution> {
-    let inputs = input_files::read(build.manifest.clone().with_groups(|_| true))?;
+    let inputs = input_files::read(build.manifest.clone().merging_groups(|_| true))?;
     let mut resolution = session.resolver_for(&build.manifest)?.resolve_beside(siblings, &inputs, earlier, update)?;
     gpu_fit::require_listed_gpus(session, &inputs, &resolution.lock)?;
     if !build.manifest.groups.is_empty() {
-        group_packages::note_in(&mut resolution.lock, &build.manifest)?;
+        group_packages::note_in(session.catalog(), &mut resolution.lock, &build.manifest)?;
     }
     Ok(resolution)
 }

@@ -57,7 +57,7 @@ pub fn find(session: &Session, name: &str) -> Result<Environment> {
             }
             .into());
         }
-        _ => session.environment(Some(name))?,
+        _ => session.existing_environment(Some(name))?,
     };
     if !exists(&environment)? {
         return Err(UsageError::NothingToRemove(environment.name).into());
@@ -71,14 +71,14 @@ pub fn find(session: &Session, name: &str) -> Result<Environment> {
 /// Whether this names no environment, but a package of the one that is implied.
 fn is_package_here(session: &Session, name: &str) -> bool {
     let is_in_lock = || -> Result<bool> {
-        let environment = session.any_environment(None)?;
+        let environment = session.any_variant(None)?;
         let locks = match &environment.project {
             Some(project) => project::read_lock(project)?.unwrap_or_default(),
             None => Generation::require_current(&environment)?.locks()?,
         };
         Ok(locks.all_locked().any(|locked| patches::is_locked(locked, &package_names::normalize(name))))
     };
-    session.any_environment(Some(name)).is_err() && is_in_lock().unwrap_or(false)
+    session.any_variant(Some(name)).is_err() && is_in_lock().unwrap_or(false)
 }
 
 /// `confirm` is asked about one that is in use, and `may_drop` about what of the user's would go.

@@ -22,7 +22,7 @@ use crate::{
 
 /// To the generation of that number, else to the one that the current one replaced.
 pub fn rollback(session: &Session, name: Option<&str>, to: Option<u32>) -> Result<Outcome> {
-    let held = Held::open(session, session.environment(name)?)?;
+    let held = Held::open(session, session.existing_environment(name)?)?;
     let environment = &held.environment;
     let current = Generation::require_current(environment)?;
     let number = to.or(current.record.parent);

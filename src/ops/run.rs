@@ -28,6 +28,7 @@ use crate::{
         tasks,
     },
     prefix::{guards, layout},
+    regex,
     util::{interrupt, os, paths, variables::Variables},
 };
 
@@ -102,7 +103,7 @@ impl Runnable {
             && !(follows_dashes && self.variables.which(name).is_some())
         {
             let arguments = arguments.strip_prefix(&["--".into()]).unwrap_or(arguments);
-            tasks::steps(all, name, arguments.len())?;
+            tasks::steps(all, name, arguments)?;
             let words = ["__task".into(), project.into(), name.into()].into_iter().chain(arguments.iter().cloned());
             return Ok((os::own_program()?.into(), words.collect()));
         }
@@ -113,7 +114,11 @@ impl Runnable {
     pub fn launch(session: &Session, folder: &Path, program: &OsStr, arguments: &[OsString]) -> Result<Infallible> {
         let mut runnable = Self::in_folder(session, folder)?;
         // This is how an editor asks for the path to keep. A script gets the real one, so that its workers stay in its generation.
-        if arguments.iter().take_while(|word| word.as_encoded_bytes().starts_with(b"-")).any(|word| word == "-c") {
+        if arguments
+            .iter()
+            .take_while(|word| word.as_encoded_bytes().starts_with(b"-"))
+            .any(|word| regex!(r"^-[A-Za-z]*c$").is_match(&word.to_string_lossy()))
+        {
             runnable.variables.set(guards::LAUNCHER_VARIABLE, Environment::open(folder)?.launcher());
         }
         Err(runnable.exec(program, arguments))

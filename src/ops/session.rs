@@ -1,8 +1,8 @@
 //! One command's view of this process and this machine. Lower layers are told what they need to know of either.
 
 use std::{
-    path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    path::PathBuf,
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use rattler_conda_types::Subdir;
@@ -11,9 +11,9 @@ use crate::{
     catalog::{fit::Fit, lookup::Catalog},
     diagnose::{facts::subject::Subject, probes::machine},
     env::{
-        activation::{activate, state::State},
+        activation::activate,
         install::installation::Installation,
-        store::{environment::Environment, generation::Generation, project, registry},
+        store::{generation::Generation, project},
     },
     model::{
         error::Result,
@@ -23,17 +23,13 @@ use crate::{
         inputs::Inputs,
         lock::Lock,
         locks::Locks,
-        manifest::{self, Manifest},
+        manifest::Manifest,
         progress::Reporter,
         target::Target,
         template::Template,
-        variant,
         version::Version,
     },
-    ops::variants::{
-        builds::{self, Build},
-        choice,
-    },
+    ops::variants::builds::{self, Build},
     resolve::{resolver::Resolver, toolbox::Toolbox},
     sources::{context::Context, settings::folders::Folders, tasks},
     util::{os, system_root, text, variables::Variables},
@@ -45,7 +41,7 @@ pub struct Session {
     pub command_line: String,
     pub groups: Selection,
     /// Why this machine takes the variant that it does, until that has been said.
-    variant_reason: Mutex<Option<String>>,
+    pub(super) variant_reason: Mutex<Option<String>>,
     host: OnceLock<Target>,
 }
 
@@ -170,106 +166,14 @@ impl Session {
         Ok(project::find(&self.context.directory).ok_or(UsageError::NoProject)?)
     }
 
-    /// The one that `--variant` or its variable names.
-    pub fn told_variant(&self) -> Option<String> {
-        self.context.variables.text(variant::VARIABLE).map(str::to_lowercase)
-    }
-
-    /// The environment of the variant that a machine like this one takes, on that platform.
-    pub fn project_environment_on(&self, project: &Path, platform: Subdir) -> Result<Environment> {
-        let told = self.told_variant();
-        if let Some(known) = choice::without_reading(self.folders(), project, told.as_deref())? {
-            return Ok(known);
-        }
-        let inputs = project::read_inputs(project, self.catalog())?;
-        self.environment_for(&inputs, platform)
-    }
-
-    pub fn project_environment(&self, project: &Path) -> Result<Environment> {
-        self.project_environment_on(project, self.platform()?)
-    }
-
-    /// The same for a project's manifest as it is to be.
-    pub fn environment_for(&self, inputs: &Inputs, platform: Subdir) -> Result<Environment> {
-        let builds = self.builds(inputs, project::read_lock(inputs.base())?.as_ref())?;
-        let taken =
-            choice::choose(self.catalog(), &builds, platform, self.told_variant().as_deref(), || self.machine())?;
-        *self.variant_reason.lock().unwrap_or_else(PoisonError::into_inner) = taken.reason;
-        Ok(Environment::of_variant(self.folders(), inputs.base(), &taken.name))
-    }
-
     /// The variants to lock.
     pub fn builds(&self, inputs: &Inputs, previous: Option<&Locks>) -> Result<Vec<Build>> {
         builds::of(&self.resolver_for(&inputs.manifest)?, inputs, previous)
     }
 
-    /// Says, once, which variant was chosen and why.
-    pub fn explain_variant(&self) {
-        if let Some(reason) = self.variant_reason.lock().unwrap_or_else(PoisonError::into_inner).take() {
-            self.reporter().inform(&reason);
-        }
-    }
-
-    /// The environment that was activated by name, else the project's.
-    pub fn implied_environment(&self) -> Result<Option<Environment>> {
-        self.implied_environment_on(self.platform()?)
-    }
-
-    fn implied_environment_on(&self, platform: Subdir) -> Result<Option<Environment>> {
-        if let Some(state) = State::of_named(&self.context.variables)
-            && let Some(folder) = state.prefix.parent()
-            && folder.join("current").exists()
-        {
-            return Environment::open(folder).map(Some);
-        }
-        project::find(&self.context.directory)
-            .map(|project| self.project_environment_on(&project, platform))
-            .transpose()
-    }
-
-    /// By name, else the implied one.
-    pub fn environment(&self, name: Option<&str>) -> Result<Environment> {
-        self.environment_on(name, self.platform()?)
-    }
-
-    pub fn environment_on(&self, name: Option<&str>, platform: Subdir) -> Result<Environment> {
-        let Some(name) = name else {
-            return Ok(self.implied_environment_on(platform)?.ok_or(UsageError::NoEnvironment)?);
-        };
-        let found = registry::find(self.folders(), &self.context.directory, name)?;
-        match &found.project {
-            Some(project) if project.join(manifest::FILE_NAME).is_file() => {
-                self.project_environment_on(project, platform)
-            }
-            _ => Ok(found),
-        }
-    }
-
-    /// For `pack` and `export`, which may be for another platform.
-    pub fn environment_to_carry(&self, name: Option<&str>, platform: Option<Subdir>) -> Result<Environment> {
-        let environment = self.environment_on(name, platform.map_or_else(|| self.platform(), Ok)?)?;
-        self.explain_variant();
-        Ok(environment)
-    }
-
     /// This machine's if the lock has it, else the default.
     pub fn platform_in(&self, lock: &Lock) -> Result<Subdir> {
         if lock.platforms.contains_key(&self.platform()?) { self.platform() } else { self.default_platform() }
-    }
-
-    /// As `environment`, but of a project any variant will do.
-    pub fn any_environment(&self, name: Option<&str>) -> Result<Environment> {
-        match name {
-            Some(name) => registry::find(self.folders(), &self.context.directory, name),
-            None if State::of_named(&self.context.variables).is_some() => self.environment(None),
-            None => {
-                Ok(Environment::of_project(self.folders(), &self.project().map_err(|_| UsageError::NoEnvironment)?))
-            }
-        }
-    }
-
-    pub fn current_generation(&self, name: Option<&str>) -> Result<Generation> {
-        Generation::require_current(&self.environment(name)?)
     }
 
     /// A generation as the probes should see it: activated.

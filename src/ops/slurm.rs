@@ -31,7 +31,12 @@ pub fn is_answering_task(session: &Session) -> bool {
 
 /// `port` is given under `--deep`, for the nodes to meet on.
 pub fn check_on_node(session: &Session, folder: &Path, port: Option<u16>) -> Result<Report> {
-    let environment = Environment::open(folder).map_err(|error| error.at("this node does not see the environment"))?;
+    let mut environment =
+        Environment::open(folder).map_err(|error| error.at("this node does not see the environment"))?;
+    // As `run` would here.
+    if let Some(project) = environment.project.as_ref().filter(|_| environment.variant.is_some()) {
+        environment = session.project_environment(project)?;
+    }
     let across_nodes = port.and_then(|port| meeting(&session.context.variables, port));
     let scope = Scope { is_deep: port.is_some(), across_nodes, ..Scope::default() };
     check::check(session, &Generation::require_current(&environment)?, &scope)

@@ -24,8 +24,8 @@ pub fn sync(session: &Session, name: Option<&str>, is_frozen: bool, options: Cha
     // The project around the shell outranks an environment that was activated by name.
     let environment = match (name, session.project()) {
         (None, Ok(project)) => session.project_environment(&project)?,
-        (None, Err(no_project)) => session.implied_environment()?.ok_or(no_project)?,
-        (Some(_), _) => session.environment(name)?,
+        (None, Err(no_project)) if !session.has_implied_environment()? => return Err(no_project),
+        _ => session.environment(name)?,
     };
     sync_environment(session, environment, is_frozen, options)
 }

@@ -105,7 +105,7 @@ fn of_packages<'a>(
 fn to_other_build<'a>(session: &'a Session, name: Option<&str>, wanted: Move) -> Result<(Held<'a>, Draft, Solver<'a>)> {
     let gpus = gpu_fit::listed(session, wanted.gpus)?;
     // No variant may fit this machine yet, and which one does is known only after the move.
-    let mut held = Held::open(session, session.any_environment(name)?)?;
+    let mut held = Held::open(session, session.any_variant(name)?)?;
     let previous = held.lockfile()?;
     let update = wanted.update(previous.as_ref())?;
     let first = previous.as_ref().and_then(|locks| locks.variants.values().next());
@@ -137,7 +137,7 @@ fn to_other_build<'a>(session: &'a Session, name: Option<&str>, wanted: Move) ->
 
 /// The one that this machine takes, if a project's manifest becomes this draft.
 pub fn environment_of(session: &Session, draft: &Draft) -> Result<Environment> {
-    session.environment_for(&input_files::read(draft.manifest.clone())?, session.platform()?)
+    session.variant_for(&input_files::read(draft.manifest.clone())?, session.platform()?)
 }
 
 fn refuse_named_variants(draft: &Draft) -> Result<(), UsageError> {

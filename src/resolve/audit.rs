@@ -95,7 +95,13 @@ fn meets_pip(attempt: &Attempt, locked: &Locked, asked: &PipRequirement) -> bool
         return is_nameless || locked.pypi.iter().any(|package| package.answers(asked, attempt.inputs.base()));
     }
     let name = asked.identity();
-    let Some(version) = locked.distribution_version(name) else {
+    let by_other_name = || {
+        framework::OTHER_TENSORFLOWS
+            .iter()
+            .filter(|_| name == framework::TENSORFLOW)
+            .find_map(|other| locked.distribution_version(other))
+    };
+    let Some(version) = locked.distribution_version(name).or_else(by_other_name) else {
         // A local tree's version is not locked.
         return locked.pypi_package(name).is_some();
     };

@@ -65,7 +65,10 @@ pub fn solve(problem: &PypiProblem) -> Result<Answer> {
     };
     let mut packages = Vec::new();
     let mut uploaded = BTreeMap::new();
-    let logged = output.requirements();
+    let logged = output.requirements(|name| {
+        problem.input.constraints.iter().chain(&problem.bounds).any(|bound| bound.is_named(name))
+            || plain_tensorflow(problem).is_some() && name == framework::TENSORFLOW
+    });
     let mut requires = BTreeMap::<_, Vec<_>>::new();
     for resolved in pylock::read(&folder.join("pylock.toml"), problem.base, &problem.target, &problem.input)? {
         // A source tree has no version in the answer, and only one in the log.
@@ -100,6 +103,7 @@ fn write_inputs(problem: &PypiProblem, folder: &Path) -> Result<()> {
             constraints.push(format!("{}=={}", provided.name, provided.stub_version()));
         }
     }
+    constraints.extend(plain_tensorflow(problem).map(|version| format!("{}=={version}", framework::TENSORFLOW)));
     fs_err::write(folder.join("constraints.txt"), constraints.join("\n"))?;
     fs_err::write(folder.join("build.txt"), build_constraints.join("\n"))?;
     fs_err::write(folder.join("pylock.toml"), pylock::preferences(&preferences(problem), &requirements))?;
@@ -179,6 +183,12 @@ fn behind_link(location: Location, folder: &Path, base: &Path) -> Location {
     real.map_or(location, |real| Location::Path(paths::relative_text(&real, base)))
 }
 
+/// The version of a stub for `tensorflow`, where the template has it under another name. The real one would overwrite those files.
+fn plain_tensorflow(problem: &PypiProblem) -> Option<String> {
+    let wheel = problem.wheels.iter().find(|wheel| framework::OTHER_TENSORFLOWS.contains(&wheel.name.as_str()))?;
+    Some(format!("{}+stub", wheel.release))
+}
+
 fn write_index(problem: &PypiProblem, index: &Path) -> Result<()> {
     fs_err::create_dir_all(index)?;
     for offered in problem.offers.chunk_by(|a, b| a.name == b.name) {
@@ -191,6 +201,9 @@ fn write_index(problem: &PypiProblem, index: &Path) -> Result<()> {
             &provided.stub_version(),
             provided.extras.as_deref().unwrap_or_default(),
         )?;
+    }
+    if let Some(version) = plain_tensorflow(problem) {
+        local_index::add_stub(index, framework::TENSORFLOW, &version, "")?;
     }
     for wheel in &problem.wheels {
         match cached_requirements(problem, wheel)? {

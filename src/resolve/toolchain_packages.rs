@@ -1,5 +1,7 @@
 //! The conda packages that make up a toolchain, in the order in which to try them.
 
+use rattler_conda_types::Subdir;
+
 use crate::{
     catalog::lookup::Catalog,
     model::{channel, code::Code, conda_requirement::CondaRequirement, cuda::CudaVersion, lock::Note, target::Target},
@@ -75,4 +77,10 @@ fn host_tools(catalog: &Catalog, cuda: CudaVersion, target: &Target) -> Vec<Cond
     }
     tools.extend(["ninja".into(), "cmake".into()]);
     tools.into_iter().map(CondaRequirement::built_in).collect()
+}
+
+/// Of all that any choice asks for.
+pub fn names(platform: Subdir) -> Vec<String> {
+    let others = PARTS.into_iter().chain(["ninja", "cmake"]).map(String::from);
+    others.chain([format!("gxx_{platform}"), format!("sysroot_{platform}")]).collect()
 }

@@ -47,12 +47,17 @@ impl UvOutput {
     }
 
     /// What each release that uv tried requires on the target, by its name and version. uv's answer does not say.
-    pub fn requirements(&self) -> BTreeMap<(String, String), BTreeSet<String>> {
+    ///
+    /// Right after a requirement, uv logs each constraint on that package as if it were another.
+    pub fn requirements(&self, is_constrained: impl Fn(&str) -> bool) -> BTreeMap<(String, String), BTreeSet<String>> {
         let pattern = regex!(r"dependency for ([a-z0-9-]+)\S*?==(\S+): ([a-z0-9-]+)(?:\[[^\]]*\])?(?:\{.*\})?(.*)$");
         let mut requirements = BTreeMap::<_, BTreeSet<_>>::new();
+        let mut previous = None;
         for found in self.log.iter().filter_map(|line| pattern.captures(line)) {
             let (_, [name, version, needed, range]) = found.extract();
-            if needed != name {
+            let is_constraint =
+                previous.replace((name, version, needed)) == Some((name, version, needed)) && is_constrained(needed);
+            if needed != name && !is_constraint && !range.contains(local_index::FROM_CONDA) {
                 requirements
                     .entry((name.into(), version.into()))
                     .or_default()
@@ -229,7 +234,8 @@ fn is_named_as_dependency(explanation: &str, name: &str) -> bool {
 ///
 /// Specifiers can say only some gaps between intervals, so the result may allow more than the range does.
 fn as_specifiers(range: &str) -> String {
-    let range = range.replace(".dev0", "");
+    // `<2.dev0` is how uv writes `<2`.
+    let range = regex!(r"(<[0-9.]+)\.dev0($|[ ,])").replace_all(range, "$1$2");
     let intervals: Vec<Vec<_>> =
         range.split('|').map(|interval| interval.split(',').map(str::trim).collect()).collect();
     let lower =
@@ -291,12 +297,13 @@ mod tests {
             ("pysocks>=1.5.6, <1.5.7 | >=1.5.7+", "pysocks>=1.5.6,!=1.5.7"),
             ("torch>=1.16.0, <1.16.0+", "torch==1.16.0"),
             ("attrs>20.1, <=23.1.0+", "attrs>20.1,<=23.1.0"),
-            ("fsspec[http]>=3.dev0, <4.dev0", "fsspec>=3,<4"),
+            ("fsspec[http]>=3.dev0, <4.dev0", "fsspec>=3.dev0,<4"),
+            ("next>=1.0.dev0, <1.0.dev0+", "next==1.0.dev0"),
             ("colorama==0.4.6", "colorama==0.4.6"),
         ];
         for (logged, meant) in log {
             let output = UvOutput::new(&format!("DEBUG Adding transitive dependency for my-app==2+cpu: {logged}"));
-            let found = output.requirements().remove(&("my-app".into(), "2+cpu".into())).unwrap();
+            let found = output.requirements(|_| false).remove(&("my-app".into(), "2+cpu".into())).unwrap();
             assert_eq!(Vec::from_iter(found), [meant]);
         }
     }

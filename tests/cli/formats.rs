@@ -1,4 +1,4 @@
-//! Every stored format at version 1, as `fixtures/formats-1` keeps it. Those files never change.
+//! Every released stored format, as `fixtures/formats-1` and `formats-2` keep them. Those files never change.
 
 use std::process::Command;
 
@@ -33,7 +33,10 @@ fn an_environment_a_template_a_pack_and_a_project_open() {
 
     // The pack also fills the cache, for the project's lock.
     user.cuenv("unpack ../old.pack packed --no-check").exits(0);
+    let lock = user.read("cuenv.lock");
     user.cuenv("sync --locked --offline --no-check").exits(0);
+    user.cuenv("lock").exits(0);
+    assert_eq!(user.read("cuenv.lock"), lock);
     assert_eq!([installed(&user, "packed"), installed(&user, "work")], ["p0 p1", "p0 p1"]);
     let state = read(user.path("state.txt"));
     let left =
@@ -78,7 +81,32 @@ fn a_newer_version_of_each_is_refused_by_name() {
         ("old.pack", "unpack ../old.pack x"),
     ] {
         let user = user();
-        write(user.path(file), format.replace(&std::fs::read(user.path(file)).unwrap(), b"${1}2"));
-        contains(user.refused(line, 2, "newer-format"), &[&paths::file_name(file.as_ref()), "version 2"]);
+        write(user.path(file), format.replace(&std::fs::read(user.path(file)).unwrap(), b"${1}3"));
+        contains(user.refused(line, 2, "newer-format"), &[&paths::file_name(file.as_ref()), "version 3"]);
     }
+}
+
+#[test]
+fn variants_groups_tasks_and_a_cpu_template_open() {
+    let user = user();
+    let copied =
+        Command::new("cp").arg("-aT").arg(repository().join("tests/fixtures/formats-2")).arg(user.path(".")).status();
+    assert!(copied.unwrap().success());
+    let folders = cuenv::sources::settings::folders::Folders::new(&user.variables, &user.directory).unwrap();
+    let environment = Environment::of_variant(&folders, &user.directory, "cpu");
+    files::make_room(&environment.folder).unwrap();
+    std::fs::rename(user.path("environment"), &environment.folder).unwrap();
+    let marker = environment.folder.join("environment.json");
+    write(&marker, read(&marker).replace("/home/user/work", &user.directory.to_string_lossy()));
+
+    let listed = &user.json("list", 0)["environments"];
+    assert_eq!(named(listed, "work")["variant"], "cpu");
+    assert_eq!(user.json("list --packages --variant cpu", 0)["packages"].as_array().unwrap().len(), 3);
+    user.cuenv("unpack ../old.pack packed --no-check").exits(0);
+    user.cuenv("sync --locked --offline --no-check --variant cpu --discard").exits(0);
+    assert_eq!(user.cuenv("run --variant cpu greet").exits(0).stdout, "hello\n");
+    assert_eq!(installed(&user, "work"), "p0 p1");
+
+    let why = user.at("../wheels").cuenv("why idna").exits(0).stdout;
+    contains(why, &["requests", "the group dev"]);
 }

@@ -20,6 +20,8 @@ fn a_group_that_is_left_out_takes_just_its_own_packages_with_it() {
     assert_eq!(installed(&world, "--no-sync"), "alpha tk");
     assert_eq!(world.json("sync --no-group dev --no-group docs", 0)["switched"], false);
     assert!(!world.cuenv("export --format requirements.txt --no-group dev").exits(0).stdout.contains("delta"));
+    world.cuenv("repair --no-check").exits(0);
+    assert_eq!(installed(&world, "--no-sync"), "alpha tk");
     assert_eq!(world.json("sync", 0)["switched"], true);
     assert_eq!(world.read("cuenv.lock"), lock);
     contains(world.refused("sync --no-group dve", 2, "unknown-group"), &["dev, docs"]);
@@ -57,6 +59,10 @@ fn init_takes_the_groups_and_features_that_can_be_solved_together() {
     );
     contains(world.read("cuenv.yaml"), &["dev: [{pip: [delta, tk]}]"]);
 
+    std::fs::remove_file(world.directory.join("cuenv.yaml")).unwrap();
+    world.write("train.py", "import gamma\n");
+    contains(world.cuenv("init").exits(0).stdout, &["took the group `dev`"]);
+
     let pixi = world.at("pixi");
     let features = "[feature.test.dependencies]\nalpha = '<2'\n[feature.py36.dependencies]\npython = '3.6.*'\n";
     pixi.write(
@@ -65,7 +71,18 @@ fn init_takes_the_groups_and_features_that_can_be_solved_together() {
     );
     contains(
         pixi.cuenv("init --from pixi.toml").exits(0).stdout,
-        &["took the feature `test`", "left out the feature `py36`"],
+        &["took the group `test`", "left out the group `py36`"],
     );
     assert_eq!(versions(&pixi.json("lock", 0)["platforms"]["linux-64"], &["alpha"]), "1.0.5");
+}
+
+#[test]
+fn what_the_project_needs_stays_though_a_group_lists_it_too() {
+    let world = World::new();
+    world.publish("early 1.0.dev0", &[]);
+    world.publish("app 1.0", &["early==1.0.dev0"]);
+    world.lock("template: torch112\ntoolchain: true\ndependencies: [pip: [app, --pre]]\ngroups: {dev: [gxx_linux-64, alpha, pip: [early]]}\n");
+    let kept = world.cuenv("tree --no-group dev").exits(0).stdout;
+    contains(&kept, &["early 1.0.dev0", "gxx_linux-64"]);
+    assert!(!kept.contains("alpha"));
 }

@@ -44,7 +44,8 @@ fn arguments_stay_text() {
     let words = [
         "--lr=1",
         "",
-        "a b",
+        "a  b",
+        " edges ",
         "$HOME",
         "$(touch x)",
         "`touch x`",
@@ -72,13 +73,13 @@ fn mistakes_are_named_before_anything_runs() {
   b: {after: a}
   typo: {after: [start, strat]}
   loop: {run: 'for x in 1; do echo; done', after: start}
-  ended: echo one;
+  ended: NAME=value
 ",
     );
     contains(world.cuenv("run a").exits(125).stderr, &["a -> b -> a"]);
     contains(world.cuenv("run typo").exits(125).stderr, &["no task `strat`", "`start`"]);
     contains(world.cuenv("run loop").exits(125).stderr, &["the task `loop`"]);
-    contains(world.cuenv("run ended touch ran").exits(125).stderr, &["arguments cannot follow"]);
+    contains(world.cuenv("run ended touch ran").exits(125).stderr, &["arguments can follow"]);
     contains(world.cuenv("run strat").exits(127).stderr, &["`start`"]);
     assert!(!world.directory.join("ran").exists());
 }
@@ -93,5 +94,28 @@ fn a_signal_reaches_the_tasks_program_and_stops_the_later_tasks() {
     support::wait_until(|| world.directory.join("ready").exists());
     send_signal(&child, libc::SIGTERM);
     assert!(!child.wait().unwrap().success());
+    assert!(world.directory.join("saved").exists() && !world.directory.join("ran").exists());
+}
+
+#[test]
+fn arguments_go_to_the_last_command_wherever_the_text_ends() {
+    for ending in ["", ";", " # why", " | cat -", " 2> errors"] {
+        let world = project(&format!("  say: 'true && echo one{ending}'\n"));
+        let expected = if ending.contains("cat") { "one\ntwo" } else { "one two\n" };
+        world.write("two", "two");
+        assert_eq!(world.cuenv("run say two").exits(0).stdout, expected);
+    }
+    let nested = project(&format!("  deep: {}true{}\n", "(".repeat(2000), ")".repeat(2000)));
+    contains(nested.cuenv("run deep").exits(125).stderr, &["past the limit"]);
+}
+
+#[test]
+fn ctrl_c_at_a_terminal_reaches_the_program_once_and_ends_the_task() {
+    let world = project("  wait: python wait.py; echo ran > ran\n");
+    world.write("wait.py", "import time\ntry: print('ready', flush=True); time.sleep(60)\nexcept KeyboardInterrupt: time.sleep(0.5); open('saved', 'w')\n");
+    let terminal = "import os, pty, sys\nchild, terminal = pty.fork()\nif child == 0: os.execv(sys.argv[1], [sys.argv[1], 'run', 'wait'])\n\
+while b'ready' not in os.read(terminal, 999): pass\nos.write(terminal, b'\\x03')\nprint(os.WEXITSTATUS(os.waitpid(child, 0)[1]))\n";
+    world.write("terminal.py", terminal);
+    assert_eq!(world.cuenv(&format!("run python terminal.py {CUENV}")).exits(0).stdout, "130\n");
     assert!(world.directory.join("saved").exists() && !world.directory.join("ran").exists());
 }

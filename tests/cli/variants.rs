@@ -204,3 +204,56 @@ fn the_team_example_locks_for_each_of_its_machines() {
          cpu torch-2.8-cpu linux-64 osx-arm64"
     );
 }
+
+#[test]
+fn a_variant_with_no_template_is_judged_by_what_it_says() {
+    let world = world();
+    let variants = "variants:
+  cpu: {dependencies: [pip: [torch==2.8.0+cpu]]}
+  new: {gpus: [rtx5090], dependencies: [cudatoolkit=11.6]}
+  old: {gpus: [gtx1080], dependencies: [cudatoolkit=10.2]}
+";
+    world.write("cuenv.yaml", format!("{PACKAGES}{variants}"));
+    assert_eq!(with_gpu(&world, "GTX 1080:61").json("sync --no-check", 0)["variant"], "old");
+    assert_eq!(world.json("sync --no-check", 0)["variant"], "new");
+}
+
+#[test]
+fn the_variant_that_is_named_is_the_one_that_is_used_or_deleted() {
+    let world = World::with_python(&["tk"]);
+    world.cuenv("run -- pip install -q packaging").exits(0);
+    let variants = "variants: {a: {variables: {KIND: a}}, b: {variables: {KIND: b}}}\n";
+    world.write("cuenv.yaml", world.read("cuenv.yaml") + variants);
+    contains(world.cuenv("sync --no-check --variant b").exits(0).stderr, &["former variant default", "packaging"]);
+    world.cuenv("remove . --variant default").exits(0);
+    let both =
+        format!("{CUENV} run -n . --variant b -- sh -c \"printenv KIND; {CUENV} run --variant a printenv KIND\"");
+    assert_eq!(world.exec("sh", &format!("-c '{both}'")).exits(0).stdout, "b\na\n");
+
+    world.write("cuenv.yaml", "variants: [");
+    contains(world.refused("history", 2, "invalid-file"), &["cuenv.yaml"]);
+    world.cuenv("history --variant a").exits(0);
+    std::fs::remove_file(world.directory.join("cuenv.yaml")).unwrap();
+    contains(world.refused("remove work", 2, "invalid-argument"), &["work/a, work/b"]);
+    world.cuenv("remove work --variant b").exits(0);
+    assert_eq!(world.json("info work", 0)["variant"], "a");
+}
+
+#[test]
+fn a_package_that_needs_tensorflow_gets_the_cpu_templates() {
+    let world = World::new();
+    for release in ["tensorflow-cpu 2.10.1", "tensorflow 2.10.1", "tensorflow 2.11.0"] {
+        world.publish(release, &[]);
+    }
+    world.publish("addon 1.0", &["tensorflow>=2.10", "numpy"]);
+    world.publish("newer 1.0", &["tensorflow>=2.11"]);
+    let manifest = "template: tensorflow-2.10-cpu\ndependencies: [python=3.7, pip: [addon, tensorflow]]\n";
+    assert!(!world.lock(manifest)["packages"].to_string().contains(r#""tensorflow""#));
+    let needs = &world.json("tree addon", 0)["packages"][0]["children"];
+    assert_eq!(
+        [&named(needs, "tensorflow-cpu")["requirement"], &named(needs, "numpy")["requirement"]],
+        ["tensorflow>=2.10", "numpy"]
+    );
+    world.write("cuenv.yaml", manifest.replace("addon", "newer"));
+    world.refused("lock", 1, "unsolvable");
+}

@@ -20,7 +20,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
-        let environment = app.session.environment(self.environment.name())?;
+        let environment = app.session.existing_environment(self.environment.name())?;
         let revisions = ops::history::history(&app.session, &environment)?;
         let generations: Vec<_> = revisions.iter().map(data).collect();
         app.answer(json!({"name": environment.name, "generations": generations}), || {

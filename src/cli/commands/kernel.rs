@@ -27,7 +27,7 @@ impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
         match self.action {
             KernelAction::Add(flags) => add(app, &app.session.environment(flags.name())?),
-            KernelAction::Remove(flags) => remove(app, &app.session.environment(flags.name())?),
+            KernelAction::Remove(flags) => remove(app, &app.session.existing_environment(flags.name())?),
         }
     }
 }

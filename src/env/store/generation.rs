@@ -75,7 +75,7 @@ impl Generation {
     }
 
     pub fn require_current(environment: &Environment) -> Result<Self> {
-        Ok(Self::current(environment)?.ok_or_else(|| EnvironmentError::NotSynced(environment.name.clone()))?)
+        Ok(Self::current(environment)?.ok_or_else(|| EnvironmentError::NotSynced(environment.label()))?)
     }
 
     /// Every generation that was ever current, oldest first.
@@ -181,7 +181,7 @@ impl Generation {
 
     /// What is installed: its variant, with its groups.
     pub fn lock(&self) -> Result<Lock> {
-        Ok(self.locks()?.variant(self.environment.variant_name())?.clone().with_groups(&self.record.groups))
+        Ok(self.locks()?.variant(self.environment.variant_name())?.clone().less_unwanted_groups(&self.record.groups))
     }
 
     pub fn locks(&self) -> Result<Locks> {

@@ -17,7 +17,10 @@ pub fn find(folders: &Folders, directory: &Path, name: &str) -> Result<Environme
     if paths::is_path(name) || name.starts_with('.') {
         let project = paths::real(&directory.join(name));
         let environment = Environment::of_project(folders, &project);
-        if project.join(manifest::FILE_NAME).is_file() || environment.is_marked()? {
+        if project.join(manifest::FILE_NAME).is_file()
+            || environment.is_marked()?
+            || !of_project(folders, &project)?.is_empty()
+        {
             return Ok(environment);
         }
     }
@@ -71,6 +74,6 @@ pub fn trash_folders(folders: &Folders) -> [PathBuf; 2] {
 
 /// Of all its variants, for any processor.
 pub fn of_project(folders: &Folders, project: &Path) -> Result<Vec<Environment>> {
-    let all = complete_folders(folders)?.into_iter().filter_map(|folder| Environment::open(&folder).ok());
+    let all = marked_folders(folders)?.into_iter().filter_map(|folder| Environment::open(&folder).ok());
     Ok(all.filter(|environment| environment.project.as_deref() == Some(project)).collect())
 }

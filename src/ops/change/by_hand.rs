@@ -11,7 +11,7 @@ use crate::{
             retention,
             unmanaged::{self, Unmanaged},
         },
-        store::generation::Generation,
+        store::{generation::Generation, registry},
     },
     model::{error::Result, framework, lock::Locked, progress::Reporter},
     ops::change::{
@@ -69,6 +69,27 @@ pub fn packages_to_carry(
         held.session.reporter().step(&format!("{name}, which was installed by hand, is replaced by the locked one"));
     }
     Ok(carried)
+}
+
+/// A variant's first generation starts afresh, so what was done by hand in one that the project no longer has stays there.
+pub fn tell_of_former_variants(held: &Held, variants: &[String]) -> Result<()> {
+    let Some(project) = &held.environment.project else { return Ok(()) };
+    let all = registry::of_project(held.session.folders(), project)?;
+    for former in all.iter().filter(|one| one.runs_here() && !variants.iter().any(|name| name == one.variant_name())) {
+        let Some(current) = Generation::current(former)? else { continue };
+        let name = former.variant_name();
+        let by_hand = retention::held_only_by(&current, None).unwrap_or_default();
+        let own = if by_hand.is_empty() {
+            String::new()
+        } else {
+            format!(", with what was done by hand there: {}", text::some_of(by_hand))
+        };
+        held.session.reporter().warn(&format!(
+            "the former variant {name} stays in {}{own}; `cuenv remove . --variant {name}` deletes it",
+            current.prefix().display()
+        ));
+    }
+    Ok(())
 }
 
 fn some_files(files: &[PathBuf]) -> String {

@@ -282,7 +282,7 @@ fn download_and_begin(held: &Held, wanted: &Wanted, motive: Motive) -> Result<Ge
     let session = held.session;
     let installation = session.installation(&wanted.view.inputs, &wanted.view.lock)?;
     let parent = match motive {
-        Motive::Rollback { parent } => parent,
+        Motive::Rollback { parent, .. } => parent,
         Motive::Change | Motive::Repair => held.current.as_ref().map(|current| current.number),
     };
     let record = describe::record(&installation)?;

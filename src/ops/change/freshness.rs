@@ -38,7 +38,7 @@ pub fn matches_project(session: &Session, generation: &Generation) -> Result<boo
         return Ok(false);
     }
     let view = if session.groups == Selection::default() {
-        View::with_groups(&inputs, &locks, variant, generation.record.groups.clone())?
+        View::installing(&inputs, &locks, variant, generation.record.groups.clone())?
     } else {
         View::of(&inputs, &locks, variant, &session.groups)?
     };

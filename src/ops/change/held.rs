@@ -59,8 +59,8 @@ impl<'a> Held<'a> {
     pub fn paths_to(&self, package: &str) -> Result<Vec<String>> {
         let base = self.environment.base();
         let lock = self.lockfile()?.unwrap_or_default();
-        let manifest =
-            manifest_file::parse_generated(&self.manifest_text()?, base, self.session.catalog())?.with_groups(|_| true);
+        let manifest = manifest_file::parse_generated(&self.manifest_text()?, base, self.session.catalog())?
+            .merging_groups(|_| true);
         let locked: Vec<_> = lock.all_locked().filter_map(|locked| locked.pypi_package(package)).collect();
         let unnamed = manifest.pip.iter().filter_map(PipLine::requirement).filter(|asked| asked.name().is_none());
         Ok(unnamed

@@ -17,6 +17,7 @@ use crate::{
     },
     model::{
         error::Result,
+        groups::{Installed, Selection},
         inputs::Inputs,
         lock, lock_format,
         locks::Locks,
@@ -30,6 +31,7 @@ use crate::{
             request::{ByHand, ChangeOptions, LockSource, Motive, Request},
         },
         gpu_fit, project_lock,
+        project_lock::Resolved,
         session::Session,
         variants::view::View,
     },
@@ -62,6 +64,8 @@ pub enum Work {
 pub struct Wanted {
     pub view: View,
     pub texts: ProjectFiles,
+    /// The names of all that the lock has.
+    pub variants: Vec<String>,
 }
 
 pub fn plan(held: &Held, mut request: Request) -> Result<Plan> {
@@ -92,6 +96,9 @@ pub fn plan(held: &Held, mut request: Request) -> Result<Plan> {
         return Ok(Plan { work, options, original, passed_over: Vec::new(), changes: Vec::new() });
     }
 
+    if held.current.is_none() {
+        by_hand::tell_of_former_variants(held, &wanted.variants)?;
+    }
     let mut sorted = Packages::default();
     if options.by_hand != ByHand::Discard
         && let Some(current) = on_disk
@@ -123,7 +130,10 @@ pub fn plan_rollback(held: &Held, current: &Generation, earlier: Generation) -> 
     let options = ChangeOptions { allow_misfit: true, keep_failed: true, ..ChangeOptions::default() };
     if !earlier.is_complete() {
         let request = Request::new(&earlier.manifest_text()?, LockSource::Frozen(Some(earlier.locks()?)), options);
-        return plan(held, Request { motive: Motive::Rollback { parent: earlier.record.parent }, ..request });
+        return plan(
+            held,
+            Request { motive: Motive::Rollback { number: earlier.number, parent: earlier.record.parent }, ..request },
+        );
     }
     let platform = held.session.platform()?;
     let changes =
@@ -148,45 +158,63 @@ pub fn wanted(
     source: LockSource,
     motive: Motive,
 ) -> Result<(Wanted, Vec<PassedOver>)> {
-    let session = held.session;
     let (manifest, manifest_text) = parse_manifest(held, manifest)?;
     let inputs = input_files::read(manifest)?;
-    let resolution = match source {
+    let (Resolved { locks, passed_over }, lock_text) = locks_for(held, &inputs, source, motive)?;
+    let groups = groups_to_install(held, &inputs.manifest, motive)?;
+    let view = View::installing(&inputs, &locks, held.environment.variant_name(), groups)?;
+    let texts = ProjectFiles { manifest: manifest_text, lock: lock_text };
+    Ok((Wanted { view, texts, variants: locks.variants.into_keys().collect() }, passed_over))
+}
+
+/// With the text to store.
+fn locks_for(held: &Held, inputs: &Inputs, source: LockSource, motive: Motive) -> Result<(Resolved, String)> {
+    let session = held.session;
+    let resolved = match source {
         // A local archive may have been rebuilt since, and the cache still have the one that was locked.
-        LockSource::Frozen(Some(lock))
+        LockSource::Frozen(Some(locks))
             if motive != Motive::Change
-                && lock.staleness(&inputs, session.default_platform_for(&inputs.manifest)?).is_empty() =>
+                && locks.staleness(inputs, session.default_platform_for(&inputs.manifest)?).is_empty() =>
         {
-            return with_existing_lock(held, manifest_text, lock, inputs);
+            return existing(held, locks);
         }
-        LockSource::Frozen(lock) => {
-            return with_existing_lock(
-                held,
-                manifest_text,
-                project_lock::require_fresh(session, &inputs, lock)?,
-                inputs,
-            );
-        }
-        LockSource::Resolve { previous: Some(lock), update: Update::Nothing }
-            if project_lock::staleness(session, &inputs, Some(&lock))?.is_empty() =>
+        LockSource::Frozen(locks) => return existing(held, project_lock::require_fresh(session, inputs, locks)?),
+        LockSource::Resolve { previous: Some(locks), update: Update::Nothing }
+            if project_lock::staleness(session, inputs, Some(&locks))?.is_empty() =>
         {
-            return with_existing_lock(held, manifest_text, lock, inputs);
+            return existing(held, locks);
         }
-        LockSource::Resolve { previous, update } => {
-            project_lock::resolve(session, &inputs, previous.as_ref(), &update)?
-        }
-        LockSource::Resolved(resolution) => resolution,
+        LockSource::Resolve { previous, update } => project_lock::resolve(session, inputs, previous.as_ref(), &update)?,
+        LockSource::Resolved(resolved) => resolved,
     };
     // As it will be read back, so that comparing it with a stored lock is exact.
-    let lock_text = lock_format::render(&resolution.locks)?;
-    let lock = lock_format::parse(lock::FILE_NAME, &lock_text)?;
-    Ok((
-        Wanted {
-            view: View::of(&inputs, &lock, held.environment.variant_name(), &held.session.groups)?,
-            texts: ProjectFiles { manifest: manifest_text, lock: lock_text },
-        },
-        resolution.passed_over,
-    ))
+    let text = lock_format::render(&resolved.locks)?;
+    Ok((Resolved { locks: lock_format::parse(lock::FILE_NAME, &text)?, ..resolved }, text))
+}
+
+/// The project's lock stays byte for byte as it is, if it is this one.
+fn existing(held: &Held, locks: Locks) -> Result<(Resolved, String)> {
+    let text = match held.project_text(lock::FILE_NAME)? {
+        Some(on_disk) if lock_format::parse(lock::FILE_NAME, &on_disk).is_ok_and(|parsed| parsed == locks) => on_disk,
+        _ => lock_format::render(&locks)?,
+    };
+    Ok((Resolved { locks, passed_over: Vec::new() }, text))
+}
+
+/// A generation that is built again gets the groups that it had, unless some are named.
+fn groups_to_install(held: &Held, manifest: &Manifest, motive: Motive) -> Result<Installed> {
+    let selection = &held.session.groups;
+    let model = match motive {
+        _ if *selection != Selection::default() => None,
+        Motive::Change => None,
+        Motive::Repair => held.current.clone(),
+        Motive::Rollback { number, .. } => Some(Generation::open(&held.environment, number)?),
+    };
+    let mut groups = selection.among(manifest.groups.keys())?;
+    for (name, is_installed) in &mut groups {
+        *is_installed &= model.as_ref().is_none_or(|model| model.record.groups.get(name) != Some(&false));
+    }
+    Ok(groups)
 }
 
 /// A project's file that was not edited stays byte for byte as it is, and messages can then cite its lines.
@@ -200,24 +228,4 @@ fn parse_manifest(held: &Held, manifest: &ManifestText) -> Result<(Manifest, Str
         }
         _ => Ok((manifest_file::parse_generated(&text, base, catalog)?, text)),
     }
-}
-
-/// The project's lock stays byte for byte as it is, if it is this one.
-fn with_existing_lock(
-    held: &Held,
-    manifest_text: String,
-    lock: Locks,
-    inputs: Inputs,
-) -> Result<(Wanted, Vec<PassedOver>)> {
-    let lock_text = match held.project_text(lock::FILE_NAME)? {
-        Some(on_disk) if lock_format::parse(lock::FILE_NAME, &on_disk).is_ok_and(|parsed| parsed == lock) => on_disk,
-        _ => lock_format::render(&lock)?,
-    };
-    Ok((
-        Wanted {
-            view: View::of(&inputs, &lock, held.environment.variant_name(), &held.session.groups)?,
-            texts: ProjectFiles { manifest: manifest_text, lock: lock_text },
-        },
-        Vec::new(),
-    ))
 }

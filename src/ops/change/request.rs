@@ -63,6 +63,7 @@ pub enum Motive {
     Repair,
     /// Builds an earlier generation again. A later rollback goes on to that one's `parent`.
     Rollback {
+        number: u32,
         parent: Option<u32>,
     },
 }

@@ -44,7 +44,9 @@ pub fn preview(held: &Held, request: Request) -> Result<Preview> {
     let (Wanted { view, .. }, _) =
         planning::wanted(held, &request.manifest, request.lock, request.motive).map_err(in_project)?;
     let old_lock = held.lockfile()?.and_then(|mut locks| locks.variants.shift_remove(held.environment.variant_name()));
-    let old = old_lock.and_then(|lock| lock.with_groups(&view.groups).platforms.remove(&platform)).unwrap_or_default();
+    let old = old_lock
+        .and_then(|lock| lock.less_unwanted_groups(&view.groups).platforms.remove(&platform))
+        .unwrap_or_default();
     Ok(Preview {
         changes: package_list::differences(&old.packages(), &view.lock.platform(platform)?.packages()),
 

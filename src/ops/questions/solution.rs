@@ -45,7 +45,7 @@ impl Solution {
         let environment = session.environment(name)?;
         let (project, locks) = project_lock::manifest_and_locks(session, &environment)?;
         let installed = session.groups.among(project.groups.keys())?;
-        let lock = locks.variant(environment.variant_name())?.clone().with_groups(&installed);
+        let lock = locks.variant(environment.variant_name())?.clone().less_unwanted_groups(&installed);
         let mut manifest = view::manifest_of(&project, environment.variant_name(), &lock);
         manifest.groups.retain(|name, _| installed[name]);
         let mut solution = Self::new(session, manifest, &lock)?;
@@ -69,7 +69,7 @@ impl Solution {
         let template =
             lock.template.as_ref().map(|template| template.name.to_string()).zip(lock.recipe(platform).cloned());
         // The lock holds the whole template, so its file may be gone.
-        let inputs = input_files::read(Manifest { template: None, ..manifest.with_groups(|_| false) })?;
+        let inputs = input_files::read(Manifest { template: None, ..manifest.merging_groups(|_| false) })?;
         Ok(Self { platform, locked: lock.platform(platform)?.clone(), inputs, groups, template })
     }
 

@@ -1,7 +1,9 @@
 //! Takes another tool's dependency groups and features as groups.
 
+use std::{collections::BTreeMap, path::Path};
+
 use crate::{
-    discover::{foreign_file::Revived, input_files},
+    discover::{formats::any_format, input_files},
     model::{
         error::{Error, Result},
         framework,
@@ -11,14 +13,22 @@ use crate::{
         pip_line::PipLine,
         pip_requirement::PipRequirement,
     },
-    ops::{mend::solving, project_lock, session::Session},
+    ops::{
+        mend::{draft::Draft, solving},
+        project_lock,
+        session::Session,
+    },
     resolve::resolution::Update,
-    util::redact,
+    util::text_file,
 };
 
 /// All groups are solved together here, so one is left out if it chooses a build, or, with `may_solve`, if it has no solution.
-pub fn take(session: &Session, revived: &mut Revived, may_solve: bool) -> Result<()> {
-    let mut candidates = std::mem::take(&mut revived.groups);
+pub fn take(
+    session: &Session,
+    draft: &mut Draft,
+    mut candidates: BTreeMap<String, Dependencies>,
+    may_solve: bool,
+) -> Result<()> {
     candidates.retain(|name, group| groups::is_name(name) && !(group.conda.is_empty() && group.pip.is_empty()));
     let with = |manifest: &Manifest, name: &str, group: &Dependencies| {
         let mut more = manifest.clone();
@@ -26,11 +36,11 @@ pub fn take(session: &Session, revived: &mut Revived, may_solve: bool) -> Result
         more
     };
     let usable = candidates.iter().filter(|(_, group)| !chooses_a_build(group));
-    let with_all = usable.fold(revived.manifest.clone(), |manifest, (name, group)| with(&manifest, name, group));
+    let with_all = usable.fold(draft.manifest.clone(), |manifest, (name, group)| with(&manifest, name, group));
     let all_fit = !may_solve || with_all.groups.is_empty() || conflict_in(session, &with_all)?.is_none();
 
     for (name, group) in &candidates {
-        let more = with(&revived.manifest, name, group);
+        let more = with(&draft.manifest, name, group);
         let obstacle = if chooses_a_build(group) {
             Some("it chooses Python, the framework or CUDA, as only a variant may".into())
         } else if all_fit {
@@ -40,17 +50,37 @@ pub fn take(session: &Session, revived: &mut Revived, may_solve: bool) -> Result
         };
         let is_its_own =
             |change: &str| ["group", "feature"].iter().any(|kind| change == format!("left out the {kind} `{name}`"));
-        let Some(repair) = revived.repairs.0.iter_mut().find(|repair| is_its_own(&repair.change)) else { continue };
+        draft.repairs.0.retain(|repair| !is_its_own(&repair.change));
         match obstacle {
-            Some(why) => repair.reason = redact::text(&why),
+            Some(why) => draft.repairs.add(format!("left out the group `{name}`"), why),
             None => {
-                repair.change = repair.change.replacen("left out", "took", 1);
-                repair.reason = "it is under `groups:`, and installed unless --no-group names it".into();
-                revived.manifest = more;
+                draft.repairs.add(format!("took the group `{name}`"), "it is installed unless --no-group names it");
+                draft.manifest = more;
             }
         }
     }
     Ok(())
+}
+
+/// Those of the project files at the top of a repository, with paths that start from `base`. Reading the repository has reported any mistake in them.
+pub fn in_repository(session: &Session, root: &Path, base: &Path) -> Result<BTreeMap<String, Dependencies>> {
+    let platform = session.default_platform()?;
+    let read = |name: &str| {
+        any_format::read_even_if_empty(
+            name,
+            &text_file::read(&root.join(name)).ok()?,
+            root,
+            platform,
+            session.catalog(),
+        )
+        .ok()
+    };
+    let mut groups: BTreeMap<_, _> =
+        ["pyproject.toml", "pixi.toml"].into_iter().filter_map(read).flat_map(|declared| declared.groups).collect();
+    for group in groups.values_mut() {
+        group.pip = group.pip.drain(..).map(|line| line.rebased(root, base)).collect();
+    }
+    Ok(groups)
 }
 
 fn chooses_a_build(group: &Dependencies) -> bool {
@@ -63,7 +93,7 @@ fn chooses_a_build(group: &Dependencies) -> bool {
 
 /// Local projects and repositories are left aside, since `init` runs none of their code.
 fn conflict_in(session: &Session, manifest: &Manifest) -> Result<Option<String>> {
-    let mut trial = manifest.clone().with_groups(|_| true);
+    let mut trial = manifest.clone().merging_groups(|_| true);
     trial.pip.retain(|line: &PipLine| !line.requirement().is_some_and(PipRequirement::is_direct));
     let inputs = input_files::read(trial)?;
     match session.without_steps(|| project_lock::resolve(session, &inputs, None, &Update::Nothing)) {

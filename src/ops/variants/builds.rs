@@ -5,12 +5,16 @@ use rattler_conda_types::Subdir;
 use crate::{
     discover::input_files,
     model::{
+        cuda::CudaVersion,
         error::Result,
         errors::solve::SolveError,
+        framework,
         gpu::ListedGpu,
         inputs::Inputs,
         locks::Locks,
         manifest::Manifest,
+        pip_input,
+        pip_requirement::PipRequirement,
         template::Template,
         template_name::TemplateRef,
         variant::{self, Variant},
@@ -27,6 +31,9 @@ pub struct Build {
     pub platforms: Vec<Subdir>,
     /// Worked out from `gpus:` and `platforms:`, and not named.
     pub is_derived: bool,
+    /// With no template: the CUDA that its requirements name, and whether they ask for a CPU build.
+    pub stated_cuda: Option<CudaVersion>,
+    states_cpu: bool,
 }
 
 impl Build {
@@ -36,11 +43,19 @@ impl Build {
             manifest.gpus.clear();
             manifest.toolchain = false;
         }
-        Self { name: name.into(), manifest, template, platforms, is_derived: false }
+        Self {
+            name: name.into(),
+            manifest,
+            template,
+            platforms,
+            is_derived: false,
+            stated_cuda: None,
+            states_cpu: false,
+        }
     }
 
     pub fn is_for_cpu(&self) -> bool {
-        self.template.as_ref().map_or(self.manifest.asks_for_cpu(), Template::is_for_cpu)
+        self.template.as_ref().map_or(self.states_cpu, Template::is_for_cpu)
     }
 }
 
@@ -59,6 +74,8 @@ pub fn of(resolver: &Resolver, inputs: &Inputs, previous: Option<&Locks>) -> Res
         template: None,
         platforms,
         is_derived: false,
+        stated_cuda: None,
+        states_cpu: false,
     };
     if leaves_build_open(manifest)
         && let Some(usual) = resolver.template_of(inputs, previous.variants.get(variant::DEFAULT))?
@@ -157,7 +174,11 @@ fn one_named(
     let inputs = input_files::read(manifest.clone())?;
     let mut template = resolver.template_of(&inputs, previous.variants.get(&variant.name))?;
     let mut platforms = if variant.platforms.is_empty() { inherited.to_vec() } else { variant.platforms.clone() };
-    let Some(template) = &mut template else { return Ok(Build::new(&variant.name, manifest, None, platforms)) };
+    let Some(template) = &mut template else {
+        let stated_cuda = inputs.asked(platforms[0]).required_cuda();
+        let states_cpu = states_cpu(&inputs);
+        return Ok(Build { stated_cuda, states_cpu, ..Build::new(&variant.name, manifest, None, platforms) });
+    };
     let catalog = &resolver.context.catalog;
 
     let served = |template: &Template, all: &[Subdir]| {
@@ -185,4 +206,15 @@ fn one_named(
         manifest.gpus = Team { catalog, gpus: &project.gpus, platforms: &platforms }.gpus_served_by(template);
     }
     Ok(Build::new(&variant.name, manifest, Some(template.clone()), platforms))
+}
+
+fn states_cpu(inputs: &Inputs) -> bool {
+    let is_cpu_wheel = |asked: &PipRequirement| {
+        framework::is_cpu_build(asked.identity(), asked.as_str())
+            || (framework::is_part(asked.identity()) && asked.as_str().contains("cpu"))
+    };
+    let is_cpu_index = |page: &String| pip_input::is_torch_index(page) && page.trim_end_matches('/').ends_with("/cpu");
+    inputs.manifest.asks_for_cpu()
+        || inputs.pip.requirements.iter().any(is_cpu_wheel)
+        || inputs.pip.pages().any(is_cpu_index)
 }

@@ -10,7 +10,8 @@ use crate::{
     model::{
         error::{Error, Result},
         errors::usage::UsageError,
-        gpu::Machine,
+        finding::Finding,
+        gpu::{Gpu, Machine},
         groups,
         template::Template,
         variant,
@@ -34,6 +35,9 @@ pub fn without_reading(folders: &Folders, project: &Path, told: Option<&str>) ->
     }
     let default = Environment::of_project(folders, project);
     let outline = project::outline(project);
+    if outline.is_broken {
+        return Ok(default.is_marked()?.then_some(default));
+    }
     let is_up_to_date = || {
         Generation::current(&default).is_ok_and(|current| current.is_some_and(|current| current.record.stamp.holds()))
     };
@@ -75,14 +79,25 @@ pub fn first_fitting<'a>(fit: &Fit, builds: &'a [Build]) -> Option<(&'a Build, S
         return Some((here().next()?, format!("the first for {platform}")));
     }
     if machine.gpus.is_empty() {
-        let first = with_cuda()
-            .next()
-            .map(|build| (build, format!("the first CUDA build for {platform}, since no GPU is here")));
-        return first.or_else(|| Some((here().next()?, format!("since {platform} has no other kind"))));
+        return Some((with_cuda().next()?, format!("the first CUDA build for {platform}, since no GPU is here")));
     }
-    let native = with_cuda().find(|build| build.template.as_ref().is_none_or(|template| fit.accepts(template)));
+    let native = with_cuda().find(|build| match &build.template {
+        Some(template) => fit.accepts(template),
+        None => misfit_as_written(fit, build).is_none(),
+    });
     let by_ptx = || with_cuda().find(|build| build.template.as_ref().is_some_and(|template| fit.tolerates(template)));
-    Some((native.or_else(by_ptx)?, format!("the first that fits {machine}")))
+    let build = native.or_else(by_ptx)?;
+    Some((build, format!("the first that {} {machine}", if build.template.is_some() { "fits" } else { "may fit" })))
+}
+
+/// With no template, only its `gpus:` and the CUDA that it names tell what it is for.
+fn misfit_as_written(fit: &Fit, build: &Build) -> Option<String> {
+    let listed = build.manifest.listed_gpus();
+    let is_unlike = |gpu: &Gpu| !listed.is_empty() && !listed.iter().any(|known| known.arch.code_runs_on(gpu.arch));
+    if fit.machine.gpus.iter().any(is_unlike) {
+        return Some(format!("it is for {}", text::join(&listed, ", ")));
+    }
+    Some(fit.driver_finding(build.stated_cuda?).filter(Finding::is_error)?.message)
 }
 
 fn taken(build: &Build, why: &str) -> Taken {
@@ -119,7 +134,7 @@ fn none_fits(fit: &Fit, builds: &[Build]) -> Error {
         } else if build.is_for_cpu() {
             format!("it uses no GPU, and is taken only with `--variant {}`", build.name)
         } else {
-            build.template.as_ref().and_then(misfit).unwrap_or_default()
+            build.template.as_ref().map_or_else(|| misfit_as_written(fit, build), misfit).unwrap_or_default()
         };
         let template = build.template.as_ref().map(|template| format!(" ({})", template.name)).unwrap_or_default();
         format!("{}{template}: {why}", build.name)
@@ -147,7 +162,7 @@ fn what_to_add(fit: &Fit, builds: &[Build]) -> String {
         fit.catalog.nearest_to(release, model.cuda).into_iter().find(|build| fit.accepts(build))
     });
     let Some(template) = nearest else {
-        return "no template fits either; `cuenv plan --gpu G --driver V TEMPLATE` tells why".into();
+        return "add a variant for this machine under `variants:`; `cuenv templates --gpu G` lists the builds for a GPU".into();
     };
     let is_derived = builds.iter().all(|build| build.is_derived);
     let is_same_release = model.is_some_and(|model| model.framework == template.framework);

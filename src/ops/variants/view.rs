@@ -25,16 +25,16 @@ pub struct View {
 impl View {
     /// `locks` must not be stale.
     pub fn of(project: &Inputs, locks: &Locks, variant: &str, selection: &Selection) -> Result<Self> {
-        Self::with_groups(project, locks, variant, selection.among(project.manifest.groups.keys())?)
+        Self::installing(project, locks, variant, selection.among(project.manifest.groups.keys())?)
     }
 
-    pub fn with_groups(project: &Inputs, locks: &Locks, variant: &str, groups: Installed) -> Result<Self> {
-        let lock = locks.variant(variant)?.clone().with_groups(&groups);
+    pub fn installing(project: &Inputs, locks: &Locks, variant: &str, groups: Installed) -> Result<Self> {
+        let lock = locks.variant(variant)?.clone().less_unwanted_groups(&groups);
         if locks.plain().is_some() {
             return Ok(Self { inputs: project.clone(), lock, groups });
         }
         let mut manifest =
-            manifest_of(&project.manifest, variant, &lock).with_groups(|name| groups.get(name) != Some(&false));
+            manifest_of(&project.manifest, variant, &lock).merging_groups(|name| groups.get(name) != Some(&false));
         // A patch of a package that is locked nowhere stays, to be reported.
         manifest.patches.retain(|package, _| {
             let has_it = |locked| patches::is_locked(locked, package);

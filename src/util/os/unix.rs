@@ -322,3 +322,8 @@ pub fn glibc_version() -> Option<String> {
 pub fn glibc_version() -> Option<String> {
     None
 }
+
+pub fn wait_for_children() {
+    // SAFETY: the call may be given no place for the status.
+    while unsafe { libc::wait(std::ptr::null_mut()) } > 0 {}
+}

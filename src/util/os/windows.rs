@@ -455,3 +455,11 @@ pub fn started_with(_: u32, _: &str) -> bool {
 pub fn reaches_children(_signal: i32) -> bool {
     true
 }
+
+pub fn wait_for_children() {
+    let is_running_child =
+        |process: &Process| parent_of(process.id) == Some(std::process::id()) && is_alive(process.id);
+    while processes().is_ok_and(|all| all.iter().any(is_running_child)) {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+}

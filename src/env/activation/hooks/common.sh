@@ -1,7 +1,7 @@
 # True when no process need be started: nothing has moved, and every file that decides the
 # environment is older than the record of this shell's entering it.
 _cuenv_is_settled() {
-    [[ ${_cuenv_place-} == "$PWD:${LD_LIBRARY_PATH-}:${CUENV_PREFIX-}" && -n ${_cuenv_entered-} ]] || return
+    [[ ${_cuenv_place-} == "$PWD:${LD_LIBRARY_PATH-}:${CUENV_PREFIX-}:${CUENV_VARIANT-}" && -n ${_cuenv_entered-} ]] || return
     [[ ! -e cuenv.yaml || $_cuenv_entered -nt cuenv.yaml ]] || return
     local file
     for file in "${_cuenv_watched[@]}"; do
@@ -13,7 +13,7 @@ _cuenv_hook() {
     local previous=$? script
     if ! _cuenv_is_settled; then
         script=$(@CUENV@ __hook @SHELL@ "${_cuenv_seen-}" $$) && eval "$script"
-        _cuenv_place=$PWD:${LD_LIBRARY_PATH-}:${CUENV_PREFIX-}
+        _cuenv_place=$PWD:${LD_LIBRARY_PATH-}:${CUENV_PREFIX-}:${CUENV_VARIANT-}
     fi
     # The name holds only letters, digits and ._-+ so the prompt cannot run it.
     local label=${CUENV_ENV:+(${CUENV_ENV//[^[:alnum:]._+-]/}) }
