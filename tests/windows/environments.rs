@@ -168,3 +168,26 @@ fn the_default_folder_of_a_user_with_an_umlaut_is_ascii() {
         report["prefix"]
     );
 }
+
+#[test]
+#[ignore = "needs Windows or Wine, and conda-forge"]
+fn a_variants_task_runs_as_on_linux() {
+    let user = User::new();
+    user.write("show.py", "import os, sys; print(os.environ['KIND'], open('log').read().strip(), sys.argv[1:])");
+    user.write(
+        "cuenv.yaml",
+        "dependencies: [python=3.7]
+variants: {a: {variables: {KIND: a}}, b: {variables: {KIND: b}}}
+tasks:
+  first: echo $KIND > log
+  show: {run: python show.py, after: first}
+  fail: python -c 'raise SystemExit(7)' && echo no
+",
+    );
+    user.cuenv("sync --variant b --no-check").exits(0);
+    let shown = user.cuenv("run --variant b show 'two  words' %KIND% '$KIND' *").exits(0).stdout;
+    assert_eq!(shown.trim(), "b b ['two  words', '%KIND%', '$KIND', '*']");
+    user.cuenv("run --variant b fail").exits(7);
+    let launcher = user.starting(&local(&user.json("info --variant b", 0)["python"]));
+    contains(launcher.python_directly("import sys; print(sys.executable)"), &[r".b\bin\python.exe"]);
+}

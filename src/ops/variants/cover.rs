@@ -33,7 +33,8 @@ struct Need<'a> {
 /// Whether a GPU that is listed for all of `platforms` can be in a machine of this one.
 pub fn occurs_on(gpu: &Gpu, platform: Subdir, platforms: &[Subdir]) -> bool {
     let has_intel = platforms.iter().any(|other| matches!(other, Subdir::Linux64 | Subdir::Win64));
-    !platform.is_osx() && !(platform == Subdir::LinuxAarch64 && has_intel && gpu.arch < OLDEST_ON_ARM)
+    let is_too_old_for_arm = platform == Subdir::LinuxAarch64 && has_intel && gpu.arch < OLDEST_ON_ARM;
+    !platform.is_osx() && !is_too_old_for_arm
 }
 
 impl<'a> Team<'a> {
