@@ -17,7 +17,10 @@ use crate::{
         session::Session,
         variants::{builds::Build, view::View},
     },
-    resolve::resolution::{PassedOver, Resolution, Update},
+    resolve::{
+        resolution::{PassedOver, Resolution, Update},
+        sibling,
+    },
     sources::checksum::Checksum,
     util::{paths, text},
 };
@@ -82,7 +85,42 @@ pub fn resolve(session: &Session, inputs: &Inputs, previous: Option<&Locks>, upd
         passed_over.extend(resolution.passed_over);
         locks.variants.insert(build.name.clone(), resolution.lock);
     }
+    for (place, build) in builds.iter().enumerate().rev().skip(1) {
+        let earlier = previous.and_then(|previous| previous.variants.get(&build.name));
+        let later: Vec<_> = locks.variants[place + 1..].values().cloned().collect();
+        if let Some(aligned) = aligned_with(session, build, &locks.variants[place], &later, earlier, update)? {
+            locks.variants[place] = aligned;
+        }
+    }
     Ok(Resolved { locks, passed_over })
+}
+
+/// A later variant may have had to take other versions than this one offered it. This one then tries those, for what was not locked yet.
+fn aligned_with(
+    session: &Session,
+    build: &Build,
+    own: &Lock,
+    later: &[Lock],
+    earlier: Option<&Lock>,
+    update: &Update,
+) -> Result<Option<Lock>> {
+    let mut movable = Vec::new();
+    for (platform, locked) in &own.platforms {
+        let Some(sibling) = later.iter().find_map(|lock| lock.platforms.get(platform)) else { continue };
+        let kept = earlier
+            .and_then(|lock| lock.platforms.get(platform))
+            .map(|old| update.kept_of(old).packages())
+            .unwrap_or_default();
+        movable.extend(
+            sibling::differing(locked, sibling).into_iter().filter(|name| kept.iter().all(|old| old.name != *name)),
+        );
+    }
+    if movable.is_empty() {
+        return Ok(None);
+    }
+    let resolution =
+        session.without_steps(|| resolve_build(session, build, later, Some(own), &Update::Packages(movable)))?;
+    Ok(Some(resolution.lock))
 }
 
 fn resolve_build(

@@ -257,3 +257,13 @@ fn a_package_that_needs_tensorflow_gets_the_cpu_templates() {
     world.write("cuenv.yaml", manifest.replace("addon", "newer"));
     world.refused("lock", 1, "unsolvable");
 }
+
+#[test]
+fn an_earlier_variant_follows_a_later_one_that_cannot_follow_it() {
+    let world = world();
+    let variants = "variants:\n  a: {template: torch-2.8-cu128}\n  b: {template: torch-2.8-cu126, dependencies: [alpha<2, pip: [delta]]}\n";
+    world.write("cuenv.yaml", format!("dependencies: [python=3.7, alpha, pip: [gamma]]\n{variants}"));
+    for variant in world.json("lock", 0)["variants"].as_array().unwrap() {
+        assert_eq!(versions(&variant["platforms"]["linux-64"], &["alpha", "gamma"]), "1.0.5 1.0.7");
+    }
+}

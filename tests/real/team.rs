@@ -18,11 +18,14 @@ fn the_cpu_variant_trains_through_a_task_on_a_fifth_of_the_bytes() {
     project.write("train.py", read(example.join("train.py")));
 
     let variants = project.json("lock", 0)["variants"].take();
-    let bytes = |name: &str| -> u64 {
+    let sizes = |name: &str| {
         let packages = named(&variants, name)["platforms"]["linux-64"]["packages"].as_array().unwrap();
-        packages.iter().map(|package: &Value| package["size"].as_u64().expect("each size is known")).sum()
+        packages.iter().map(|package: &Value| package["size"].as_u64())
     };
-    assert!(5 * bytes("cpu") < bytes("cluster"), "{} against {}", bytes("cpu"), bytes("cluster"));
+    let for_cpu: u64 = sizes("cpu").map(|size| size.expect("conda gives each size")).sum();
+    // The lock may lack the size of a wheel, which only makes this smaller.
+    let with_cuda: u64 = sizes("cluster").flatten().sum();
+    assert!(5 * for_cpu < with_cuda, "{for_cpu} against {with_cuda}");
 
     assert_eq!(project.json("sync --variant cpu", 0)["verdict"], "pass");
     let trained = project.cuenv("run --variant cpu train --steps 200").exits(0).stdout;

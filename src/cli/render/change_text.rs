@@ -161,7 +161,7 @@ fn held_back_text(held_back: &[Behind]) -> String {
             one.newest,
             match one.held_by.join("; ") {
                 none if none.is_empty() =>
-                    "it needs other versions of packages that were not named, or another Python".into(),
+                    "it needs other versions of packages that were not named, or another variant cannot have it".into(),
                 holders => holders,
             }
         )

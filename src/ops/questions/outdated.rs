@@ -123,7 +123,10 @@ fn other_causes(solution: &Solution, name: &str, newest: &Newest) -> Vec<String>
         causes.push(format!("it has no build for Python {} on {}", python.series(), solution.platform));
     }
     causes.extend(solution.inputs.manifest.as_of.map(|day| format!("`as-of: {day}`")));
-    if causes.is_empty() && locked.route.is_some() && (name == "python" || framework::is_part(name)) {
+    if causes.is_empty()
+        && locked.route.is_some()
+        && (name == "python" || framework::is_part(name) || framework::COMPANIONS.contains(&name))
+    {
         causes.push("the template chooses it".into());
     }
     causes
@@ -141,7 +144,7 @@ fn newer_in_conda(session: &Session, solution: &Solution, places: &[Place]) -> R
     let available = index.records(&names, Reach::Named)?;
     let python = locked.python_version().unwrap_or_default();
     let allows_python = |needed: &String| {
-        package_names::leading_name(needed) != "python"
+        !matches!(package_names::leading_name(needed).as_str(), "python" | "python_abi")
             || CondaRequirement::parse(needed).map_or(true, |asked| asked.allows(python.as_str()))
     };
     let newer = |place: &Place| {
