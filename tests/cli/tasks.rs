@@ -113,7 +113,9 @@ fn arguments_go_to_the_last_command_wherever_the_text_ends() {
 fn ctrl_c_at_a_terminal_reaches_the_program_once_and_ends_the_task() {
     let world = project("  wait: python wait.py; echo ran > ran\n");
     world.write("wait.py", "import time\ntry: print('ready', flush=True); time.sleep(60)\nexcept KeyboardInterrupt: time.sleep(0.5); open('saved', 'w')\n");
-    let terminal = "import os, pty, sys\nchild, terminal = pty.fork()\nif child == 0: os.execv(sys.argv[1], [sys.argv[1], 'run', 'wait'])\n\
+    // Tests that run in the background start with Ctrl-C ignored.
+    let terminal = "import os, pty, signal, sys\nsignal.signal(signal.SIGINT, signal.SIG_DFL)\n\
+child, terminal = pty.fork()\nif child == 0: os.execv(sys.argv[1], [sys.argv[1], 'run', 'wait'])\n\
 while b'ready' not in os.read(terminal, 999): pass\nos.write(terminal, b'\\x03')\nprint(os.WEXITSTATUS(os.waitpid(child, 0)[1]))\n";
     world.write("terminal.py", terminal);
     assert_eq!(world.cuenv(&format!("run python terminal.py {CUENV}")).exits(0).stdout, "130\n");
