@@ -1,4 +1,4 @@
-//! The commands that cuenv runs of itself: as the shell hook, as the launcher, as the shell of a task, and as a probe's child.
+//! The commands that cuenv runs of itself: as the shell hook, the launcher, a task's shell, and a probe's child.
 
 use std::{
     ffi::{OsStr, OsString},

@@ -15,7 +15,7 @@ use crate::{
         repository::dating,
     },
     model::{
-        conda_requirement::CondaRequirement, error::Result, groups::Dependencies, manifest::Manifest,
+        conda_requirement::CondaRequirement, error::Result, gpu::Machine, groups::Dependencies, manifest::Manifest,
         template::Template, template_name::TemplateRef, version::Version,
     },
     util::{paths, text_file, variables::Variables},
@@ -101,10 +101,15 @@ impl ForeignFile<'_> {
         if declared.asked(fit.platform).framework_depends_on_python() {
             repairer::choose_python_for_markers(&mut declared, fit)?;
         }
+        let shared_release = release_of_several_builds(&declared.manifest, fit).filter(|_| self.template.is_none());
+        if let Some(usual) = shared_release.filter(|_| !declared.manifest.lists_conda("python")) {
+            declared.manifest.conda.push(CondaRequirement::python(&usual.python)?);
+        }
         let intent = Intent::of(&declared, fit.platform);
         let why_template = self.template.as_ref().map(|_| GIVEN_TEMPLATE.into());
         let templates = match (self.template, declared.manifest.template_ref()) {
             (Some(given), _) => vec![given],
+            (None, _) if shared_release.is_some() => Vec::new(),
             (None, Some(TemplateRef::Name(name))) => fit
                 .catalog
                 .official()
@@ -159,4 +164,16 @@ impl ForeignFile<'_> {
         }
         Ok(declared)
     }
+}
+
+/// The usual build of the release that a manifest names, where to name that build would leave some machine out.
+fn release_of_several_builds<'a>(manifest: &Manifest, fit: &Fit<'a>) -> Option<&'a Template> {
+    let name = manifest.template_ref().filter(|_| manifest.leaves_build_open())?;
+    let TemplateRef::Name(name) = name else { return None };
+    let usual = fit.catalog.official().iter().find(|template| template.is_called(name))?;
+    let listed = Machine::with_gpus(manifest.listed_gpus());
+    let serves_all = manifest.variants.is_empty()
+        && Fit { machine: &listed, ..*fit }.tolerates(usual)
+        && manifest.platforms.iter().all(|platform| usual.has_build_for(*platform));
+    (!serves_all).then_some(usual)
 }

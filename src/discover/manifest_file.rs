@@ -1,23 +1,16 @@
 //! Reads a `cuenv.yaml`. Every mistake gets its line and column, and no key is ignored.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    fmt,
-    path::Path,
-    str::FromStr,
-};
+use std::{collections::BTreeMap, path::Path};
 
-use indexmap::IndexMap;
 use rattler_conda_types::Subdir;
 
 use crate::{
     catalog::lookup::Catalog,
-    discover::repairs::Repairs,
+    discover::{manifest_values::Values, repairs::Repairs},
     model::{
         conda_requirement::CondaRequirement,
         cuda::CudaVersion,
-        error::{Error, Result},
-        errors::usage::UsageError,
+        error::Result,
         gpu::ListedGpu,
         groups::{self, Dependencies},
         manifest::{self, Manifest},
@@ -63,12 +56,10 @@ pub const KEYS: &[&str] = &[
 ];
 const VARIANT_KEYS: &[&str] = &["template", "gpus", "platforms", "dependencies", "variables"];
 const TASK_KEYS: &[&str] = &["run", "after"];
-/// Of variants, of groups and of tasks.
-const ENTRY_LIMIT: usize = 500;
 
 /// `file` is how messages name it.
 pub fn parse(file: &str, text: &str, base: &Path, catalog: &Catalog) -> Result<Manifest> {
-    Parser { file, catalog, cites_lines: true }.manifest(yaml::parse(file, text)?, base)
+    Parser { values: Values { file }, catalog, cites_lines: true }.manifest(yaml::parse(file, text)?, base)
 }
 
 /// For conda's own file, where other tools' keys and platforms are no mistakes.
@@ -80,6 +71,8 @@ pub fn parse_foreign(
     repairs: &mut Repairs,
 ) -> Result<Manifest> {
     let mut root = yaml::parse(file, text)?;
+    let template = root.get("template").and_then(Node::text).map(|name| TemplateName::new(name.trim()));
+    let has_build_for_macs = template.is_some_and(|name| name.names_just_a_release());
     // These keys are cuenv's alone, and a newer format is to be refused.
     if root.get("format").is_none()
         && root.get("variants").is_none()
@@ -93,50 +86,26 @@ pub fn parse_foreign(
         for (_, value) in pairs.iter_mut().filter(|(key, _)| name_of(key) == "platforms") {
             let Value::List(items) = &mut value.value else { continue };
             let lacks_cuda = |name: String| {
-                name.parse().is_ok_and(|platform: Subdir| platform.is_osx() || !PLATFORMS.contains(&platform))
+                name.parse().is_ok_and(|platform: Subdir| {
+                    !PLATFORMS.contains(&platform) || (platform.is_osx() && !has_build_for_macs)
+                })
             };
             for item in items.extract_if(.., |item| lacks_cuda(name_of(item))) {
                 repairs.drop(format!("the platform {}", name_of(&item)), "cuenv has no CUDA builds for it");
             }
         }
     }
-    Parser { file, catalog, cites_lines: true }.manifest(root, base)
+    Parser { values: Values { file }, catalog, cites_lines: true }.manifest(root, base)
 }
 
 /// For text that the user cannot open, such as a named environment's, where a line number would mislead.
 pub fn parse_generated(text: &str, base: &Path, catalog: &Catalog) -> Result<Manifest> {
-    Parser { file: manifest::FILE_NAME, catalog, cites_lines: false }
+    Parser { values: Values { file: manifest::FILE_NAME }, catalog, cites_lines: false }
         .manifest(yaml::parse(manifest::FILE_NAME, text)?, base)
 }
 
-/// What `run` and the hook need to know of a manifest, without the cost of reading its requirements.
-#[derive(Default)]
-pub struct Outline {
-    pub has_variants: bool,
-    /// Its template is just a release, and it lists GPUs or platforms that may need other builds of that.
-    pub may_derive_variants: bool,
-    pub has_tasks: bool,
-    /// It is no YAML, so nothing else is known. Whatever reads it whole says why.
-    pub is_broken: bool,
-}
-
-pub fn outline(text: &str) -> Outline {
-    let Ok(root) = yaml::parse(manifest::FILE_NAME, text) else {
-        return Outline { is_broken: true, ..Outline::default() };
-    };
-    let has = |key| root.get(key).is_some_and(|node| !matches!(node.value, Value::Null));
-    let template = root.get("template").and_then(Node::text).map(|name| TemplateName::new(name.trim()));
-    Outline {
-        has_variants: has("variants"),
-        may_derive_variants: (has("gpus") || has("platforms") || cfg!(target_arch = "aarch64"))
-            && template.is_some_and(|name| name.names_just_a_release()),
-        has_tasks: has("tasks"),
-        is_broken: false,
-    }
-}
-
 struct Parser<'a> {
-    file: &'a str,
+    values: Values<'a>,
     catalog: &'a Catalog,
     cites_lines: bool,
 }
@@ -144,7 +113,7 @@ struct Parser<'a> {
 impl Parser<'_> {
     fn manifest(&self, root: Node, base: &Path) -> Result<Manifest> {
         if !matches!(root.value, Value::Map(_)) {
-            return Err(self.mistake(
+            return Err(self.values.mistake(
                 &root,
                 "expected keys such as `template:` and `dependencies:`",
                 "`cuenv init` writes a file to start from",
@@ -152,73 +121,35 @@ impl Parser<'_> {
         }
         // First, since a newer file may have keys that this version takes for mistakes.
         if let Some(node) = root.get("format") {
-            stored::require_known_format(self.file, Some(self.parsed(node, "a whole number")?), FORMAT)?;
+            stored::require_known_format(self.values.file, Some(self.values.parsed(node, "a whole number")?), FORMAT)?;
         }
         let mut manifest = Manifest { base: base.into(), ..Manifest::default() };
-        for (key, value) in self.keys(&root, KEYS)? {
+        for (key, value) in self.values.keys(&root, KEYS)? {
             self.read_key(&mut manifest, &key, value)?;
         }
         Ok(manifest)
     }
 
-    /// Those that have a value, in lower case.
-    fn keys<'n>(&self, map: &'n Node, known: &[&str]) -> Result<Vec<(String, &'n Node)>> {
-        let mut seen = HashSet::new();
-        let mut keys = Vec::new();
-        for (key, value) in map.pairs() {
-            let name = self.text(key)?.to_lowercase();
-            if !known.contains(&name.as_str()) {
-                return Err(self.unknown(key, "key", known));
-            }
-            if !seen.insert(name.clone()) {
-                return Err(self.mistake(key, format!("`{name}` is given twice"), "merge the two"));
-            }
-            if !matches!(value.value, Value::Null) {
-                keys.push((name, value));
-            }
-        }
-        Ok(keys)
-    }
-
-    /// The entries of `variants:`, `groups:` or `tasks:`, each with the name that `read_name` makes of its key.
-    fn entries<'n>(
-        &self,
-        map: &'n Node,
-        example: &str,
-        read_name: impl Fn(&Node) -> Result<String>,
-    ) -> Result<IndexMap<String, &'n Node>> {
-        let Value::Map(pairs) = &map.value else {
-            return Err(self.mistake(map, "expected names and values", format!("write `{example}`")));
-        };
-        if pairs.len() > ENTRY_LIMIT {
-            return Err(self.mistake(map, format!("there are more than {ENTRY_LIMIT} entries"), "take some out"));
-        }
-        let mut entries = IndexMap::new();
-        for (key, value) in pairs {
-            let name = read_name(key)?;
-            if entries.insert(name.clone(), value).is_some() {
-                return Err(self.mistake(key, format!("`{name}` is given twice"), "merge the two"));
-            }
-        }
-        Ok(entries)
-    }
-
     fn plain_name(&self, key: &Node) -> Result<String> {
-        match self.text(key)? {
+        match self.values.text(key)? {
             name if groups::is_name(name) => Ok(name.to_lowercase()),
-            name => Err(self.mistake(key, format!("`{name}` cannot be a name"), groups::NAME_RULE)),
+            name => Err(self.values.mistake(key, format!("`{name}` cannot be a name"), groups::NAME_RULE)),
         }
     }
 
     fn variants(&self, node: &Node) -> Result<Vec<Variant>> {
         let example = "variants: {cpu: {template: torch-2.8-cpu}}";
         let mut variants = Vec::new();
-        for (name, entry) in self.entries(node, example, |key| self.plain_name(key))? {
+        for (name, entry) in self.values.entries(node, example, |key| self.plain_name(key))? {
             if !matches!(entry.value, Value::Map(_) | Value::Null) {
-                return Err(self.mistake(entry, "expected keys such as `template:`", format!("write `{example}`")));
+                return Err(self.values.mistake(
+                    entry,
+                    "expected keys such as `template:`",
+                    format!("write `{example}`"),
+                ));
             }
             let mut read = Manifest::default();
-            for (key, value) in self.keys(entry, VARIANT_KEYS)? {
+            for (key, value) in self.values.keys(entry, VARIANT_KEYS)? {
                 self.read_key(&mut read, &key, value)?;
             }
             let Manifest { template, gpus, platforms, conda, pip, variables, .. } = read;
@@ -235,30 +166,30 @@ impl Parser<'_> {
     }
 
     fn groups(&self, node: &Node) -> Result<BTreeMap<String, Dependencies>> {
-        let entries = self.entries(node, "groups: {dev: [pytest]}", |key| self.plain_name(key))?;
+        let entries = self.values.entries(node, "groups: {dev: [pytest]}", |key| self.plain_name(key))?;
         entries.into_iter().map(|(name, list)| Ok((name, self.dependencies(list)?))).collect()
     }
 
     fn tasks(&self, node: &Node) -> Result<Tasks> {
-        let read_name = |key: &Node| match self.text(key)? {
+        let read_name = |key: &Node| match self.values.text(key)? {
             name if regex!(r"^\w[\w.:-]*$").is_match(name) => Ok(name.to_string()),
-            name => Err(self.mistake(
+            name => Err(self.values.mistake(
                 key,
                 format!("`{name}` cannot name a task"),
                 "use letters, digits, `_`, `.`, `:` and `-`",
             )),
         };
         let mut tasks = Tasks::new();
-        for (name, entry) in self.entries(node, "tasks: {test: pytest -q}", read_name)? {
+        for (name, entry) in self.values.entries(node, "tasks: {test: pytest -q}", read_name)? {
             let mut task = Task::default();
             if entry.pairs().is_empty() {
-                task.run = self.text(entry)?.into();
+                task.run = self.values.text(entry)?.into();
             }
-            for (key, value) in self.keys(entry, TASK_KEYS)? {
+            for (key, value) in self.values.keys(entry, TASK_KEYS)? {
                 if key == "run" {
-                    task.run = self.text(value)?.into();
+                    task.run = self.values.text(value)?.into();
                 } else {
-                    task.after = self.each(value, |item| Ok(self.text(item)?.into()))?;
+                    task.after = self.values.each(value, |item| Ok(self.values.text(item)?.into()))?;
                 }
             }
             tasks.insert(name, task);
@@ -268,7 +199,7 @@ impl Parser<'_> {
 
     fn dependencies(&self, list: &Node) -> Result<Dependencies> {
         let mut dependencies = Dependencies::default();
-        for item in self.items(list)? {
+        for item in self.values.items(list)? {
             self.dependency(&mut dependencies, item)?;
         }
         Ok(dependencies)
@@ -276,29 +207,33 @@ impl Parser<'_> {
 
     fn read_key(&self, manifest: &mut Manifest, key: &str, value: &Node) -> Result<()> {
         match key {
-            "name" => manifest.name = Some(self.text(value)?.into()),
-            "template" => manifest.template = Some(Located { value: self.text(value)?.into(), line: self.line(value) }),
+            "name" => manifest.name = Some(self.values.text(value)?.into()),
+            "template" => {
+                manifest.template = Some(Located { value: self.values.text(value)?.into(), line: self.line(value) })
+            }
             "cuda" => {
-                manifest.cuda =
-                    Some(Located { value: self.version(value, CudaVersion::parse, "11.3")?, line: self.line(value) })
+                manifest.cuda = Some(Located {
+                    value: self.values.version(value, CudaVersion::parse, "11.3")?,
+                    line: self.line(value),
+                })
             }
-            "glibc" => manifest.glibc = Some(self.version(value, Version::parse, "2.17")?),
+            "glibc" => manifest.glibc = Some(self.values.version(value, Version::parse, "2.17")?),
             "route" => {
-                let unknown = |_| self.unknown(value, "route", &Route::ALL.map(Route::name));
-                manifest.route = Some(self.text(value)?.parse().map_err(unknown)?);
+                let unknown = |_| self.values.unknown(value, "route", &Route::ALL.map(Route::name));
+                manifest.route = Some(self.values.text(value)?.parse().map_err(unknown)?);
             }
-            "channels" => manifest.channels = self.each(value, |item| Ok(self.text(item)?.into()))?,
-            "platforms" => manifest.platforms = self.each(value, |item| self.platform(item))?,
-            "gpus" => manifest.gpus = self.each(value, |item| self.gpu(item))?,
-            "toolchain" => manifest.toolchain = self.parsed(value, "true or false")?,
-            "as-of" => manifest.as_of = Some(self.parsed(value, "a day such as 2022-09-01")?),
+            "channels" => manifest.channels = self.values.each(value, |item| Ok(self.values.text(item)?.into()))?,
+            "platforms" => manifest.platforms = self.values.each(value, |item| self.platform(item))?,
+            "gpus" => manifest.gpus = self.values.each(value, |item| self.gpu(item))?,
+            "toolchain" => manifest.toolchain = self.values.parsed(value, "true or false")?,
+            "as-of" => manifest.as_of = Some(self.values.parsed(value, "a day such as 2022-09-01")?),
             "dependencies" => Dependencies { conda: manifest.conda, pip: manifest.pip } = self.dependencies(value)?,
             "variants" => manifest.variants = self.variants(value)?,
             "groups" => manifest.groups = self.groups(value)?,
             "tasks" => manifest.tasks = self.tasks(value)?,
             "variables" => manifest.variables = self.variables(value)?,
             "patches" => manifest.patches = self.patches(value)?,
-            "entry" => manifest.entry = self.each(value, |item| Ok(self.text(item)?.into()))?,
+            "entry" => manifest.entry = self.values.each(value, |item| Ok(self.values.text(item)?.into()))?,
             "paths" => manifest.paths = self.paths(value)?,
             // `format` was read already, and `prefix` is where `conda env export` found the environment.
             _ => {}
@@ -308,17 +243,19 @@ impl Parser<'_> {
 
     fn dependency(&self, listed: &mut Dependencies, item: &Node) -> Result<()> {
         let Value::Map(pairs) = &item.value else {
-            listed.conda.push(self.read_with(item, CondaRequirement::parse)?.at(self.line(item)));
+            listed.conda.push(self.values.read_with(item, CondaRequirement::parse)?.at(self.line(item)));
             return Ok(());
         };
         for (key, lines) in pairs {
-            let name = self.text(key)?;
+            let name = self.values.text(key)?;
             if !name.eq_ignore_ascii_case("pip") {
                 let hint = "write a version as `name=1.2`, and PyPI packages under `- pip:`";
-                return Err(self.mistake(key, format!("`{name}:` is not allowed among the dependencies"), hint));
+                return Err(self.values.mistake(key, format!("`{name}:` is not allowed among the dependencies"), hint));
             }
-            for line in self.items(lines)? {
-                listed.pip.extend(self.read_with(line, |text| PipLine::parse_all(text, self.line(line).as_ref()))?);
+            for line in self.values.items(lines)? {
+                listed
+                    .pip
+                    .extend(self.values.read_with(line, |text| PipLine::parse_all(text, self.line(line).as_ref()))?);
             }
         }
         Ok(())
@@ -326,7 +263,7 @@ impl Parser<'_> {
 
     fn variables(&self, node: &Node) -> Result<BTreeMap<String, String>> {
         let Value::Map(pairs) = &node.value else {
-            return Err(self.mistake(node, "expected names and values", "write `variables: {NAME: value}`"));
+            return Err(self.values.mistake(node, "expected names and values", "write `variables: {NAME: value}`"));
         };
         let mut variables = BTreeMap::new();
         for (key, value) in pairs {
@@ -335,7 +272,11 @@ impl Parser<'_> {
                 Value::Null => "",
                 Value::Text(text) if !text.contains('\0') => text,
                 _ => {
-                    return Err(self.mistake(value, "expected text without NUL characters", "put the value in quotes"));
+                    return Err(self.values.mistake(
+                        value,
+                        "expected text without NUL characters",
+                        "put the value in quotes",
+                    ));
                 }
             };
             variables.insert(name.into(), text.into());
@@ -344,9 +285,9 @@ impl Parser<'_> {
     }
 
     fn variable_name<'n>(&self, key: &'n Node) -> Result<&'n str> {
-        let name = self.text(key)?;
+        let name = self.values.text(key)?;
         if !variables::is_name(name) {
-            return Err(self.mistake(
+            return Err(self.values.mistake(
                 key,
                 format!("`{name}` is not a variable name"),
                 "use letters, digits and underscores",
@@ -357,20 +298,27 @@ impl Parser<'_> {
 
     fn paths(&self, node: &Node) -> Result<BTreeMap<String, Vec<String>>> {
         let Value::Map(pairs) = &node.value else {
-            return Err(self.mistake(node, "expected variables and folders", "write `paths: {PYTHONPATH: [src]}`"));
+            return Err(self.values.mistake(
+                node,
+                "expected variables and folders",
+                "write `paths: {PYTHONPATH: [src]}`",
+            ));
         };
-        let folder = |item: &Node| match self.text(item)? {
+        let folder = |item: &Node| match self.values.text(item)? {
             text if text.contains('\0') => {
-                Err(self.mistake(item, "expected text without NUL characters", "correct it"))
+                Err(self.values.mistake(item, "expected text without NUL characters", "correct it"))
             }
             text => Ok(text.to_string()),
         };
-        pairs.iter().map(|(key, value)| Ok((self.variable_name(key)?.into(), self.each(value, folder)?))).collect()
+        pairs
+            .iter()
+            .map(|(key, value)| Ok((self.variable_name(key)?.into(), self.values.each(value, folder)?)))
+            .collect()
     }
 
     fn patches(&self, node: &Node) -> Result<BTreeMap<String, String>> {
         let Value::Map(pairs) = &node.value else {
-            return Err(self.mistake(
+            return Err(self.values.mistake(
                 node,
                 "expected packages and files",
                 "write `patches: {timm: patches/timm.diff}`",
@@ -378,86 +326,29 @@ impl Parser<'_> {
         };
         let mut patches = BTreeMap::new();
         for (package, file) in pairs {
-            let name = package_names::normalize(self.text(package)?);
-            if patches.insert(name.clone(), self.text(file)?.into()).is_some() {
-                return Err(self.mistake(package, format!("`{name}` has two patches"), "put both in one file"));
+            let name = package_names::normalize(self.values.text(package)?);
+            if patches.insert(name.clone(), self.values.text(file)?.into()).is_some() {
+                return Err(self.values.mistake(package, format!("`{name}` has two patches"), "put both in one file"));
             }
         }
         Ok(patches)
     }
 
     fn platform(&self, node: &Node) -> Result<Subdir> {
-        let name = self.text(node)?;
+        let name = self.values.text(node)?;
         let known = PLATFORMS.into_iter().find(|platform| platform.as_str().eq_ignore_ascii_case(name));
-        known.ok_or_else(|| self.unknown(node, "platform", &PLATFORMS.map(|platform| platform.as_str())))
+        known.ok_or_else(|| self.values.unknown(node, "platform", &PLATFORMS.map(|platform| platform.as_str())))
     }
 
     fn gpu(&self, node: &Node) -> Result<ListedGpu> {
         Ok(ListedGpu {
-            written: self.text(node)?.into(),
-            gpu: self.read_with(node, |name| self.catalog.gpus.find(name))?,
+            written: self.values.text(node)?.into(),
+            gpu: self.values.read_with(node, |name| self.catalog.gpus.find(name))?,
         })
     }
 
-    /// At least a major and a minor number.
-    fn version<T>(&self, node: &Node, parse: fn(&str) -> Option<T>, example: &str) -> Result<T> {
-        let text = self.text(node)?;
-        match parse(text) {
-            Some(version) if text.contains('.') => Ok(version),
-            _ => Err(self.mistake(node, format!("`{text}` is not a version"), format!("write it like `{example}`"))),
-        }
-    }
-
-    /// Turns the error of another parser into a mistake at this place.
-    fn read_with<T>(&self, node: &Node, parse: impl Fn(&str) -> Result<T, UsageError>) -> Result<T> {
-        parse(self.text(node)?)
-            .map_err(Error::from)
-            .map_err(|error| self.mistake(node, &error, error.hint().unwrap_or_default()))
-    }
-
-    fn parsed<T: FromStr>(&self, node: &Node, expected: &str) -> Result<T> {
-        self.text(node)?
-            .to_lowercase()
-            .parse()
-            .map_err(|_| self.mistake(node, format!("expected {expected}"), "correct the value"))
-    }
-
-    /// A list; a single value counts as a list of one, and empty items are skipped.
-    fn items<'n>(&self, node: &'n Node) -> Result<Vec<&'n Node>> {
-        let items = match &node.value {
-            Value::List(items) => items.as_slice(),
-            Value::Map(_) => return Err(self.mistake(node, "expected a list", "start each item with `- `")),
-            _ => std::slice::from_ref(node),
-        };
-        Ok(items.iter().filter(|item| !matches!(item.value, Value::Null)).collect())
-    }
-
-    fn each<T>(&self, node: &Node, read: impl FnMut(&Node) -> Result<T>) -> Result<Vec<T>> {
-        self.items(node)?.into_iter().map(read).collect()
-    }
-
-    fn text<'n>(&self, node: &'n Node) -> Result<&'n str> {
-        node.text()
-            .map(str::trim)
-            .ok_or_else(|| self.mistake(node, "expected a single value", "check the indentation of this line"))
-    }
-
     fn line(&self, node: &Node) -> Option<SourceLine> {
-        self.cites_lines.then(|| SourceLine::new(&paths::file_name(self.file.as_ref()), node.start.line))
-    }
-
-    fn unknown(&self, node: &Node, kind: &str, known: &[&str]) -> Error {
-        let word = node.text().unwrap_or_default();
-        let hint = match text::did_you_mean(word, known.iter().copied()) {
-            Some(question) => question,
-            None if word == "pip" => "write `- pip:` as an item of `dependencies`".into(),
-            None => format!("use one of: {}", known.join(", ")),
-        };
-        self.mistake(node, format!("`{word}` is not a known {kind}"), hint)
-    }
-
-    fn mistake(&self, node: &Node, problem: impl fmt::Display, hint: impl Into<String>) -> Error {
-        yaml::mistake(self.file, node.start, problem, hint).into()
+        self.cites_lines.then(|| SourceLine::new(&paths::file_name(self.values.file.as_ref()), node.start.line))
     }
 }
 

@@ -75,6 +75,7 @@ impl<'a> Repairer<'a> {
     fn name_template(&mut self, template: &Template) {
         let asked = self.framework_as_asked();
         let reason = match &self.intent.cuda_from {
+            _ if self.intent.framework.is_none() => "the file names that template".into(),
             Some(source) => format!("the file asks for {asked}, and {source} gives the CUDA version"),
             None if self.intent.is_from_pip => format!("the file asks pip for {asked} and names no CUDA"),
             None => format!("the file asks for {asked} and pins no CUDA, which lets conda take a CPU build"),

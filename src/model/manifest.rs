@@ -63,6 +63,12 @@ impl Manifest {
         self.template.as_ref().map(|template| &template.value)
     }
 
+    /// Its template is just a release, so `gpus:` and `platforms:` choose the builds.
+    pub fn leaves_build_open(&self) -> bool {
+        self.cuda.is_none()
+            && matches!(self.template_ref(), Some(TemplateRef::Name(name)) if name.names_just_a_release())
+    }
+
     pub fn set_template(&mut self, name: &TemplateName) {
         self.template = Some(TemplateRef::Name(name.clone()).into());
     }

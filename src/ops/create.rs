@@ -111,14 +111,6 @@ fn inputs_of(session: &Session, request: &CreateRequest, allow_misfit: bool) -> 
     };
 
     let mut revived = reading::read(session, file, None, request.template, request.as_of)?;
-    if !revived.manifest.variants.is_empty() {
-        let hint = "run `cuenv sync` in its folder, where each machine takes its own";
-        return Err(UsageError::invalid_argument(
-            "a named environment has one build, and this file has variants",
-            hint,
-        )
-        .into());
-    }
     // Another tool's groups are for development, so they are taken only by name.
     let is_named = |name: &String| session.groups.only.iter().any(|named| named.eq_ignore_ascii_case(name));
     revived.manifest.groups.extend(std::mem::take(&mut revived.groups).into_iter().filter(|(name, _)| is_named(name)));
@@ -131,12 +123,24 @@ fn inputs_of(session: &Session, request: &CreateRequest, allow_misfit: bool) -> 
     revived.manifest.paths.clear();
     revived.manifest.tasks.clear();
     add_typed(session, request, &mut revived.manifest)?;
+    require_one_build(session, &revived.manifest)?;
     complete(&revived.manifest)?;
     let settled = settling::settle(session, &mut revived, LocalCode::MayRun);
     (request.on_repairs)(&revived.repairs);
     settled?;
     revived.manifest.route = request.route.or(revived.manifest.route);
     Ok((input_files::read(revived.manifest)?, revived.repairs))
+}
+
+fn require_one_build(session: &Session, manifest: &Manifest) -> Result<()> {
+    let derives_several =
+        manifest.leaves_build_open() && session.builds(&input_files::read(manifest.clone())?, None)?.len() > 1;
+    if manifest.variants.is_empty() && !derives_several {
+        return Ok(());
+    }
+    let problem = "a named environment has one build, and this file has variants, or GPUs that need several";
+    let hint = "run `cuenv sync` in its folder, where each machine takes its own";
+    Err(UsageError::invalid_argument(problem, hint).into())
 }
 
 fn of_template(session: &Session, request: &CreateRequest) -> Result<Manifest> {

@@ -20,7 +20,8 @@ use crate::{
 };
 
 impl Session {
-    /// By name, else the one that was activated by name, else the project's. Of a project, the variant that this machine takes.
+    /// By name, else the one that was activated by name, else the project's.
+    /// Of a project, the variant that this machine takes.
     pub fn environment(&self, name: Option<&str>) -> Result<Environment> {
         self.environment_on(name, self.platform()?)
     }
@@ -33,21 +34,38 @@ impl Session {
             return Ok(found);
         }
         if !project.join(manifest::FILE_NAME).is_file() {
+            // Those that are damaged are not listed.
+            if registry::of_project(self.folders(), project)?.is_empty() {
+                return Ok(found);
+            }
             return self.only_built(project)?.ok_or_else(|| self.ambiguous(project));
         }
         self.variant_on(project, platform)
     }
 
-    /// For looking at an environment, going back or deleting it, which must work even where no variant can be chosen.
+    /// For looking at an environment, going back or deleting it, which must work even where `cuenv.yaml` is broken.
     pub fn existing_environment(&self, name: Option<&str>) -> Result<Environment> {
         self.environment(name).or_else(|error| match self.any_variant(name)?.project {
-            Some(project) => self.only_built(&project)?.ok_or(error),
-            None => Err(error),
+            // Where none fits, the one that is on disk is another machine's.
+            Some(project) if !matches!(error, Error::NoVariantFits { .. }) => self.only_built(&project)?.ok_or(error),
+            _ => Err(error),
         })
     }
 
     pub fn current_generation(&self, name: Option<&str>) -> Result<Generation> {
         Generation::require_current(&self.existing_environment(name)?)
+    }
+
+    /// On a login node any variant will do, since each compute node then takes its own.
+    pub fn generation_for_nodes(&self, name: Option<&str>) -> Result<Generation> {
+        self.current_generation(name).or_else(|error| match self.any_variant(name)?.project {
+            Some(project) if self.told_variant().is_none() => {
+                let built = registry::of_project(self.folders(), &project)?;
+                let mut variants = built.iter().filter(|one| one.runs_here() && one.variant.is_some());
+                variants.find_map(|one| Generation::require_current(one).ok()).ok_or(error)
+            }
+            _ => Err(error),
+        })
     }
 
     /// As `environment`, without choosing among a project's variants.
@@ -64,7 +82,8 @@ impl Session {
         Ok(self.activated()?.is_some() || self.project().is_ok())
     }
 
-    fn activated(&self) -> Result<Option<Environment>> {
+    /// The one that was activated by name.
+    pub fn activated(&self) -> Result<Option<Environment>> {
         let state = State::of_named(&self.context.variables);
         let folder = state.as_ref().and_then(|state| state.prefix.parent());
         folder.filter(|folder| folder.join("current").exists()).map(Environment::open).transpose()
@@ -96,7 +115,8 @@ impl Session {
         Ok(Environment::of_variant(self.folders(), inputs.base(), &taken.name))
     }
 
-    /// Says which variant was chosen and why, once. Commands that only use an environment do not, since `run` is to be quiet.
+    /// Says which variant was chosen and why, once.
+    /// Commands that only use an environment do not, since `run` is to be quiet.
     pub fn explain_variant(&self) {
         if let Some(reason) = self.variant_reason.lock().unwrap_or_else(PoisonError::into_inner).take() {
             self.reporter().inform(&reason);

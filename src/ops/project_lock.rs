@@ -85,41 +85,44 @@ pub fn resolve(session: &Session, inputs: &Inputs, previous: Option<&Locks>, upd
         passed_over.extend(resolution.passed_over);
         locks.variants.insert(build.name.clone(), resolution.lock);
     }
-    for (place, build) in builds.iter().enumerate().rev().skip(1) {
+    // A version that one variant had to take is handed back to the first, and from there on to the last.
+    let backward = (0..builds.len()).rev().map(|place| (place, place + 1..builds.len()));
+    let forward = (0..builds.len()).map(|place| (place, 0..place));
+    for (place, lenders) in backward.chain(forward) {
+        let build = &builds[place];
         let earlier = previous.and_then(|previous| previous.variants.get(&build.name));
-        let later: Vec<_> = locks.variants[place + 1..].values().cloned().collect();
-        if let Some(aligned) = aligned_with(session, build, &locks.variants[place], &later, earlier, update)? {
+        let lenders: Vec<_> = locks.variants[lenders].values().cloned().collect();
+        if let Some(aligned) = aligned_with(session, build, &locks.variants[place], &lenders, earlier, update)? {
             locks.variants[place] = aligned;
         }
     }
     Ok(Resolved { locks, passed_over })
 }
 
-/// A later variant may have had to take other versions than this one offered it. This one then tries those, for what was not locked yet.
+/// `own` with the versions of `lenders` wherever it can have them, but for what was locked already on any platform.
 fn aligned_with(
     session: &Session,
     build: &Build,
     own: &Lock,
-    later: &[Lock],
+    lenders: &[Lock],
     earlier: Option<&Lock>,
     update: &Update,
 ) -> Result<Option<Lock>> {
     let mut movable = Vec::new();
     for (platform, locked) in &own.platforms {
-        let Some(sibling) = later.iter().find_map(|lock| lock.platforms.get(platform)) else { continue };
-        let kept = earlier
-            .and_then(|lock| lock.platforms.get(platform))
-            .map(|old| update.kept_of(old).packages())
-            .unwrap_or_default();
-        movable.extend(
-            sibling::differing(locked, sibling).into_iter().filter(|name| kept.iter().all(|old| old.name != *name)),
-        );
+        if let Some(lender) = lenders.iter().find_map(|lock| lock.platforms.get(platform)) {
+            movable.extend(sibling::differing(locked, lender));
+        }
+    }
+    for old in earlier.iter().flat_map(|lock| lock.platforms.values()) {
+        let kept = update.kept_of(old).packages();
+        movable.retain(|name| kept.iter().all(|package| package.name != *name));
     }
     if movable.is_empty() {
         return Ok(None);
     }
     let resolution =
-        session.without_steps(|| resolve_build(session, build, later, Some(own), &Update::Packages(movable)))?;
+        session.without_steps(|| resolve_build(session, build, lenders, Some(own), &Update::Packages(movable)))?;
     Ok(Some(resolution.lock))
 }
 

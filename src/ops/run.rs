@@ -113,7 +113,8 @@ impl Runnable {
     /// Becomes the environment's Python, as its launcher.
     pub fn launch(session: &Session, folder: &Path, program: &OsStr, arguments: &[OsString]) -> Result<Infallible> {
         let mut runnable = Self::in_folder(session, folder)?;
-        // This is how an editor asks for the path to keep. A script gets the real one, so that its workers stay in its generation.
+        // This is how an editor asks for the path to keep.
+        // A script gets the real one, so that its workers stay in its generation.
         if arguments
             .iter()
             .take_while(|word| word.as_encoded_bytes().starts_with(b"-"))

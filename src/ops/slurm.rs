@@ -34,7 +34,8 @@ pub fn check_on_node(session: &Session, folder: &Path, port: Option<u16>) -> Res
     let mut environment =
         Environment::open(folder).map_err(|error| error.at("this node does not see the environment"))?;
     // As `run` would here.
-    if let Some(project) = environment.project.as_ref().filter(|_| environment.variant.is_some()) {
+    let is_activated = session.activated()?.is_some_and(|activated| activated.folder == environment.folder);
+    if let Some(project) = environment.project.as_ref().filter(|_| environment.variant.is_some() && !is_activated) {
         environment = session.project_environment(project)?;
     }
     let across_nodes = port.and_then(|port| meeting(&session.context.variables, port));

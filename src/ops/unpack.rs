@@ -60,7 +60,8 @@ pub fn unpack(session: &Session, file: &Path, name: Option<&str>, options: Chang
     steps::apply(&held, Request::new(&manifest.render(), LockSource::Frozen(Some(lock)), options))
 }
 
-/// The pack's manifest and lock as a named environment's. Its patches, and the wheels that they name by path, are copied into the home.
+/// The pack's manifest and lock as a named environment's.
+/// Its patches, and the wheels that they name by path, are copied into the home.
 fn for_this_machine(session: &Session, pack: &PackFile) -> Result<(Manifest, Lock)> {
     let home = &session.folders().home;
     let mut manifest = manifest_file::parse_generated(&pack.contents.manifest, "/".as_ref(), session.catalog())?;

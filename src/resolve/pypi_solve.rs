@@ -183,7 +183,8 @@ fn behind_link(location: Location, folder: &Path, base: &Path) -> Location {
     real.map_or(location, |real| Location::Path(paths::relative_text(&real, base)))
 }
 
-/// The version of a stub for `tensorflow`, where the template has it under another name. The real one would overwrite those files.
+/// The version of a stub for `tensorflow`, where the template has it under another name.
+/// The real one would overwrite those files.
 fn plain_tensorflow(problem: &PypiProblem) -> Option<String> {
     let wheel = problem.wheels.iter().find(|wheel| framework::OTHER_TENSORFLOWS.contains(&wheel.name.as_str()))?;
     Some(format!("{}+stub", wheel.release))

@@ -86,3 +86,13 @@ fn what_the_project_needs_stays_though_a_group_lists_it_too() {
     contains(&kept, &["early 1.0.dev0", "gxx_linux-64"]);
     assert!(!kept.contains("alpha"));
 }
+
+#[test]
+fn a_group_that_names_the_project_itself_takes_its_extras_and_not_its_namesake() {
+    let world = World::new();
+    let project = "[project]\nname = 'delta'\nrequires-python = '==3.7.*'\ndependencies = ['gamma']\n";
+    let parts = "[project.optional-dependencies]\ntest = ['tk']\n[dependency-groups]\ndev = ['Delta[test]', 'delta']\n";
+    world.write("pyproject.toml", format!("{project}{parts}"));
+    world.cuenv("init --from pyproject.toml").exits(0);
+    contains(world.read("cuenv.yaml"), &["dev: [{pip: [tk]}]"]);
+}

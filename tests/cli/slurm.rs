@@ -11,6 +11,7 @@ use crate::{
 const NODES: &str = r#"#!/bin/sh
 echo 'export SIM_GPUS=A100:80,A100:80'
 case $SLURMD_NODENAME in
+    n2) [ -z "$OLDER" ] || echo "export SIM_GPUS=$OLDER" ;;
     n3) echo 'export SIM_CUDA=10020'; echo 'export SIM_RELEASE=440.33' ;;
     n4) [ -z "$DIES" ] || echo "export LD_PRELOAD=$DIES" ;;
 esac
@@ -41,6 +42,18 @@ fn each_node_is_checked_and_a_job_runs_from_a_pack() {
     let report = user.with("DIES", dying).json("check t --slurm -- --nodelist=n1,n2,n4", 3);
     assert_eq!((&report["odd"], text(&report["nodes"]["n4"]["error"]["code"])), (&json!(["n4"]), "no-answer"));
     user.refused("check t --slurm -- --nodes=9 --immediate", 1, "slurm-failed");
+
+    let variants = "variants: {new: {gpus: [a100]}, old: {gpus: [p100]}}";
+    world.write("mixed/cuenv.yaml", format!("dependencies: [python=3.7]\n{variants}\n"));
+    let in_project = user.at("mixed").with("OLDER", "P100:60");
+    in_project.cuenv("sync --no-check --variant old").exits(0);
+    assert_eq!(in_project.json("check --slurm -- --nodelist=n2", 0)["nodes"]["n2"]["variant"], "old");
+    in_project.cuenv("sync --no-check --variant new").exits(0);
+    let nodes = &in_project.json("check --slurm -- --nodelist=n1,n2", 0)["nodes"];
+    assert_eq!([&nodes["n1"]["variant"], &nodes["n2"]["variant"]], ["new", "old"]);
+    let activated =
+        "eval \"$(cuenv hook bash)\"\ncuenv activate --variant old\ncuenv check --slurm --json -- --nodelist=n1\n";
+    contains(in_project.feeding(activated).exec("bash", "").stdout, &[r#""variant": "old""#]);
 
     // What `module load cuda` does: another cuDNN, ahead of everything.
     native::cuda_library(&world.path("module/lib64"), "cudnn", [8, 0, 5]);

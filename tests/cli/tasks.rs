@@ -109,15 +109,46 @@ fn arguments_go_to_the_last_command_wherever_the_text_ends() {
     contains(nested.cuenv("run deep").exits(125).stderr, &["past the limit"]);
 }
 
+/// Runs the task `wait` at a terminal, presses Ctrl-C, runs `afterwards`, and gives cuenv's status.
+fn status_after_ctrl_c(world: &World, afterwards: &str) -> String {
+    // Tests that run in the background start with Ctrl-C ignored.
+    let terminal = format!(
+        "import os, pty, signal, sys
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+child, terminal = pty.fork()
+if child == 0: os.execv(sys.argv[1], [sys.argv[1], 'run', 'wait'])
+while b'ready' not in os.read(terminal, 999): pass
+os.write(terminal, b'\\x03')
+{afterwards}
+print(os.WEXITSTATUS(os.waitpid(child, 0)[1]))
+"
+    );
+    world.write("terminal.py", terminal);
+    world.cuenv(&format!("run python terminal.py {CUENV}")).exits(0).stdout
+}
+
 #[test]
 fn ctrl_c_at_a_terminal_reaches_the_program_once_and_ends_the_task() {
     let world = project("  wait: python wait.py; echo ran > ran\n");
-    world.write("wait.py", "import time\ntry: print('ready', flush=True); time.sleep(60)\nexcept KeyboardInterrupt: time.sleep(0.5); open('saved', 'w')\n");
-    // Tests that run in the background start with Ctrl-C ignored.
-    let terminal = "import os, pty, signal, sys\nsignal.signal(signal.SIGINT, signal.SIG_DFL)\n\
-child, terminal = pty.fork()\nif child == 0: os.execv(sys.argv[1], [sys.argv[1], 'run', 'wait'])\n\
-while b'ready' not in os.read(terminal, 999): pass\nos.write(terminal, b'\\x03')\nprint(os.WEXITSTATUS(os.waitpid(child, 0)[1]))\n";
-    world.write("terminal.py", terminal);
-    assert_eq!(world.cuenv(&format!("run python terminal.py {CUENV}")).exits(0).stdout, "130\n");
+    let script = "import time
+try: print('ready', flush=True); time.sleep(60)
+except KeyboardInterrupt: time.sleep(0.5); open('saved', 'w')
+";
+    world.write("wait.py", script);
+    assert_eq!(status_after_ctrl_c(&world, ""), "130\n");
+    assert!(world.directory.join("saved").exists() && !world.directory.join("ran").exists());
+}
+
+#[test]
+fn a_program_that_outlives_ctrl_c_still_gets_later_signals() {
+    let world = project("  wait: python wait.py; echo ran > ran\n");
+    let script = "import signal, sys, time
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(open('saved', 'w').close()))
+try: print('ready', flush=True); time.sleep(60)
+except KeyboardInterrupt: time.sleep(0.5); print('going on', flush=True); time.sleep(60)
+";
+    world.write("wait.py", script);
+    let terminate = "while b'going on' not in os.read(terminal, 999): pass\nos.kill(child, signal.SIGTERM)";
+    assert_ne!(status_after_ctrl_c(&world, terminate), "0\n");
     assert!(world.directory.join("saved").exists() && !world.directory.join("ran").exists());
 }

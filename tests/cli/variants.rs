@@ -136,6 +136,24 @@ fn the_fewest_builds_are_worked_out_from_the_gpus_and_platforms() {
 }
 
 #[test]
+fn a_file_that_leaves_the_build_to_its_machines_still_does_when_it_is_read_as_a_source() {
+    let world = world();
+    let file = |lists: &str| world.write("team.yaml", format!("template: torch-2.8\n{lists}\n{PACKAGES}"));
+    file("gpus: [gtx1080, rtx5090]\nplatforms: [linux-64, osx-arm64]");
+    contains(world.refused("create both --file team.yaml", 2, "invalid-argument"), &["one build", "cuenv sync"]);
+    world.cuenv("init --from team.yaml").exits(0);
+    assert_eq!(
+        variants(&world.json("lock", 0)),
+        "cu128 torch-2.8-cu128 linux-64; cu126 torch-2.8-cu126 linux-64; cpu torch-2.8-cpu osx-arm64"
+    );
+
+    file("gpus: [gtx1080, a100]");
+    world.cuenv("create one --file team.yaml --no-check").exits(0);
+    world.cuenv("add -n one --pip delta --no-check").exits(0);
+    assert_eq!(cuda_under(&world, "-n one"), "12.6");
+}
+
+#[test]
 fn a_move_to_gpus_that_no_one_build_serves_makes_variants() {
     let world = world();
     world.write("cuenv.yaml", format!("template: torch-2.8\n{PACKAGES}"));
@@ -240,6 +258,27 @@ fn the_variant_that_is_named_is_the_one_that_is_used_or_deleted() {
 }
 
 #[test]
+fn the_hook_follows_the_variant_that_is_named_and_leaves_one_that_is_removed() {
+    let world = World::new();
+    let variants = "variants: {a: {variables: {KIND: a}}, b: {variables: {KIND: b}}}";
+    world.write("cuenv.yaml", format!("dependencies: [python=3.7]\n{variants}\n"));
+    world.cuenv("sync --no-check").exits(0);
+    world.cuenv("sync --no-check --variant b").exits(0);
+    let typed = [
+        "eval \"$(cuenv hook bash)\"",
+        "printenv KIND",
+        "export CUENV_VARIANT=b",
+        "printenv KIND",
+        "unset CUENV_VARIANT",
+        "printenv KIND",
+        "cuenv remove . --yes --quiet",
+        "printenv KIND || echo none",
+        "exit\n",
+    ];
+    assert_eq!(world.feeding(typed.join("\n")).exec("bash", "--norc -i").stdout, "a\nb\na\nnone\n");
+}
+
+#[test]
 fn a_package_that_needs_tensorflow_gets_the_cpu_templates() {
     let world = World::new();
     for release in ["tensorflow-cpu 2.10.1", "tensorflow 2.10.1", "tensorflow 2.11.0"] {
@@ -266,4 +305,61 @@ fn an_earlier_variant_follows_a_later_one_that_cannot_follow_it() {
     for variant in world.json("lock", 0)["variants"].as_array().unwrap() {
         assert_eq!(versions(&variant["platforms"]["linux-64"], &["alpha", "gamma"]), "1.0.5 1.0.7");
     }
+}
+
+#[test]
+fn a_version_that_a_middle_variant_needs_reaches_both_ends() {
+    let world = World::new();
+    let variants = "variants: {first: {}, middle: {dependencies: [alpha<2, pip: [gamma<2]]}, last: {}}";
+    world.write("cuenv.yaml", format!("dependencies: [python=3.7, alpha, pip: [gamma]]\n{variants}\n"));
+    for variant in world.json("lock", 0)["variants"].as_array().unwrap() {
+        assert_eq!(versions(&variant["platforms"]["linux-64"], &["alpha", "gamma"]), "1.0.5 1.0.7");
+    }
+}
+
+#[test]
+fn a_new_platform_moves_nothing_on_the_others() {
+    let world = World::new();
+    let first = "dependencies: [python=3.7, pip: [gamma]]\nvariants:\n  first: {}\n";
+    let both = format!("{first}  second: {{dependencies: [pip: [gamma<2]]}}\n");
+    let gamma_of_first = |manifest: &str| {
+        world.write("cuenv.yaml", manifest);
+        versions(&world.json("lock", 0)["variants"][0]["platforms"]["linux-64"], &["gamma"])
+    };
+    let locked = gamma_of_first(first);
+    assert_ne!(locked, "1.0.7");
+    assert_eq!(gamma_of_first(&both), locked);
+    assert_eq!(gamma_of_first(&format!("{both}platforms: [linux-64, win-64]\n")), locked);
+}
+
+#[test]
+fn another_machines_variant_is_not_taken_for_being_the_only_one_on_disk() {
+    let world = world();
+    let variants = "variants: {cluster: {template: torch-2.8-cu128}, cpu: {template: torch-2.8-cpu}}";
+    world.write("cuenv.yaml", format!("{PACKAGES}{variants}\n"));
+    world.cuenv("sync --no-check --variant cpu").exits(0);
+    let pascal = with_gpu(&world, "GTX 1080:61");
+    for command in ["check", "activate", "rollback", "remove ."] {
+        contains(pascal.refused(command, 3, "no-variant-fits"), &["cpu"]);
+    }
+    pascal.cuenv("remove . --variant cpu").exits(0);
+}
+
+#[test]
+fn a_cpu_wheel_that_all_variants_share_does_not_make_them_cpu_builds() {
+    let world = World::new();
+    world.publish("tensorflow-cpu 2.10.1", &[]);
+    let variants = "variants: {old: {gpus: [gtx1080]}, new: {gpus: [rtx5090]}}";
+    world.write("cuenv.yaml", format!("dependencies: [python=3.7, pip: [tensorflow-cpu]]\n{variants}\n"));
+    assert_eq!(with_gpu(&world, "RTX 5090:120").json("sync --no-check", 0)["variant"], "new");
+}
+
+#[test]
+fn a_damaged_environment_whose_file_is_gone_can_be_removed() {
+    let world = World::with_python(&[]);
+    let prefix = std::path::PathBuf::from(text(&world.json("info", 0)["prefix"]));
+    std::fs::write(prefix.with_file_name("environment.json"), "junk").unwrap();
+    std::fs::remove_file(world.directory.join("cuenv.yaml")).unwrap();
+    world.cuenv("remove . --yes").exits(0);
+    assert!(!prefix.exists());
 }

@@ -30,11 +30,12 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self, app: &App) -> Result<u8> {
-        let generation = app.session.current_generation(self.environment.name())?;
-        let require_gpu = self.flags.require_gpu;
+        let name = self.environment.name();
         if self.slurm {
-            return nodes::check(app, &generation, &self.flags, &self.srun);
+            return nodes::check(app, &app.session.generation_for_nodes(name)?, &self.flags, &self.srun);
         }
+        let generation = app.session.current_generation(name)?;
+        let require_gpu = self.flags.require_gpu;
         let report = ops::check::check(&app.session, &generation, &self.flags.scope())?;
         app.answer(report_text::data(&report), || report_text::whole(&report, require_gpu))?;
         Ok(app::status_of_checks(report.is_acceptable(require_gpu)))

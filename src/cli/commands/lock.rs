@@ -49,7 +49,12 @@ fn data(result: &LockResult) -> serde_json::Value {
         let template = lock.template.as_ref().map(|template| &template.name);
         variants.push(json!({"name": name, "template": template, "platforms": platforms}));
     }
-    json!({"changed": result.has_changed, "platforms": first_of_each, "variants": variants, "passed_over": result.passed_over})
+    json!({
+        "changed": result.has_changed,
+        "platforms": first_of_each,
+        "variants": variants,
+        "passed_over": result.passed_over,
+    })
 }
 
 fn describe(result: &LockResult) -> String {

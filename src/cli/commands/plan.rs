@@ -74,6 +74,7 @@ fn data(catalog: &Catalog, preview: &Preview) -> Value {
             "support": preview.coverage(catalog, gpu),
         })
     };
+    let variants = preview.variants.iter().map(|(name, template)| json!({"name": name, "template": template}));
     json!({
         "framework": framework,
         "python": preview.python,
@@ -81,7 +82,7 @@ fn data(catalog: &Catalog, preview: &Preview) -> Value {
         "route": preview.build.as_ref().map(|(_, recipe)| recipe.route),
         "platform": preview.platform,
         "variant": preview.variant,
-        "variants": preview.variants.iter().map(|(name, template)| json!({"name": name, "template": template})).collect::<Value>(),
+        "variants": variants.collect::<Value>(),
         "declared": preview.intent,
         "repairs": preview.repairs,
         "gpus": preview.machine.gpus.iter().map(gpu).collect::<Value>(),

@@ -138,7 +138,13 @@ pub fn show_updated(app: &App, mended: &Mended, options: ChangeOptions, held_bac
 
 pub fn show_preview(app: &App, preview: &Preview, held_back: &[Behind]) -> Result<u8> {
     let download_bytes = preview.estimate.download_bytes;
-    let data = json!({"dry_run": true, "switched": false, "changes": preview.changes, "download_bytes": download_bytes, "held_back": held_back});
+    let data = json!({
+        "dry_run": true,
+        "switched": false,
+        "changes": preview.changes,
+        "download_bytes": download_bytes,
+        "held_back": held_back,
+    });
     app.answer(data, || {
         let changes = match preview.changes.join("\n") {
             none if none.is_empty() => "No package would change.".into(),

@@ -59,30 +59,38 @@ fn in_group<'a>(root: &'a Value, name: &'a str) -> Vec<&'a str> {
         let is_it =
             |(other, _): &mut (&String, &Value)| package_names::normalize(other) == package_names::normalize(name);
         for item in left.extract_if(.., is_it).flat_map(|(_, list)| toml_file::as_list(list)) {
-            found.extend(item.as_str());
+            match extras_of_itself(root, item) {
+                Some(extras) => found.extend(in_extras(root, extras).into_iter().filter_map(Value::as_str)),
+                None => found.extend(item.as_str()),
+            }
             wanted.extend(text_at(item, "include-group"));
         }
     }
     found
 }
 
-/// With those of this extra. An extra may name the project itself, to take in its other extras.
+/// With those of this extra.
 fn dependencies<'a>(root: &'a Value, extra: Option<&String>) -> Vec<&'a Value> {
-    let own_name = text_at(root, "project.name").map(package_names::normalize);
-    let of_itself = |item: &Value| {
-        PipRequirement::parse(item.as_str()?)
-            .ok()
-            .filter(|asked| own_name.as_ref().is_some_and(|name| asked.is_named(name)))
-    };
-    let mut found = Vec::from_iter(items(root, "project.dependencies"));
+    let of_extra = in_extras(root, Vec::from_iter(extra.cloned()));
+    items(root, "project.dependencies").iter().chain(of_extra).collect()
+}
+
+/// An extra or a group may name the project itself, to take in its extras. PyPI's package of that name is not meant.
+fn extras_of_itself(root: &Value, item: &Value) -> Option<Vec<String>> {
+    let own_name = package_names::normalize(text_at(root, "project.name")?);
+    let asked = PipRequirement::parse(item.as_str()?).ok()?;
+    asked.is_named(&own_name).then(|| asked.extras().to_vec())
+}
+
+fn in_extras(root: &Value, mut wanted: Vec<String>) -> Vec<&Value> {
+    let mut found = Vec::new();
     let mut left: Vec<_> = pairs(root, "project.optional-dependencies").collect();
-    let mut wanted = Vec::from_iter(extra.cloned());
     while let Some(extra) = wanted.pop() {
         let is_it =
             |(name, _): &mut (&String, &Value)| package_names::normalize(name) == package_names::normalize(&extra);
         for item in left.extract_if(.., is_it).flat_map(|(_, list)| toml_file::as_list(list)) {
-            match of_itself(item) {
-                Some(itself) => wanted.extend_from_slice(itself.extras()),
+            match extras_of_itself(root, item) {
+                Some(extras) => wanted.extend(extras),
                 None => found.push(item),
             }
         }

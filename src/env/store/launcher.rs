@@ -32,7 +32,8 @@ pub(super) fn write(environment: &Environment) -> Result<()> {
     write_activator(environment, &cuenv)
 }
 
-/// VS Code's locator takes a Python beside this file as it is. Any other whose prefix is conda's, it replaces by that prefix's own.
+/// VS Code's locator takes a Python beside this file as it is.
+/// Any other whose prefix is conda's, it replaces by that prefix's own.
 pub(super) fn activator(environment: &Environment) -> PathBuf {
     environment.launcher().with_file_name(if cfg!(windows) { "activate.ps1" } else { "activate" })
 }

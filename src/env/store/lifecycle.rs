@@ -7,7 +7,7 @@ use crate::{
     env::store::{
         environment::{Environment, Pointer},
         generation::Generation,
-        launcher, spare,
+        launcher, spare, trust,
     },
     model::{error::Result, errors::usage::UsageError},
     sources::settings::folders::Folders,
@@ -116,6 +116,9 @@ pub fn remove(environment: &Environment, folders: &Folders) -> Result<Vec<PathBu
     let folder = &environment.folder;
     spare::forget(folders, environment)?;
     files::remove(&environment.pointer_file())?;
+    if let Some(project) = environment.project.as_ref().filter(|_| environment.variant.is_some()) {
+        trust::touch(folders, project);
+    }
     for number in numbers_in(folder)? {
         let prefix = environment.prefix(number);
         match Generation::open(environment, number) {

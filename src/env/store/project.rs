@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     catalog::lookup::Catalog,
-    discover::{input_files, manifest_file, manifest_file::Outline},
+    discover::{input_files, manifest_file, manifest_outline, manifest_outline::Outline},
     model::{
         error::Result,
         inputs::Inputs,
@@ -43,7 +43,7 @@ pub fn read_manifest_text(project: &Path, catalog: &Catalog) -> Result<String> {
 
 /// Empty where the file cannot be read.
 pub fn outline(project: &Path) -> Outline {
-    text_file::read(&project.join(manifest::FILE_NAME)).map(|text| manifest_file::outline(&text)).unwrap_or_default()
+    text_file::read(&project.join(manifest::FILE_NAME)).map(|text| manifest_outline::of(&text)).unwrap_or_default()
 }
 
 pub fn read_inputs(project: &Path, catalog: &Catalog) -> Result<Inputs> {

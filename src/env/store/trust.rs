@@ -33,7 +33,8 @@ pub fn revoke(folders: &Folders, project: &Path) -> Result<()> {
     Ok(files::remove(&file_of(folders, project))?)
 }
 
-/// The hook watches this file. It cannot watch a variant's pointer without asking the driver at every prompt which variant that is.
+/// The hook watches this file.
+/// It cannot watch a variant's pointer without asking the driver at every prompt which variant that is.
 pub fn touch(folders: &Folders, project: &Path) {
     files::touch(&file_of(folders, project));
 }

@@ -22,7 +22,8 @@ use crate::{
     util::text_file,
 };
 
-/// All groups are solved together here, so one is left out if it chooses a build, or, with `may_solve`, if it has no solution.
+/// All groups are solved together here.
+/// So one is left out if it chooses a build, or, with `may_solve`, if it has no solution.
 pub fn take(
     session: &Session,
     draft: &mut Draft,
@@ -62,7 +63,8 @@ pub fn take(
     Ok(())
 }
 
-/// Those of the project files at the top of a repository, with paths that start from `base`. Reading the repository has reported any mistake in them.
+/// Those of the project files at the top of a repository, with paths that start from `base`.
+/// Reading the repository has reported any mistake in them.
 pub fn in_repository(session: &Session, root: &Path, base: &Path) -> Result<BTreeMap<String, Dependencies>> {
     let platform = session.default_platform()?;
     let read = |name: &str| {

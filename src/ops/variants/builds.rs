@@ -16,7 +16,6 @@ use crate::{
         pip_input,
         pip_requirement::PipRequirement,
         template::Template,
-        template_name::TemplateRef,
         variant::{self, Variant},
     },
     ops::variants::cover::Team,
@@ -77,7 +76,7 @@ pub fn of(resolver: &Resolver, inputs: &Inputs, previous: Option<&Locks>) -> Res
         stated_cuda: None,
         states_cpu: false,
     };
-    if leaves_build_open(manifest)
+    if manifest.leaves_build_open()
         && let Some(usual) = resolver.template_of(inputs, previous.variants.get(variant::DEFAULT))?
     {
         let team = Team { catalog: &resolver.context.catalog, gpus: &manifest.gpus, platforms: &as_written.platforms };
@@ -91,11 +90,6 @@ pub fn of(resolver: &Resolver, inputs: &Inputs, previous: Option<&Locks>) -> Res
         as_written.manifest.gpus.sort_by_cached_key(is_served);
     }
     Ok(vec![as_written])
-}
-
-pub fn leaves_build_open(manifest: &Manifest) -> bool {
-    manifest.cuda.is_none()
-        && matches!(manifest.template_ref(), Some(TemplateRef::Name(name)) if name.names_just_a_release())
 }
 
 /// `None` where the usual build serves all, or no builds do.
@@ -176,7 +170,8 @@ fn one_named(
     let mut platforms = if variant.platforms.is_empty() { inherited.to_vec() } else { variant.platforms.clone() };
     let Some(template) = &mut template else {
         let stated_cuda = inputs.asked(platforms[0]).required_cuda();
-        let states_cpu = states_cpu(&inputs);
+        // Such as `tensorflow-cpu` for all, beside each variant's own JAX.
+        let states_cpu = states_cpu(&inputs) && !states_gpu(project, variant, platforms[0])?;
         return Ok(Build { stated_cuda, states_cpu, ..Build::new(&variant.name, manifest, None, platforms) });
     };
     let catalog = &resolver.context.catalog;
@@ -184,7 +179,7 @@ fn one_named(
     let served = |template: &Template, all: &[Subdir]| {
         Vec::from_iter(all.iter().copied().filter(|platform| template.has_build_for(*platform)))
     };
-    if leaves_build_open(&manifest) {
+    if manifest.leaves_build_open() {
         let usual_platforms = served(template, &platforms);
         let wanted = if variant.platforms.is_empty() { &usual_platforms } else { &platforms };
         let team = Team { catalog, gpus: &variant.gpus, platforms: wanted };
@@ -217,4 +212,13 @@ fn states_cpu(inputs: &Inputs) -> bool {
     inputs.manifest.asks_for_cpu()
         || inputs.pip.requirements.iter().any(is_cpu_wheel)
         || inputs.pip.pages().any(is_cpu_index)
+}
+
+/// By its own keys, whatever the project has.
+fn states_gpu(project: &Manifest, variant: &Variant, platform: Subdir) -> Result<bool> {
+    let own = input_files::read(variant.dependencies.alone(project))?;
+    let has_cuda_extra = |asked: &PipRequirement| asked.extras().iter().any(|extra| extra.contains("cuda"));
+    Ok(!variant.gpus.is_empty()
+        || own.asked(platform).required_cuda().is_some()
+        || own.pip.requirements.iter().any(has_cuda_extra))
 }

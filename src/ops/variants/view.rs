@@ -12,7 +12,6 @@ use crate::{
         manifest::Manifest,
         template::Template,
     },
-    ops::variants::builds,
 };
 
 /// With no variants and no groups: just what is installed.
@@ -49,7 +48,7 @@ pub fn manifest_of(project: &Manifest, variant: &str, lock: &Lock) -> Manifest {
     let mut manifest = project.variant(variant).map_or_else(|| project.clone(), |named| named.applied_to(project));
     manifest.gpus.retain(|listed| lock.requests.lists_gpu(&listed.written));
     manifest.toolchain &= !lock.template.as_ref().is_some_and(Template::is_for_cpu);
-    if let Some(template) = lock.template.as_ref().filter(|_| builds::leaves_build_open(&manifest)) {
+    if let Some(template) = lock.template.as_ref().filter(|_| manifest.leaves_build_open()) {
         manifest.set_template(&template.name);
     }
     manifest

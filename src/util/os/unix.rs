@@ -323,7 +323,14 @@ pub fn glibc_version() -> Option<String> {
     None
 }
 
-pub fn wait_for_children() {
-    // SAFETY: the call may be given no place for the status.
-    while unsafe { libc::wait(std::ptr::null_mut()) } > 0 {}
+/// The status of those that have ended is lost.
+pub fn has_running_children() -> bool {
+    loop {
+        // SAFETY: the call may be given no place for the status.
+        match unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) } {
+            0 => return true,
+            -1 => return false,
+            _ended => {}
+        }
+    }
 }

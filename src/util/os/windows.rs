@@ -456,10 +456,8 @@ pub fn reaches_children(_signal: i32) -> bool {
     true
 }
 
-pub fn wait_for_children() {
+pub fn has_running_children() -> bool {
     let is_running_child =
         |process: &Process| parent_of(process.id) == Some(std::process::id()) && is_alive(process.id);
-    while processes().is_ok_and(|all| all.iter().any(is_running_child)) {
-        std::thread::sleep(std::time::Duration::from_millis(50));
-    }
+    processes().is_ok_and(|all| all.iter().any(is_running_child))
 }
