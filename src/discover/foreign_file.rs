@@ -28,7 +28,7 @@ pub struct Revived {
     pub manifest: Manifest,
     /// What the file says, before any repair.
     pub intent: Intent,
-    /// The templates that honour the file, best first; the manifest names the first.
+    /// The templates that honour the file, best first; the manifest names the first. None where the lock chooses.
     pub templates: Vec<Template>,
     pub repairs: Repairs,
     /// An export lists everything that was installed, and not just what is needed.
@@ -44,7 +44,7 @@ impl Revived {
     pub fn of(
         mut declared: Declared,
         intent: Intent,
-        templates: Vec<Template>,
+        mut templates: Vec<Template>,
         why_template: Option<String>,
         project: Option<&Path>,
         platform: Subdir,
@@ -52,6 +52,9 @@ impl Revived {
         let repairer =
             Repairer { declared: &mut declared, intent: &intent, template: templates.first(), why_template, platform };
         let pythons = repairer.repair()?;
+        if declared.keeps_build_open {
+            templates.clear();
+        }
         let Declared { mut manifest, pip, is_export, repairs, mut groups, .. } = declared;
         let of_variants = manifest.variants.iter_mut().map(|variant| &mut variant.dependencies);
         for listed in groups.values_mut().chain(manifest.groups.values_mut()).chain(of_variants) {
@@ -101,15 +104,16 @@ impl ForeignFile<'_> {
         if declared.asked(fit.platform).framework_depends_on_python() {
             repairer::choose_python_for_markers(&mut declared, fit)?;
         }
-        let shared_release = release_of_several_builds(&declared.manifest, fit).filter(|_| self.template.is_none());
-        if let Some(usual) = shared_release.filter(|_| !declared.manifest.lists_conda("python")) {
-            declared.manifest.conda.push(CondaRequirement::python(&usual.python)?);
+        if let Some(usual) = usual_build_of_release(&declared.manifest, fit).filter(|_| self.template.is_none()) {
+            if !has_release_for_macs(usual, fit) {
+                declared.drop_macs();
+            }
+            declared.keeps_build_open = !serves_all(usual, &declared.manifest, fit);
         }
         let intent = Intent::of(&declared, fit.platform);
         let why_template = self.template.as_ref().map(|_| GIVEN_TEMPLATE.into());
         let templates = match (self.template, declared.manifest.template_ref()) {
             (Some(given), _) => vec![given],
-            (None, _) if shared_release.is_some() => Vec::new(),
             (None, Some(TemplateRef::Name(name))) => fit
                 .catalog
                 .official()
@@ -166,14 +170,21 @@ impl ForeignFile<'_> {
     }
 }
 
-/// The usual build of the release that a manifest names, where to name that build would leave some machine out.
-fn release_of_several_builds<'a>(manifest: &Manifest, fit: &Fit<'a>) -> Option<&'a Template> {
+/// Where the manifest names just a release.
+fn usual_build_of_release<'a>(manifest: &Manifest, fit: &Fit<'a>) -> Option<&'a Template> {
     let name = manifest.template_ref().filter(|_| manifest.leaves_build_open())?;
     let TemplateRef::Name(name) = name else { return None };
-    let usual = fit.catalog.official().iter().find(|template| template.is_called(name))?;
+    fit.catalog.official().iter().find(|template| template.is_called(name))
+}
+
+fn has_release_for_macs(usual: &Template, fit: &Fit) -> bool {
+    let is_for_macs = |build: &Template| build.framework == usual.framework && build.has_build_for(Subdir::OsxArm64);
+    fit.catalog.for_cpu().iter().any(is_for_macs)
+}
+
+fn serves_all(build: &Template, manifest: &Manifest, fit: &Fit) -> bool {
     let listed = Machine::with_gpus(manifest.listed_gpus());
-    let serves_all = manifest.variants.is_empty()
-        && Fit { machine: &listed, ..*fit }.tolerates(usual)
-        && manifest.platforms.iter().all(|platform| usual.has_build_for(*platform));
-    (!serves_all).then_some(usual)
+    manifest.variants.is_empty()
+        && Fit { machine: &listed, ..*fit }.tolerates(build)
+        && manifest.platforms.iter().all(|platform| build.has_build_for(*platform))
 }

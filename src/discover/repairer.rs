@@ -38,6 +38,9 @@ impl<'a> Repairer<'a> {
     /// Returns the Pythons to choose among, best first, where the file pins none.
     pub fn repair(mut self) -> Result<Vec<Version>> {
         match self.template {
+            Some(_) if self.declared.keeps_build_open => {
+                self.declared.repairs.add("kept the template as just a release", "the lock chooses its builds");
+            }
             Some(template) => self.name_template(template),
             None => self.keep_framework(),
         }
@@ -91,6 +94,9 @@ impl<'a> Repairer<'a> {
         let routes = template.routes_on(self.platform);
         if manifest.route.is_none() && self.intent.is_from_pip && routes.len() > 1 && routes.contains(&Route::Wheels) {
             manifest.route = Some(Route::Wheels);
+        }
+        if !template.has_build_for(Subdir::OsxArm64) {
+            self.declared.drop_macs();
         }
     }
 

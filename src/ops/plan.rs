@@ -26,6 +26,7 @@ use crate::{
         gpu_code::ListedCode,
         inputs::Inputs,
         lock::{Lock, Locked},
+        locks::Locks,
         manifest::{self, Manifest},
         route::Route,
         template::{Recipe, Template},
@@ -134,6 +135,10 @@ fn of_file(session: &Session, question: &Question, file: &Path, platform: Subdir
     let foreign =
         ForeignFile { source: file, directory: &context.directory, project: None, template: None, as_of: None };
     let Revived { manifest, intent, templates, repairs, .. } = foreign.read(&fit, &context.variables)?;
+    if manifest.leaves_build_open() {
+        let chosen = of_variants(session, question, platform, &input_files::read(manifest)?, None)?;
+        return Ok(Proposal { intent: Some(intent), repairs, ..chosen });
+    }
     Ok(Proposal {
         manifest,
         template: templates.into_iter().next(),
@@ -143,12 +148,21 @@ fn of_file(session: &Session, question: &Question, file: &Path, platform: Subdir
     })
 }
 
-/// Of the variant that such a machine would take; if none fits, of the first for its platform.
 fn of_project(session: &Session, question: &Question, platform: Subdir) -> Result<Proposal> {
     let project = session.project()?;
     let inputs = project::read_inputs(&project, session.catalog())?;
-    let locks = project::read_lock(&project)?;
-    let builds = session.builds(&inputs, locks.as_ref())?;
+    of_variants(session, question, platform, &inputs, project::read_lock(&project)?)
+}
+
+/// Of the variant that such a machine would take; if none fits, of the first for its platform.
+fn of_variants(
+    session: &Session,
+    question: &Question,
+    platform: Subdir,
+    inputs: &Inputs,
+    locks: Option<Locks>,
+) -> Result<Proposal> {
+    let builds = session.builds(inputs, locks.as_ref())?;
     let told = session.told_variant();
     let build = match &told {
         Some(name) => choice::named(&builds, name)?,

@@ -123,22 +123,20 @@ async fn execute(commands: SequentialList, folder: &Path) -> i32 {
     let mut running =
         pin!(deno_task_shell::execute(commands, variables, folder.into(), HashMap::new(), signals.clone()));
     let mut stop = None;
-    let mut is_interrupted = false;
     let mut ticks = tokio::time::interval(SIGNAL_POLL);
     // Signals are looked at before each step of the shell, so that it cannot start the next command after one.
     let status = poll_fn(|context| {
-        let mut signal = interrupt::take();
-        // The programs have it already, and a second would cut short their saving.
-        is_interrupted |= signal.is_some_and(os::reaches_children);
-        if is_interrupted {
-            signal = wait_for_another_signal(signal);
-            if signal.is_none() {
+        match interrupt::take() {
+            // The programs have it already, and a second would cut short their saving.
+            Some(signal) if os::reaches_children(signal) => {
+                wait_for_programs();
                 return Poll::Ready(INTERRUPTED);
             }
-        }
-        if let Some(signal) = signal {
-            stop = stop.or(os::asks_to_stop(signal).then_some(signal));
-            signals.send(for_the_shell(signal));
+            Some(signal) => {
+                stop = stop.or(os::asks_to_stop(signal).then_some(signal));
+                signals.send(for_the_shell(signal));
+            }
+            None => {}
         }
         while ticks.poll_tick(context).is_ready() {}
         running.as_mut().poll(context)
@@ -147,16 +145,14 @@ async fn execute(commands: SequentialList, folder: &Path) -> i32 {
     stop.filter(|_| status == 0).map_or(status, |signal| 128 + signal)
 }
 
-/// Holds the shell still until there is a signal that the programs have not had. `None` once they have all ended.
-fn wait_for_another_signal(mut latest: Option<i32>) -> Option<i32> {
+/// The shell takes no further step, so later signals go straight to its programs.
+fn wait_for_programs() {
     while os::has_running_children() {
-        if latest.is_some_and(|signal| !os::reaches_children(signal)) {
-            return latest;
+        if let Some(signal) = interrupt::take() {
+            os::forward_to_children(signal);
         }
         std::thread::sleep(SIGNAL_POLL);
-        latest = interrupt::take();
     }
-    None
 }
 
 /// The shell would go on after a hang-up.

@@ -141,14 +141,14 @@ except KeyboardInterrupt: time.sleep(0.5); open('saved', 'w')
 
 #[test]
 fn a_program_that_outlives_ctrl_c_still_gets_later_signals() {
-    let world = project("  wait: python wait.py; echo ran > ran\n");
+    let world = project("  wait: python wait.py & /bin/sleep 60; echo ran > ran\n");
     let script = "import signal, sys, time
-signal.signal(signal.SIGTERM, lambda *_: sys.exit(open('saved', 'w').close()))
+signal.signal(signal.SIGUSR1, lambda *_: sys.exit(open('saved', 'w').close()))
 try: print('ready', flush=True); time.sleep(60)
 except KeyboardInterrupt: time.sleep(0.5); print('going on', flush=True); time.sleep(60)
 ";
     world.write("wait.py", script);
-    let terminate = "while b'going on' not in os.read(terminal, 999): pass\nos.kill(child, signal.SIGTERM)";
-    assert_ne!(status_after_ctrl_c(&world, terminate), "0\n");
+    let ask_to_save = "while b'going on' not in os.read(terminal, 999): pass\nos.kill(child, signal.SIGUSR1)";
+    assert_eq!(status_after_ctrl_c(&world, ask_to_save), "130\n");
     assert!(world.directory.join("saved").exists() && !world.directory.join("ran").exists());
 }

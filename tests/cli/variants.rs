@@ -142,15 +142,44 @@ fn a_file_that_leaves_the_build_to_its_machines_still_does_when_it_is_read_as_a_
     file("gpus: [gtx1080, rtx5090]\nplatforms: [linux-64, osx-arm64]");
     contains(world.refused("create both --file team.yaml", 2, "invalid-argument"), &["one build", "cuenv sync"]);
     world.cuenv("init --from team.yaml").exits(0);
+    // That is the real release's oldest Python, but the stand-in is for 3.7.
+    world.write("cuenv.yaml", world.read("cuenv.yaml").replace("python=3.9", "python=3.7"));
     assert_eq!(
         variants(&world.json("lock", 0)),
         "cu128 torch-2.8-cu128 linux-64; cu126 torch-2.8-cu126 linux-64; cpu torch-2.8-cpu osx-arm64"
     );
 
     file("gpus: [gtx1080, a100]");
-    world.cuenv("create one --file team.yaml --no-check").exits(0);
+    world.cuenv("create one python=3.7 --file team.yaml --no-check").exits(0);
     world.cuenv("add -n one --pip delta --no-check").exits(0);
     assert_eq!(cuda_under(&world, "-n one"), "12.6");
+}
+
+#[test]
+fn a_file_that_leaves_the_build_open_is_judged_and_repaired_like_any_other() {
+    let world = world();
+    world.write("team.yaml", "template: torch-2.8\ngpus: [k80]\n");
+    contains(world.cuenv("plan --file team.yaml").exits(3).stdout, &["gpu-too-old"]);
+
+    let lists =
+        "gpus: [gtx1080, rtx5090]\nplatforms: [linux-64, osx-arm64]\ndependencies: [python=3.6, cudatoolkit=11.3]";
+    world.write("team.yaml", format!("template: torch-2.8\n{lists}\n"));
+    let plan = world.json("plan --file team.yaml --gpu gtx1080", 0);
+    assert_eq!((text(&plan["template"]), text(&plan["python"])), ("torch-2.8-cu126", "3.9"));
+    assert_eq!(plan["fits"], true);
+}
+
+#[test]
+fn macs_are_left_out_of_a_file_whose_template_has_no_build_for_them() {
+    for (template, flags) in
+        [("torch-2.8", "--template torch-2.8-cu126"), ("torch-2.8\ncuda: '12.8'", ""), ("torch-1.4", "")]
+    {
+        let world = world();
+        world.write("team.yaml", format!("template: {template}\nplatforms: [linux-64, osx-arm64]\n"));
+        world.cuenv(&format!("init --from team.yaml --offline {flags}")).exits(0);
+        let written = world.read("cuenv.yaml");
+        assert!(written.contains("\nplatforms: [linux-64]"), "{written}");
+    }
 }
 
 #[test]

@@ -25,6 +25,8 @@ pub struct Declared {
     pub python_range: Option<String>,
     /// An export lists everything that was installed, and not just what is needed.
     pub is_export: bool,
+    /// Its template is just a release, and must stay so, since no one build serves all its GPUs and platforms.
+    pub keeps_build_open: bool,
     pub repairs: Repairs,
     /// Each requirement of each extra, with the extra's name.
     pub extras: Vec<(String, PipRequirement)>,
@@ -52,6 +54,16 @@ impl Declared {
 
     pub fn add_pip(&mut self, text: &str, line: &SourceLine) -> Result<()> {
         requirements_file::add_to(&mut self.pip, requirements_file::parse_line(text, line)?, &self.manifest.base)
+    }
+
+    /// For when the template has no build for Macs. A variant may still have one.
+    pub fn drop_macs(&mut self) {
+        let Manifest { platforms, variants, .. } = &mut self.manifest;
+        if variants.is_empty() {
+            for platform in platforms.extract_if(.., |platform| platform.is_osx()) {
+                self.repairs.drop(format!("the platform {platform}"), "the template has no build for it");
+            }
+        }
     }
 
     /// Of a file's extras, groups and features, only one that is for GPUs is taken.

@@ -84,7 +84,8 @@ impl Weighing<'_> {
     }
 
     fn take(&mut self, Listing { declared, .. }: Listing) {
-        let Declared { manifest, pip, python_range, is_export, repairs, extras, groups: _ } = declared;
+        let Declared { manifest, pip, python_range, is_export, repairs, extras, groups: _, keeps_build_open: _ } =
+            declared;
         let own = &mut self.declared;
         own.is_export |= is_export;
         own.extras.extend(extras);

@@ -456,6 +456,8 @@ pub fn reaches_children(_signal: i32) -> bool {
     true
 }
 
+pub fn forward_to_children(_signal: i32) {}
+
 pub fn has_running_children() -> bool {
     let is_running_child =
         |process: &Process| parent_of(process.id) == Some(std::process::id()) && is_alive(process.id);
