@@ -80,6 +80,10 @@ impl Catalog {
         })
     }
 
+    pub fn official_called(&self, name: &TemplateName) -> Option<&Template> {
+        self.official().iter().find(|template| template.is_called(name))
+    }
+
     /// Kept apart, so that no search for a build can come upon one.
     pub fn for_cpu(&self) -> &[Template] {
         self.cpu_templates.get_or_init(|| {

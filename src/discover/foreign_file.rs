@@ -174,7 +174,7 @@ impl ForeignFile<'_> {
 fn usual_build_of_release<'a>(manifest: &Manifest, fit: &Fit<'a>) -> Option<&'a Template> {
     let name = manifest.template_ref().filter(|_| manifest.leaves_build_open())?;
     let TemplateRef::Name(name) = name else { return None };
-    fit.catalog.official().iter().find(|template| template.is_called(name))
+    fit.catalog.official_called(name)
 }
 
 fn has_release_for_macs(usual: &Template, fit: &Fit) -> bool {

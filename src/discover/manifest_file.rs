@@ -6,7 +6,7 @@ use rattler_conda_types::Subdir;
 
 use crate::{
     catalog::lookup::Catalog,
-    discover::{manifest_values::Values, repairs::Repairs},
+    discover::{manifest_outline, manifest_values::Values, repairs::Repairs},
     model::{
         conda_requirement::CondaRequirement,
         cuda::CudaVersion,
@@ -20,7 +20,6 @@ use crate::{
         source_line::{Located, SourceLine},
         target::PLATFORMS,
         tasks::{Task, Tasks},
-        template_name::TemplateName,
         variant::Variant,
         version::Version,
     },
@@ -71,8 +70,7 @@ pub fn parse_foreign(
     repairs: &mut Repairs,
 ) -> Result<Manifest> {
     let mut root = yaml::parse(file, text)?;
-    let template = root.get("template").and_then(Node::text).map(|name| TemplateName::new(name.trim()));
-    let has_build_for_macs = template.is_some_and(|name| name.names_just_a_release());
+    let may_serve_macs = manifest_outline::template_is_just_a_release(&root);
     // These keys are cuenv's alone, and a newer format is to be refused.
     if root.get("format").is_none()
         && root.get("variants").is_none()
@@ -87,7 +85,7 @@ pub fn parse_foreign(
             let Value::List(items) = &mut value.value else { continue };
             let lacks_cuda = |name: String| {
                 name.parse().is_ok_and(|platform: Subdir| {
-                    !PLATFORMS.contains(&platform) || (platform.is_osx() && !has_build_for_macs)
+                    !PLATFORMS.contains(&platform) || (platform.is_osx() && !may_serve_macs)
                 })
             };
             for item in items.extract_if(.., |item| lacks_cuda(name_of(item))) {

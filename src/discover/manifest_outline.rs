@@ -20,12 +20,16 @@ pub fn of(text: &str) -> Outline {
         return Outline { is_broken: true, ..Outline::default() };
     };
     let has = |key| root.get(key).is_some_and(|node| !matches!(node.value, Value::Null));
-    let template = root.get("template").and_then(Node::text).map(|name| TemplateName::new(name.trim()));
     Outline {
         has_variants: has("variants"),
         may_derive_variants: (has("gpus") || has("platforms") || cfg!(target_arch = "aarch64"))
-            && template.is_some_and(|name| name.names_just_a_release()),
+            && template_is_just_a_release(&root),
         has_tasks: has("tasks"),
         is_broken: false,
     }
+}
+
+pub fn template_is_just_a_release(root: &Node) -> bool {
+    let written = root.get("template").and_then(Node::text);
+    written.is_some_and(|name| TemplateName::new(name.trim()).names_just_a_release())
 }

@@ -55,6 +55,12 @@ fn variants(locked: &Value) -> String {
     locked["variants"].as_array().unwrap().iter().map(describe).collect::<Vec<_>>().join("; ")
 }
 
+fn assert_each_variant_locks(world: &World, packages: &[&str], expected: &str) {
+    for variant in world.json("lock", 0)["variants"].as_array().unwrap() {
+        assert_eq!(versions(&variant["platforms"]["linux-64"], packages), expected);
+    }
+}
+
 fn cuda_under(user: &Sandbox, flags: &str) -> String {
     user.python(flags, "import torch; print(torch.version.cuda)")
 }
@@ -199,9 +205,7 @@ fn a_new_variant_takes_the_versions_that_the_others_have() {
     let cluster = "variants:\n  cluster: {template: torch-2.8-cu128}\n";
     world.lock(&format!("dependencies: [python=3.7, alpha<2, pip: [gamma<2]]\n{cluster}"));
     world.write("cuenv.yaml", format!("dependencies: [python=3.7, alpha, pip: [gamma]]\n{NAMED}"));
-    for variant in world.json("lock", 0)["variants"].as_array().unwrap() {
-        assert_eq!(versions(&variant["platforms"]["linux-64"], &["alpha", "gamma"]), "1.0.5 1.0.7");
-    }
+    assert_each_variant_locks(&world, &["alpha", "gamma"], "1.0.5 1.0.7");
 }
 
 #[test]
@@ -331,9 +335,7 @@ fn an_earlier_variant_follows_a_later_one_that_cannot_follow_it() {
     let world = world();
     let variants = "variants:\n  a: {template: torch-2.8-cu128}\n  b: {template: torch-2.8-cu126, dependencies: [alpha<2, pip: [delta]]}\n";
     world.write("cuenv.yaml", format!("dependencies: [python=3.7, alpha, pip: [gamma]]\n{variants}"));
-    for variant in world.json("lock", 0)["variants"].as_array().unwrap() {
-        assert_eq!(versions(&variant["platforms"]["linux-64"], &["alpha", "gamma"]), "1.0.5 1.0.7");
-    }
+    assert_each_variant_locks(&world, &["alpha", "gamma"], "1.0.5 1.0.7");
 }
 
 #[test]
@@ -341,9 +343,7 @@ fn a_version_that_a_middle_variant_needs_reaches_both_ends() {
     let world = World::new();
     let variants = "variants: {first: {}, middle: {dependencies: [alpha<2, pip: [gamma<2]]}, last: {}}";
     world.write("cuenv.yaml", format!("dependencies: [python=3.7, alpha, pip: [gamma]]\n{variants}\n"));
-    for variant in world.json("lock", 0)["variants"].as_array().unwrap() {
-        assert_eq!(versions(&variant["platforms"]["linux-64"], &["alpha", "gamma"]), "1.0.5 1.0.7");
-    }
+    assert_each_variant_locks(&world, &["alpha", "gamma"], "1.0.5 1.0.7");
 }
 
 #[test]

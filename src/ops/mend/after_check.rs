@@ -175,9 +175,7 @@ impl<'a> Fixer<'a> {
 
     fn template(&self, report: &Report) -> Result<Option<Template>> {
         let name = report.managed().and_then(|managed| managed.template.as_ref());
-        Ok(name
-            .and_then(|name| self.session.catalog().official().iter().find(|template| template.is_called(name)))
-            .cloned())
+        Ok(name.and_then(|name| self.session.catalog().official_called(name)).cloned())
     }
 
     /// To the nearest build that fits, of those which `suits` accepts.

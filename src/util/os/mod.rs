@@ -27,6 +27,12 @@ pub fn descends_from(pid: u32, ancestor: u32) -> bool {
     std::iter::successors(Some(pid), |pid| parent_of(*pid)).take(100).any(|pid| pid == ancestor)
 }
 
+/// The ids of this process's children. Empty where processes cannot be listed.
+fn children() -> impl Iterator<Item = u32> {
+    let all = processes().unwrap_or_default().into_iter().map(|process| process.id);
+    all.filter(|id| parent_of(*id) == Some(std::process::id()))
+}
+
 /// A program's file name: `nvcc`, or `nvcc.exe`.
 pub fn program(name: &str) -> String {
     format!("{name}{}", std::env::consts::EXE_SUFFIX)

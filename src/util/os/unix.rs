@@ -239,10 +239,9 @@ pub fn forward_signal(child: &Child, signal: i32) {
 /// For children that a library has started.
 pub fn forward_to_children(signal: i32) {
     if !reaches_children(signal) {
-        let all = super::processes().unwrap_or_default();
-        for child in all.iter().filter(|process| super::parent_of(process.id) == Some(std::process::id())) {
+        for child in super::children() {
             // SAFETY: the call takes no pointer.
-            unsafe { libc::kill(child.id as i32, signal) };
+            unsafe { libc::kill(child as i32, signal) };
         }
     }
 }

@@ -459,7 +459,5 @@ pub fn reaches_children(_signal: i32) -> bool {
 pub fn forward_to_children(_signal: i32) {}
 
 pub fn has_running_children() -> bool {
-    let is_running_child =
-        |process: &Process| parent_of(process.id) == Some(std::process::id()) && is_alive(process.id);
-    processes().is_ok_and(|all| all.iter().any(is_running_child))
+    super::children().any(is_alive)
 }
