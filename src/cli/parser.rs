@@ -38,7 +38,7 @@ commands_by_job! {
     "Ask about packages": Why why, Tree tree, Outdated outdated, Search search;
     "Work in a project": Up up, Init init, Lock lock, Sync sync, Allow allow, Deny deny;
     "Check and diagnose": Check check, Doctor doctor, Which which, Bench bench, Bisect bisect, Explain explain;
-    "Take it elsewhere": Export export, Pack pack, Unpack unpack;
+    "Take it elsewhere": Export export, Pack pack, Unpack unpack, Image image;
     "Look after environments": List list, Info info, Repair repair, Remove remove, Gc gc;
     "Set up a shell or an editor": Hook hook, Completions completions, Schema schema;
 }

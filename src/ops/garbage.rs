@@ -31,7 +31,7 @@ pub enum GarbageKind {
     Package,
     /// What a command left when it was killed, and logs and files in the trash.
     Leftover,
-    /// Indexes, tools and compiled files, which come back when needed.
+    /// Indexes, tools, compiled files and image layers, which come back when needed.
     Rebuildable,
 }
 
@@ -159,6 +159,8 @@ impl<'a> Garbage<'a> {
         for trash in registry::trash_folders(folders) {
             self.add_named(Leftover, &trash, regex!(r"^\.tmp"))?;
         }
+        self.add_named(Leftover, &folders.in_cache(CachePart::Images), regex!("^partial-"))?;
+        self.add_named(Rebuildable, &folders.in_cache(CachePart::Images), regex!("^(blob|note)-[0-9a-f]{64}$"))?;
         self.add_claimed(CachePart::Solves, regex!("^[0-9a-f]{64}$"))?;
         let tools = if self.reach.is_thorough {
             regex!("^build-[0-9a-f]{16}$|^(uv|python)-[0-9.]+$")

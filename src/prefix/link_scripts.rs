@@ -2,7 +2,10 @@
 //!
 //! It is a variable and no key of `cuenv.yaml`, so that a cloned repository cannot allow itself.
 
-use std::{path::Path, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use rattler_conda_types::{PackageRecord, RepoDataRecord};
 
@@ -27,7 +30,7 @@ pub fn run_allowed(
     let mut notes = Vec::new();
     for record in PackageRecord::sort_topologically(records.iter().collect::<Vec<_>>()) {
         let name = record.package_record.name.as_normalized();
-        let script = Path::new(os::SCRIPTS).join(format!(".{name}-post-link.{}", os::SCRIPT_ENDING));
+        let script = script_of(&record.package_record);
         let Some(code) = files::if_present(fs_err::read(prefix.join(&script)))? else { continue };
         if allowed.iter().any(|word| word.eq_ignore_ascii_case("all") || word.eq_ignore_ascii_case(name)) {
             reporter.step(&format!("Running the post-link script of {name}"));
@@ -42,6 +45,21 @@ pub fn run_allowed(
         }
     }
     Ok(notes)
+}
+
+/// The packages whose scripts do more than print.
+pub fn with_effects<'a>(prefix: &Path, records: &'a [RepoDataRecord]) -> Result<Vec<&'a PackageRecord>> {
+    let mut found = Vec::new();
+    for package in records.iter().map(|record| &record.package_record) {
+        if files::read_if_present(&prefix.join(script_of(package)))?.is_some_and(|code| !only_prints(&code)) {
+            found.push(package);
+        }
+    }
+    Ok(found)
+}
+
+fn script_of(package: &PackageRecord) -> PathBuf {
+    Path::new(os::SCRIPTS).join(format!(".{}-post-link.{}", package.name.as_normalized(), os::SCRIPT_ENDING))
 }
 
 /// The script of cudatoolkit and cudnn only says where NVIDIA's licence is.

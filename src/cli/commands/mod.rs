@@ -17,6 +17,7 @@ pub mod export;
 pub mod gc;
 pub mod history;
 pub mod hook;
+pub mod image;
 pub mod info;
 pub mod init;
 pub mod kernel;

@@ -11,7 +11,7 @@ use crate::{
         },
         store::{generation::Generation, uses},
     },
-    model::error::Result,
+    model::{error::Result, progress::Reporter},
     prefix::{guards, layout},
     sources::context::Context,
     util::{os, paths, system_root, text, variables::Variables},
@@ -27,6 +27,35 @@ pub enum Purpose {
 /// The user's variables with any earlier activation undone, and this one applied.
 pub fn variables(context: &Context, generation: &Generation, chosen: Chosen, purpose: Purpose) -> Result<Variables> {
     let before = state::undone(&context.variables);
+    let mut variables = with_own_settings(&*context.reporter, generation, &before, purpose)?;
+    if variables.text("CUENV_ISOLATE") != Some("0") {
+        isolate_python(generation, &mut variables);
+        isolate_libraries(context, generation, &mut variables);
+    }
+    if generation.record.opens_by_name {
+        expose_cuda(generation, &mut variables);
+    }
+    State::between(&before, &variables, generation.prefix(), chosen).store(&mut variables);
+    Ok(variables)
+}
+
+/// For a generation that will run elsewhere, under `before`. Nothing in it depends on this machine's libraries.
+pub fn for_another_machine(reporter: &dyn Reporter, generation: &Generation, before: &Variables) -> Result<Variables> {
+    let mut variables = with_own_settings(reporter, generation, before, Purpose::Command)?;
+    isolate_python(generation, &mut variables);
+    if generation.record.opens_by_name {
+        expose_cuda(generation, &mut variables);
+    }
+    Ok(variables)
+}
+
+/// What its packages, its toolchain and its manifest set.
+fn with_own_settings(
+    reporter: &dyn Reporter,
+    generation: &Generation,
+    before: &Variables,
+    purpose: Purpose,
+) -> Result<Variables> {
     let prefix = generation.prefix();
     let record = &generation.record;
     let mut variables = before.clone();
@@ -36,7 +65,7 @@ pub fn variables(context: &Context, generation: &Generation, chosen: Chosen, pur
     variables.set("CONDA_PREFIX", &prefix);
     package_variables::set(&prefix, &mut variables)?;
     let msvc = record.toolchain.as_ref().and_then(|toolchain| toolchain.msvc.as_ref());
-    package_scripts::run(&*context.reporter, &prefix, msvc, &mut variables)?;
+    package_scripts::run(reporter, &prefix, msvc, &mut variables)?;
     // conda deactivates whatever CONDA_PREFIX names, and uv installs there.
     if purpose == Purpose::Shell
         && let Some(conda) = before.get("CONDA_PREFIX")
@@ -62,14 +91,6 @@ pub fn variables(context: &Context, generation: &Generation, chosen: Chosen, pur
             variables.prepend(name, folders.iter().map(|folder| paths::normalize(&project.join(folder))));
         }
     }
-    if variables.text("CUENV_ISOLATE") != Some("0") {
-        isolate_python(generation, &mut variables);
-        isolate_libraries(context, generation, &mut variables);
-    }
-    if record.opens_by_name {
-        expose_cuda(generation, &mut variables);
-    }
-    State::between(&before, &variables, prefix, chosen).store(&mut variables);
     Ok(variables)
 }
 

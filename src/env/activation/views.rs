@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     catalog::libraries,
-    env::store::generation::Generation,
+    env::store::{generation::Generation, record::Record},
     model::error::Result,
     sources::{context::Context, settings::folders::Folders},
     util::{binary::library_name, digest, files, os, paths},
@@ -19,12 +19,8 @@ pub fn without_conflicts(context: &Context, generation: &Generation, folder: &Pa
     if real.starts_with(paths::real(&generation.prefix())) {
         return folder.into();
     }
-    let conflicts = |path: &PathBuf| {
-        let name = paths::file_name(path);
-        let is_driver_stub = real.ends_with("stubs") && libraries::is_driver_library(&name);
-        is_driver_stub || generation.record.protected.iter().any(|own| own == library_name::family(&name))
-    };
-    let (hidden, kept): (Vec<_>, Vec<_>) = files::search(&real).into_iter().partition(conflicts);
+    let (hidden, kept): (Vec<_>, Vec<_>) =
+        files::search(&real).into_iter().partition(|path| conflicts(&generation.record, path));
     if hidden.is_empty() {
         return folder.into();
     }
@@ -34,6 +30,13 @@ pub fn without_conflicts(context: &Context, generation: &Generation, folder: &Pa
             .warn(&format!("{} stays on LD_LIBRARY_PATH with CUDA libraries that conflict: {error}", folder.display()));
         folder.into()
     })
+}
+
+/// Whether this file could stand in for one of the environment's libraries, or for the driver.
+pub fn conflicts(record: &Record, path: &Path) -> bool {
+    let name = paths::file_name(path);
+    let is_driver_stub = path.with_file_name("").ends_with("stubs") && libraries::is_driver_library(&name);
+    is_driver_stub || record.protected.iter().any(|own| own == library_name::family(&name))
 }
 
 fn view(folders: &Folders, folder: &Path, kept: &[PathBuf]) -> Result<PathBuf> {

@@ -34,13 +34,17 @@ use crate::{
 /// A digest of all that a compiled extension depends on: torch's exact file, and so its CUDA and ABI,
 /// then Python, nvcc, the architectures and the manifest's build switches.
 pub fn build_key(locked: &Locked, record: &Record) -> String {
+    build_key_on(locked, record, &os::machine_kind())
+}
+
+pub fn build_key_on(locked: &Locked, record: &Record, machine_kind: &str) -> String {
     let torch = locked.packages().into_iter().filter(|package| matches!(package.name.as_str(), "torch" | "pytorch"));
     let torch: Vec<_> = torch.map(|package| (package.version, package.build, package.sha256)).collect();
     let python = record.python.as_ref().map(Version::series);
     let toolchain =
         record.toolchain.as_ref().map(|toolchain| (toolchain.version, &toolchain.architectures, toolchain.with_ptx));
     let switches: Vec<_> = record.variables.iter().filter(|(name, _)| steers_builds(name)).collect();
-    digest::short(json!([torch, python, toolchain, switches]).to_string() + &os::processor_suffix(), 16)
+    digest::short(json!([torch, python, toolchain, switches]).to_string() + &os::processor_suffix_of(machine_kind), 16)
 }
 
 fn steers_builds(variable: &str) -> bool {
@@ -79,7 +83,10 @@ pub fn zip_wheel(entry: &Path, folder: &Path) -> Result<PathBuf> {
     let mut wheel = ZipWriter::new(fs_err::File::create(&path)?);
     for (file, size) in cache_entry::files_of(entry)? {
         let mode = if os::is_executable(&entry.join(&file)) { 0o755 } else { 0o644 };
-        let options = SimpleFileOptions::default().unix_permissions(mode).large_file(size >= u32::MAX.into());
+        let options = SimpleFileOptions::default()
+            .last_modified_time(zip::DateTime::default())
+            .unix_permissions(mode)
+            .large_file(size >= u32::MAX.into());
         wheel.start_file(paths::with_slashes(&file), options).map_err(io::Error::from)?;
         io::copy(&mut fs_err::File::open(entry.join(file))?, &mut wheel)?;
     }

@@ -67,6 +67,15 @@ pub fn ready_made(installation: &Installation, destination: Destination, record:
         &state::undone(&context.variables),
         &*context.reporter,
     )?;
+    guard(installation, destination, record)?;
+    Ok(notes)
+}
+
+/// Records the linked prefix's Python and libraries, and writes what keeps them from being shadowed or replaced.
+pub fn guard(installation: &Installation, destination: Destination, record: &mut Record) -> Result<()> {
+    let Installation { inputs, locked, .. } = installation;
+    let context = installation.context();
+    let platform = installation.platform();
     record.site_packages = layout::python_info(&locked.conda, platform).map(|python| python.site_packages_path);
 
     let guarded = layout::guarded_libraries(destination.folder, record.site_packages.as_deref())?;
@@ -86,5 +95,5 @@ pub fn ready_made(installation: &Installation, destination: Destination, record:
             .retain(|bound| locked.distribution_version(bound.identity()).is_none_or(|version| bound.allows(&version)));
         guards::write(destination, site_packages, &inputs.bounds_to_apply(&bounds).pip)?;
     }
-    Ok(notes)
+    Ok(())
 }

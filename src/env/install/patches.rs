@@ -13,6 +13,7 @@ use crate::{
         store::{generation::Generation, package_records},
     },
     model::{error::Result, errors::install::InstallError, lock::Locked, package_names},
+    prefix::layout::Destination,
     regex,
     util::{files, os, paths, text_file},
 };
@@ -42,6 +43,7 @@ pub fn is_locked(locked: &Locked, package: &str) -> bool {
 pub fn apply_all(installation: &Installation, generation: &Generation, stage: Stage) -> Result<Vec<PathBuf>> {
     let Installation { inputs, lock, locked, .. } = installation;
     let mut patched = Vec::new();
+    let destination = Destination { folder: &generation.prefix(), final_path: &generation.built_at() };
     for (package, text) in &inputs.patches {
         let failure = |reason: String| InstallError::PatchFailed {
             package: package.clone(),
@@ -61,7 +63,7 @@ pub fn apply_all(installation: &Installation, generation: &Generation, stage: St
         let text = with_absent_files_named(text);
         for part in parse(&text).map_err(failure)? {
             let file = package.file_of(&part).map_err(failure)?;
-            apply(&part, &generation.prefix(), &file)?
+            apply(&part, destination, &file)?
                 .map_err(|reason| failure(format!("{}: {reason}", package.name_of(&file))))?;
             patched.push(file);
         }
@@ -90,8 +92,8 @@ fn parse(text: &str) -> Result<Vec<FilePatch<'_, str>>, String> {
 }
 
 /// The inner error says why it does not fit.
-fn apply(part: &FilePatch<str>, prefix: &Path, file: &Path) -> Result<Result<(), String>> {
-    let path = &prefix.join(file);
+fn apply(part: &FilePatch<str>, prefix: Destination, file: &Path) -> Result<Result<(), String>> {
+    let path = &prefix.folder.join(file);
     remove_bytecode(path)?;
     if part.operation().is_delete() {
         files::remove(path)?;
@@ -106,15 +108,15 @@ fn apply(part: &FilePatch<str>, prefix: &Path, file: &Path) -> Result<Result<(),
         Err(error) => return Ok(Err(error.to_string())),
     };
     let is_executable = part.new_mode().map_or(os::is_executable(path), |mode| *mode == FileMode::Executable);
-    files::replace(path, new.replace(PREFIX, &prefix.to_string_lossy()), is_executable)?;
+    files::replace(path, new.replace(PREFIX, &prefix.final_path.to_string_lossy()), is_executable)?;
     Ok(Ok(()))
 }
 
-fn read_text(prefix: &Path, file: &Path) -> Option<String> {
-    let path = &prefix.join(file);
+fn read_text(prefix: Destination, file: &Path) -> Option<String> {
+    let path = &prefix.folder.join(file);
     let bytes =
         text_file::read_bytes(path, TEXT_LIMIT).ok().filter(|bytes| !path.is_symlink() && !bytes.contains(&0))?;
-    Some(String::from_utf8(bytes).ok()?.replace(prefix.to_str()?, PREFIX))
+    Some(String::from_utf8(bytes).ok()?.replace(prefix.final_path.to_str()?, PREFIX))
 }
 
 /// conda packages bring bytecode, some of which Python takes without a look at the source.
@@ -194,9 +196,11 @@ impl Package {
         let name = self.name_of(file);
         let [old, new] = [original, &self.prefix]
             .map(|prefix| Some(prefix.join(file)).filter(|path| path.symlink_metadata().is_ok()));
-        let new_text = if new.is_some() { read_text(&self.prefix, file)? } else { String::new() };
+        let new_text =
+            if new.is_some() { read_text(Destination::in_place(&self.prefix), file)? } else { String::new() };
         // To delete a file, a patch need not hold it.
-        let old_text = read_text(original, file).or((old.is_none() || new.is_none()).then(String::new))?;
+        let old_text =
+            read_text(Destination::in_place(original), file).or((old.is_none() || new.is_none()).then(String::new))?;
         let mode = |path: &Path| if os::is_executable(path) { "100755" } else { "100644" };
         let mut diff = format!("diff --git a/{name} b/{name}\n");
         match (&old, &new) {

@@ -121,7 +121,15 @@ pub fn wheel_in(
     if built.as_ref().is_err_and(UvOutput::needs_environment) {
         built = builder.build_wheel(package, &source, Isolation::InEnvironment)?;
     }
-    built_wheels::zip_wheel(&builder.require(package, built)?, folder)
+    // Kept, since a second build would differ in its details, and give an image another digest.
+    keep_wheel(&builder.require(package, built)?, &cached)?;
+    built_wheels::zip_wheel(&cached, folder)
+}
+
+fn keep_wheel(unpacked: &Path, cached: &Path) -> Result<()> {
+    files::remove(cached)?;
+    files::make_room(cached)?;
+    Ok(os::rename(unpacked, cached)?)
 }
 
 fn build_variables(installation: &Installation, generation: &Generation, scratch: &Path) -> Result<Variables> {
@@ -243,9 +251,7 @@ impl<'a> Builder<'a> {
         let has_cuda_sources = self.has_cuda_sources(package, source)?;
         // uv's own cache does not know which torch a wheel was built against, so the wheel goes into cuenv's.
         let unpacked = self.require(package, self.build_wheel(package, source, Isolation::InEnvironment)?)?;
-        files::remove(&cached)?;
-        files::make_room(&cached)?;
-        os::rename(&unpacked, &cached)?;
+        keep_wheel(&unpacked, &cached)?;
         self.link_wheel(package, &cached)?;
         Ok(has_cuda_sources)
     }

@@ -92,8 +92,13 @@ impl Environment {
         if !is_valid_name(name) {
             return Err(UsageError::InvalidName { name: name.into(), limit: NAME_LIMIT }.into());
         }
-        let folder = folders.home.join(NAMED).join(format!("{name}{}", os::processor_suffix()));
-        Ok(Self { folder, name: name.into(), project: None, variant: None, machine: Some(os::machine_kind()) })
+        Ok(Self::named_on(&os::machine_kind(), &folders.home, name))
+    }
+
+    /// As a cuenv on that kind of machine, with that home, would have it.
+    pub fn named_on(machine: &str, home: &Path, name: &str) -> Self {
+        let folder = home.join(NAMED).join(format!("{name}{}", os::processor_suffix_of(machine)));
+        Self { folder, name: name.into(), project: None, variant: None, machine: Some(machine.into()) }
     }
 
     /// Of its default variant.
@@ -102,18 +107,24 @@ impl Environment {
     }
 
     pub fn of_variant(folders: &Folders, project: &Path, variant: &str) -> Self {
+        Self::of_variant_on(&os::machine_kind(), &folders.home, project, variant)
+    }
+
+    /// As `named_on`, for a project.
+    pub fn of_variant_on(machine: &str, home: &Path, project: &Path, variant: &str) -> Self {
         let variant = (variant != variant::DEFAULT).then(|| variant.to_string());
         let name: String =
             paths::file_name(project).chars().map(|c| if is_name_character(c) { c } else { '-' }).take(24).collect();
         let slug: String = name.chars().filter(char::is_ascii_alphanumeric).take(12).collect();
         let ending = variant.as_ref().map(|variant| format!("{BEFORE_VARIANT}{variant}")).unwrap_or_default();
-        let folder = format!("{slug}-{}{}{ending}", &digest::of_folder(project)[..12], os::processor_suffix());
+        let folder =
+            format!("{slug}-{}{}{ending}", &digest::of_folder(project)[..12], os::processor_suffix_of(machine));
         Self {
-            folder: folders.home.join(OF_PROJECTS).join(folder),
+            folder: home.join(OF_PROJECTS).join(folder),
             name,
             project: Some(project.into()),
             variant,
-            machine: Some(os::machine_kind()),
+            machine: Some(machine.into()),
         }
     }
 

@@ -66,13 +66,17 @@ fn write_activator(environment: &Environment, cuenv: &Path) -> Result<()> {
     Ok(())
 }
 
-fn write_script(environment: &Environment, cuenv: &Path) -> Result<()> {
-    let launcher = environment.launcher();
-    let script = format!(
+pub fn script(environment: &Environment, cuenv: &Path) -> String {
+    format!(
         "#!/bin/sh\ncuenv={}\n[ -x \"$cuenv\" ] || cuenv=cuenv\nexec \"$cuenv\" __launch {} python \"$@\"\n",
         text::shell_word(cuenv),
         text::shell_word(&environment.folder)
-    );
+    )
+}
+
+fn write_script(environment: &Environment, cuenv: &Path) -> Result<()> {
+    let launcher = environment.launcher();
+    let script = script(environment, cuenv);
     if files::read_if_present(&launcher)?.as_ref() != Some(&script) {
         files::write_atomic(&launcher, script)?;
     }

@@ -85,7 +85,7 @@ pub fn switch_to(environment: &Environment, number: u32) -> Result<()> {
     Ok(files::remove(&environment.prefix(number).join(UNFINISHED))?)
 }
 
-pub(super) fn point_at(environment: &Environment, pointer: Option<Pointer>) -> Result<()> {
+pub fn point_at(environment: &Environment, pointer: Option<Pointer>) -> Result<()> {
     let Some(Pointer { current, previous }) = pointer else { return Ok(files::remove(&environment.pointer_file())?) };
     Ok(files::write_atomic(&environment.pointer_file(), text::join([current].into_iter().chain(previous), " ") + "\n")?)
 }

@@ -75,8 +75,12 @@ pub enum InstallError {
     BuildNeedsEnvironment { package: String, details: String, hint: String },
 
     #[error("{package} has no wheel for {platform}, and holds compiled code")]
-    #[diagnostic(code("build-failed"), help("run `cuenv pack -o FILE` on {platform}"))]
+    #[diagnostic(code("build-failed"), help("run this command on {platform}"))]
     CannotCrossCompile { package: String, platform: Subdir },
+
+    #[error("Python could not compile the image's bytecode:\n{}", text::indent(.0, 2))]
+    #[diagnostic(code("bytecode-failed"), help("`cuenv check` tells whether the environment's Python works"))]
+    BytecodeFailed(String),
 
     #[error("no nvcc for CUDA {cuda} is available from the channels, and this machine has none")]
     #[diagnostic(code("toolchain-missing"), help("{hint}"))]

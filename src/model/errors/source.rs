@@ -27,6 +27,21 @@ pub enum SourceError {
     #[diagnostic(code("unauthorized"), help("check the credentials in its address, or put them in ~/.netrc"))]
     Unauthorized { what: String },
 
+    #[error("the registry refuses {what} {}", if *has_login { "with the stored login" } else { "without a login" })]
+    #[diagnostic(
+        code("unauthorized"),
+        help("check the name, and run `docker login {registry}` or `podman login {registry}`")
+    )]
+    RegistryLogin { what: String, registry: String, has_login: bool },
+
+    #[error("the registry refuses {what} with {status}: {reason}")]
+    #[diagnostic(code("registry-refused"), help("check the name, and the registry's quota and rules"))]
+    RegistryRefused { what: String, status: StatusCode, reason: String },
+
+    #[error("the upload keeps failing: {0}")]
+    #[diagnostic(code("upload-failed"), help("run the command again: the layers that arrived are not sent twice"))]
+    UploadFailed(String),
+
     #[error("{what} answered {status}")]
     #[diagnostic(code("server-error"), help("the server is having trouble; try again later"))]
     Server { what: String, status: StatusCode },

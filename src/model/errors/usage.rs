@@ -123,9 +123,22 @@ pub enum UsageError {
     #[diagnostic(code("invalid-pack"), help("make one with `cuenv pack -o FILE`, or copy it again"))]
     InvalidPack { path: PathBuf, reason: String },
 
-    #[error("{} exists, and is not a pack", .0.display())]
+    #[error("{} exists, and is not {kind}", path.display())]
     #[diagnostic(code("file-exists"), help("choose another name, or pass --yes"))]
-    OutputExists(PathBuf),
+    OutputExists { path: PathBuf, kind: &'static str },
+
+    #[error("{base} cannot be a base: {reason}")]
+    #[diagnostic(
+        code("invalid-base"),
+        help(
+            "give one image, as a registry's reference or as `docker save`, `podman save` or `skopeo copy` writes it"
+        )
+    )]
+    InvalidBase { base: String, reason: String },
+
+    #[error("{problem}")]
+    #[diagnostic(code("unsuitable-base"), help("{hint}"))]
+    UnsuitableBase { problem: String, hint: String },
 
     #[error("this user has no home folder")]
     #[diagnostic(code("no-home"), help("set {variables}"))]

@@ -69,10 +69,13 @@ pub fn seal(entry: &Path, patched: &[PathBuf]) -> Result<()> {
     Ok(fs_err::write(entry.join(FILE_LIST), list)?)
 }
 
-/// The regular files of a sealed entry, relative to it, with their sizes.
+/// The regular files of a sealed entry, relative to it, with their sizes. In order, and so the same on any disk.
 pub fn files_of(entry: &Path) -> Result<Vec<(PathBuf, u64)>> {
     let file = |line: &str| Some((line.split_once('\t')?.1.into(), line.split_once(' ')?.0.parse().ok()?));
-    Ok(fs_err::read_to_string(entry.join(FILE_LIST))?.lines().filter_map(file).collect())
+    let mut listed: Vec<(PathBuf, u64)> =
+        fs_err::read_to_string(entry.join(FILE_LIST))?.lines().filter_map(file).collect();
+    listed.sort_unstable_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
+    Ok(listed)
 }
 
 /// Whether cuenv made this folder.

@@ -38,6 +38,7 @@ pub fn correct(entry: &Path, changed: &[PathBuf]) -> Result<()> {
     };
     let present = files::files_under(entry)?.into_par_iter().filter(|path| *path != own_path);
     let mut rows = present.map(as_it_is).collect::<Result<Vec<_>>>()?;
+    rows.sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
     rows.push(RecordedFile { path: own_path.clone(), size: None, sha256: None });
     Ok(files::replace(&own_path, render(&rows, entry)?, false)?)
 }

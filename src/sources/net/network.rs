@@ -34,8 +34,9 @@ use crate::{
 };
 
 /// Short, because a source that cannot be reached is skipped within seconds.
-const CONNECT_LIMIT: Duration = Duration::from_secs(6);
+pub const CONNECT_LIMIT: Duration = Duration::from_secs(6);
 const STALL_SECONDS: u64 = 90;
+pub const USER_AGENT: &str = concat!("cuenv/", env!("CARGO_PKG_VERSION"));
 /// Downloads at once, over all files: enough to fill a link, and fewer than pixi's or uv's 50.
 const CONNECTIONS: usize = 16;
 /// Files that are fetched in pieces at once. Few, so that the first ones can be unpacked while the rest arrive.
@@ -67,7 +68,7 @@ impl Network {
             is_offline,
             repodata: folders.claim(CachePart::ChannelIndexes),
             private_repodata: if has_locks { OnceLock::new() } else { temporary::folder()?.into() },
-            stall_limit: variables.seconds("CUENV_STALL_TIMEOUT", STALL_SECONDS)?,
+            stall_limit: stall_limit(variables)?,
             gateway: Mutex::default(),
             channel_logins: ChannelLogins::default(),
             client: OnceLock::new(),
@@ -131,7 +132,7 @@ impl Network {
         let mut builder = reqwest::Client::builder()
             // A channel's token is in its path, which this header would carry to wherever a redirect leads.
             .referer(false)
-            .user_agent(concat!("cuenv/", env!("CARGO_PKG_VERSION")))
+            .user_agent(USER_AGENT)
             .connect_timeout(CONNECT_LIMIT)
             .read_timeout(self.stall_limit)
             .danger_accept_invalid_certs(sources.conda.verification == Verification::Off);
@@ -166,6 +167,11 @@ impl Network {
         }
         builder
     }
+}
+
+/// How long a transfer may stand still.
+pub fn stall_limit(variables: &Variables) -> Result<Duration> {
+    Ok(variables.seconds("CUENV_STALL_TIMEOUT", STALL_SECONDS)?)
 }
 
 fn parse_certificates(pem: &[u8]) -> Result<Vec<Certificate>> {

@@ -79,6 +79,8 @@ pub enum CachePart {
     Downloads,
     /// Wheels that were compiled here.
     BuiltWheels,
+    /// The layers of container images, and of their bases.
+    Images,
     ChannelIndexes,
     IndexPages,
     Solves,
@@ -95,6 +97,7 @@ impl CachePart {
             Self::Packages => "packages",
             Self::Downloads => "cuenv-downloads",
             Self::BuiltWheels => "built",
+            Self::Images => "cuenv-images",
             Self::ChannelIndexes => "repodata",
             Self::IndexPages => "pages",
             Self::Solves => "solves",

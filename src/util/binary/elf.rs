@@ -69,6 +69,38 @@ pub fn parse<'a>(data: impl ReadRef<'a>) -> Result<Binary, Damage> {
     Ok(binary)
 }
 
+/// The processor and the glibc that a program or a library was linked for.
+pub struct Needs {
+    /// Such as `object::elf::EM_X86_64`.
+    pub machine: u16,
+    /// The newest version of glibc that a symbol is bound to, as its numbers.
+    pub glibc: Option<Vec<u32>>,
+}
+
+/// `None` for anything but a 64-bit ELF file.
+pub fn needs<'a>(data: impl ReadRef<'a>) -> Option<Needs> {
+    let (header, endian) = header(data).ok()?;
+    let names = needed_versions(header, endian, data).unwrap_or_default();
+    let numbers = |name: &String| name.strip_prefix("GLIBC_")?.split('.').map(|part| part.parse().ok()).collect();
+    Some(Needs { machine: header.e_machine(endian), glibc: names.iter().filter_map(numbers).max() })
+}
+
+fn needed_versions<'a>(header: &Header, endian: Endianness, data: impl ReadRef<'a>) -> Option<Vec<String>> {
+    let sections = header.sections(endian, data).ok()?;
+    let (mut libraries, link) = sections.gnu_verneed(endian, data).ok()??;
+    let strings = sections.strings(endian, data, link).ok()?;
+    let mut names = Vec::new();
+    while let Some((_, mut versions)) = libraries.next().ok()? {
+        while let Some(version) = versions.next().ok()? {
+            // The loader does without a weak one.
+            if version.vna_flags.get(endian) & elf::VER_FLG_WEAK == 0 {
+                names.push(String::from_utf8_lossy(version.name(endian, strings).ok()?).into_owned());
+            }
+        }
+    }
+    Some(names)
+}
+
 pub fn symbols<'a>(data: impl ReadRef<'a>, wanted: impl Fn(&[u8]) -> bool) -> Option<Symbols> {
     let (header, endian) = header(data).ok()?;
     let sections = header.sections(endian, data).ok()?;
@@ -115,6 +147,7 @@ mod tests {
                 bytes[place..place + random.usize(1..=8)].fill(fill);
             }
             symbols(&bytes[..], |_| true);
+            needs(&bytes[..]);
             refused += usize::from(parse(&bytes[..]).is_err());
         }
         assert!((100..2900).contains(&refused), "{refused}");

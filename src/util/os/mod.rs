@@ -49,7 +49,11 @@ pub fn is_on_this_host(place: &str) -> bool {
 
 /// Ends the name of a folder of programs, so that machines with other processors can share a home. x86-64 has none.
 pub fn processor_suffix() -> String {
-    if cfg!(target_arch = "x86_64") { String::new() } else { format!("@{}", machine_kind()) }
+    processor_suffix_of(&machine_kind())
+}
+
+pub fn processor_suffix_of(machine_kind: &str) -> String {
+    if machine_kind.ends_with("-x86_64") { String::new() } else { format!("@{machine_kind}") }
 }
 
 /// Such as `linux-aarch64`.

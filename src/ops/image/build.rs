@@ -1,0 +1,277 @@
+//! From a lock to an image: choose the base, stage the files, make layers of them, then push and write the result.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
+
+use rattler_conda_types::Subdir;
+use serde::Serialize;
+
+use crate::{
+    catalog::libraries,
+    env::store::environment::Environment,
+    model::{error::Result, errors::usage::UsageError, progress::Reporter},
+    ops::{
+        image::{
+            base_choice::{self, GlibcNeed},
+            grouping::Tier,
+            layers::{self, Built},
+            place::{self, Processor},
+            program::Program,
+            settings,
+            stage::Stage,
+        },
+        portable::Original,
+        session::{Confirm, Session},
+    },
+    regex,
+    sources::{
+        cache::fetch,
+        oci::{
+            archive_reader,
+            archive_writer::ArchiveWriter,
+            base::Base,
+            base_files::BaseFiles,
+            blob_cache::BlobCache,
+            image::{Addition, Image},
+            registry::{Address, Registry},
+        },
+    },
+    util::{file_lock::Access, files, paths, text},
+};
+
+pub struct Request<'a> {
+    pub name: Option<&'a str>,
+    pub platform: Option<Subdir>,
+    pub base: Option<&'a str>,
+    pub output: Option<&'a Path>,
+    pub push: Option<&'a str>,
+    pub tag: Option<&'a str>,
+    /// In place of this program.
+    pub cuenv: Option<&'a Path>,
+}
+
+pub struct Imaged {
+    pub environment: Environment,
+    pub platform: Subdir,
+    pub base: String,
+    pub digest: String,
+    /// Its name in the archive, as the user would type it.
+    pub tag: String,
+    pub path: Option<PathBuf>,
+    /// Of all that the registry lacked.
+    pub uploaded_bytes: Option<u64>,
+    pub layers: Vec<LayerSummary>,
+    pub has_cuenv: bool,
+    pub is_for_gpus: bool,
+}
+
+impl Imaged {
+    pub fn bytes(&self) -> u64 {
+        self.layers.iter().map(|layer| layer.bytes).sum()
+    }
+}
+
+#[derive(Serialize)]
+pub struct LayerSummary {
+    pub digest: String,
+    pub bytes: u64,
+    /// `None` for one of the base's.
+    pub holds: Option<Tier>,
+    pub packages: Vec<String>,
+    /// Whether it was there already, from the base or an earlier image.
+    pub reused: bool,
+}
+
+pub fn image(session: &Session, request: &Request, confirm: Confirm) -> Result<Imaged> {
+    let context = &session.context;
+    require_linux(session)?;
+    let environment = session.environment_on(request.name, request.platform.map_or_else(|| session.platform(), Ok)?)?;
+    session.explain_variant();
+    let mut original = Original::read(session, environment, request.platform)?;
+    let processor = Processor::of(original.platform)?;
+    let folders = leave_out_what_stays_here(session.reporter(), &mut original)?;
+    original.warn_of_packages_left_out()?;
+
+    let tag = request.tag.or(request.push).map_or_else(|| default_tag(&original.environment), String::from);
+    let reference = Address::parse_tagged(&tag)?.reference;
+    let path = request.output.map(|output| output_path(session, output, confirm)).transpose()?;
+    let registry = request.push.map(|name| Registry::new(context, Address::parse_tagged(name)?)).transpose()?;
+    let (program, glibc_of_program) = match Program::for_platform(session, original.platform, request.cuenv)? {
+        Some(Program { bytes, glibc }) => (Some(bytes), glibc),
+        None => (None, None),
+    };
+    let needs: Vec<_> = base_choice::need_of(original.locked()?).into_iter().chain(glibc_of_program).collect();
+
+    let _cache = fetch::lock_cache(context, Access::Shared)?;
+    let cache = BlobCache::open(&context.folders)?;
+    let (base, base_files) = open_base(session, &cache, request.base, &processor, &needs)?;
+    if let Some(registry) = &registry {
+        registry.require_access(context)?;
+    }
+    let archive = path.as_deref().map(ArchiveWriter::create).transpose()?;
+
+    let stage = Stage::fill(session, &original)?;
+    base_choice::require_glibc(&base.name, &base_files, &stage.glibc_needs())?;
+    require_libraries(&stage, &base, &base_files)?;
+    let has_cuenv = program.is_some();
+    if let Some(bytes) = program {
+        stage.write(place::PROGRAM, bytes, true)?;
+    }
+    let settings = settings::of_image(session.reporter(), &stage, &base, &base_files, &folders)?;
+    let built = layers::build(session, &cache, &stage)?;
+    let image = Image::assemble(&cache, &base, &Vec::from_iter(built.iter().map(addition)), settings)?;
+
+    // The upload comes first, since the archive may replace the file that the base's layers lie in.
+    let uploaded_bytes = registry.map(|registry| push(session, &registry, &image)).transpose()?;
+    if let Some(archive) = archive {
+        archive.finish(&image, &reference)?;
+    }
+    Ok(Imaged {
+        platform: original.platform,
+        environment: original.environment,
+        digest: image.manifest.digest(),
+        tag,
+        path,
+        uploaded_bytes,
+        layers: summaries(&base, built),
+        base: base.name,
+        has_cuenv,
+        is_for_gpus: !stage.generation.record.cpu_on_purpose,
+    })
+}
+
+/// Elsewhere a folder cannot hold an image's links, modes and names that differ just in case.
+fn require_linux(session: &Session) -> Result<()> {
+    if session.platform()?.is_linux() {
+        return Ok(());
+    }
+    let hint = "run it in WSL2 or on a Linux machine, or build from `cuenv export --format dockerfile`";
+    Err(UsageError::invalid_argument("`cuenv image` runs only on Linux", hint).into())
+}
+
+/// Secrets, this machine's toolkit, and what names the project's folder. Returns those of `paths:` that are in it.
+fn leave_out_what_stays_here(reporter: &dyn Reporter, original: &mut Original) -> Result<Vec<(String, Vec<String>)>> {
+    let has_nvcc = original.locked()?.conda_package("cuda-nvcc").is_some();
+    let manifest = &mut original.inputs.manifest;
+    settings::leave_out_secrets(reporter, manifest);
+    if manifest.toolchain && !has_nvcc {
+        reporter.warn("the lock has no nvcc, so the image has none; what was compiled here goes in as it is");
+        manifest.toolchain = false;
+    }
+    manifest.entry.clear();
+    let mut folders = Vec::from_iter(std::mem::take(&mut manifest.paths));
+    let is_in_project = |folder: &String| original.environment.project.is_some() && Path::new(folder).is_relative();
+    let lost: Vec<_> =
+        folders.iter_mut().flat_map(|(_, all)| all.extract_if(.., |folder| !is_in_project(folder))).collect();
+    if !lost.is_empty() {
+        reporter.warn(&format!("left out of `paths:`, since they are on this machine: {}", text::some_of(lost)));
+    }
+    if folders.iter().any(|(_, kept)| !kept.is_empty()) {
+        reporter.inform("The folders of `paths:` are not copied: mount the project, and start commands in its folder");
+    }
+    Ok(folders)
+}
+
+/// The environment's name, in the few characters that an image's may have.
+fn default_tag(environment: &Environment) -> String {
+    let words = |name: &str| {
+        text::join(
+            regex!("[a-z0-9]+([._][a-z0-9]+)*").find_iter(&name.to_lowercase()).map(|word| word.as_str().to_string()),
+            "-",
+        )
+    };
+    let or = |name: String, other: &str| if name.is_empty() { other.into() } else { name };
+    let tag = words(environment.variant.as_deref().unwrap_or_default());
+    format!("{}:{}", or(words(&environment.name), "cuenv"), or(tag, "latest"))
+}
+
+fn output_path(session: &Session, output: &Path, confirm: Confirm) -> Result<PathBuf> {
+    let path = paths::real(&session.context.directory.join(output));
+    if path.exists() && !path.is_file() {
+        let problem = format!("{} is not a plain file", output.display());
+        return Err(UsageError::invalid_argument(problem, "give -o the name of a file, such as image.tar").into());
+    }
+    if path.exists()
+        && !archive_reader::is_image(&path)
+        && !confirm(&format!("{} is not an image. Replace it?", path.display()))
+    {
+        return Err(UsageError::OutputExists { path, kind: "an image" }.into());
+    }
+    Ok(path)
+}
+
+fn open_base(
+    session: &Session,
+    cache: &BlobCache,
+    given: Option<&str>,
+    processor: &Processor,
+    needs: &[GlibcNeed],
+) -> Result<(Base, BaseFiles)> {
+    let open = |name| Base::open(&session.context, cache, name, &processor.architecture);
+    let base = match given {
+        Some(name) => open(name)?,
+        None => open(base_choice::default_for(needs)?)
+            .map_err(|error| error.at("the default base (--base names another)"))?,
+    };
+    let files = BaseFiles::of(&base, cache)?;
+    base_choice::require_glibc(&base.name, &files, needs)?;
+    base_choice::warn_of_driver(session.reporter(), &base.name, &files);
+    Ok((base, files))
+}
+
+/// What was compiled here may be linked to a library of this machine's, and would then fail to load in the image.
+fn require_libraries(stage: &Stage, base: &Base, base_files: &BaseFiles) -> Result<()> {
+    if stage.compiled_here.is_empty() {
+        return Ok(());
+    }
+    let staged = files::files_under(&stage.root)?;
+    let present: HashSet<_> = staged.iter().chain(base_files.libraries()).map(|path| paths::file_name(path)).collect();
+    let is_lacking = |name: &&String| !present.contains(*name) && !libraries::is_driver_library(name);
+    for compiled in &stage.compiled_here {
+        if let Some(library) = compiled.libraries.iter().find(is_lacking) {
+            return Err(UsageError::UnsuitableBase {
+                problem: format!(
+                    "{}, as it was compiled here, needs {library}, which neither the lock nor the base {} has",
+                    compiled.package, base.name
+                ),
+                hint: "add the conda package that holds it to the dependencies, or name a base that has it".into(),
+            }
+            .into());
+        }
+    }
+    Ok(())
+}
+
+fn addition(built: &Built) -> Addition {
+    let description = match built.tier {
+        Tier::Cuenv => "cuenv itself".into(),
+        Tier::Records => "cuenv's lock and records".into(),
+        _ => built.packages.join(" "),
+    };
+    Addition { layer: built.layer.clone(), description }
+}
+
+fn push(session: &Session, registry: &Registry, image: &Image) -> Result<u64> {
+    session.reporter().step(&format!("Pushing {}", registry.reference));
+    registry.push(&session.context, image)
+}
+
+fn summaries(base: &Base, built: Vec<Built>) -> Vec<LayerSummary> {
+    let of_base = base.layers.iter().map(|layer| LayerSummary {
+        digest: layer.blob.digest(),
+        bytes: layer.blob.size(),
+        holds: None,
+        packages: Vec::new(),
+        reused: true,
+    });
+    let own = built.into_iter().map(|built| LayerSummary {
+        digest: built.layer.blob.digest(),
+        bytes: built.layer.blob.size(),
+        holds: Some(built.tier),
+        packages: built.packages,
+        reused: built.is_reused,
+    });
+    of_base.chain(own).collect()
+}

@@ -1,0 +1,187 @@
+//! An image's variables. They are in its configuration, since `docker exec` and `apptainer exec` skip entry points.
+
+use std::path::{Path, PathBuf};
+
+use oci_spec::image::Config;
+
+use crate::{
+    env::{
+        activation::{
+            activate,
+            state::{Chosen, State},
+            views,
+        },
+        store::{generation::Generation, record::Record},
+    },
+    model::{cuda::CudaVersion, error::Result, manifest::Manifest, progress::Reporter},
+    ops::image::{masking::Mask, place, stage::Stage},
+    regex,
+    sources::oci::{base::Base, base_files::BaseFiles},
+    util::{files, os, paths, redact, text, variables::Variables},
+};
+
+/// Docker's, for an image that sets none.
+pub const USUAL_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+/// A base sets these for its own Python or CUDA.
+const NOT_INHERITED: [&str; 13] = [
+    "BASH_ENV",
+    "CONDA_DEFAULT_ENV",
+    "CONDA_PREFIX",
+    "CUDA_HOME",
+    "CUDA_PATH",
+    "CUDA_VERSION",
+    "CUENV_ISOLATE",
+    "CUENV_STATE",
+    "NVIDIA_REQUIRE_CUDA",
+    "PIP_CONSTRAINT",
+    "PYTHONPATH",
+    "TORCH_CUDA_ARCH_LIST",
+    "UV_CONSTRAINT",
+];
+
+pub fn leave_out_secrets(reporter: &dyn Reporter, manifest: &mut Manifest) {
+    let secrets: Vec<_> = manifest.variables.extract_if(.., |name, value| is_secret(name, value)).collect();
+    if !secrets.is_empty() {
+        let names = text::some_of(secrets.into_iter().map(|(name, _)| name));
+        reporter.warn(&format!("left out of the image as credentials: {names}; set them as you start the container"));
+    }
+}
+
+/// By its name, or by the shape of its value.
+pub fn is_secret(name: &str, value: &str) -> bool {
+    let is_setting = regex!(r"(?i)^([0-9]{0,5}|true|false|yes|no|on|off)$").is_match(value);
+    let is_named_so =
+        regex!(r"(?i)(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|PASS|KEY|APIKEY|CREDENTIALS?|AUTH)(_|$)").is_match(name);
+    (is_named_so && !is_setting) || redact::has_secret(value)
+}
+
+/// `paths` are the manifest's, and stay relative, since the project's folder is mounted wherever the user likes.
+pub fn of_image(
+    reporter: &dyn Reporter,
+    stage: &Stage,
+    base: &Base,
+    base_files: &BaseFiles,
+    paths: &[(String, Vec<String>)],
+) -> Result<Config> {
+    let mut settings = base.configuration.config().clone().unwrap_or_default();
+    let inherited = settings.env().iter().flatten().filter_map(|setting| setting.split_once('='));
+    let mut before: Variables = inherited.filter(|(name, _)| !NOT_INHERITED.contains(name)).collect();
+    hide_conflicting_libraries(stage, base_files, &mut before)?;
+    for (name, folders) in paths {
+        if name == "PATH" && before.text("PATH").is_none() {
+            before.set("PATH", USUAL_PATH);
+        }
+        before.prepend(name, folders.iter().map(PathBuf::from));
+    }
+    let variables = activated(reporter, &stage.generation, &stage.root, before)?;
+    // A login shell's /etc/profile starts PATH anew.
+    let own_folders = format!("{}/bin:{}", stage.generation.built_at().display(), place::PROGRAM_FOLDER);
+    stage.write("/etc/profile.d/zz-cuenv.sh", format!("export PATH=\"{own_folders}:$PATH\"\n"), false)?;
+
+    // torch makes a temporary folder as it is imported, and a volume stays writable under `docker run --read-only`.
+    let volumes = text::unique(settings.volumes().iter().flatten().cloned().chain(["/tmp".into()]));
+    // The base's entry point may activate its own Python, and its command is then only that one's arguments.
+    let has_entry_point = settings.entrypoint().as_ref().is_some_and(|words| !words.is_empty());
+    let command = settings.cmd().clone().filter(|words| !words.is_empty() && !has_entry_point);
+    settings
+        .set_env(Some(
+            variables.iter().map(|(name, value)| format!("{}={}", name.display(), value.display())).collect(),
+        ))
+        .set_volumes(Some(volumes))
+        .set_entrypoint(None)
+        .set_cmd(Some(command.unwrap_or_else(|| vec!["/bin/sh".into()])));
+    Ok(settings)
+}
+
+/// All the variables of an image that starts from `before`. The generation lies under `root`, and may be empty.
+pub fn activated(
+    reporter: &dyn Reporter,
+    generation: &Generation,
+    root: &Path,
+    mut before: Variables,
+) -> Result<Variables> {
+    let record = &generation.record;
+    before.set("PATH", format!("{}:{}", place::PROGRAM_FOLDER, before.text("PATH").unwrap_or(USUAL_PATH)));
+    before.set("CUENV_HOME", place::HOME);
+    before.set("CUENV_CONFIG_DIR", format!("{}/config", place::HOME));
+    // Python's last resort for the name of a user whom /etc/passwd lacks. torch asks for that as it sets up an optimizer.
+    before.set("USERNAME", "user");
+    ask_for_gpus(record, &mut before);
+
+    let staged = activate::for_another_machine(reporter, generation, &before)?;
+    let mask = Mask::default().moving(root, "".as_ref());
+    let mut variables: Variables =
+        staged.iter().map(|(name, value)| (name, mask.string(&value.to_string_lossy()))).collect();
+    if !record.variables.contains_key("TORCH_EXTENSIONS_DIR") {
+        // The environment's own folder for these is read-only here.
+        variables.put("TORCH_EXTENSIONS_DIR".into(), before.get("TORCH_EXTENSIONS_DIR").map(Into::into));
+    }
+    State::between(&before, &variables, generation.built_at(), Chosen::ByName).store(&mut variables);
+    // Apptainer passes on each of the host's variables that the image does not set.
+    variables.set("PYTHONHOME", "");
+    Ok(variables)
+}
+
+/// NVIDIA's container toolkit reads these, to know which GPUs and which of the driver's libraries to mount.
+fn ask_for_gpus(record: &Record, variables: &mut Variables) {
+    if record.cpu_on_purpose {
+        return;
+    }
+    variables.set("NVIDIA_VISIBLE_DEVICES", "all");
+    let of_base = variables.text("NVIDIA_DRIVER_CAPABILITIES").into_iter().flat_map(|list| list.split(','));
+    let capabilities = text::unique(of_base.chain(["compute", "utility"]));
+    let capabilities = if capabilities.contains(&"all") { "all".into() } else { capabilities.join(",") };
+    variables.set("NVIDIA_DRIVER_CAPABILITIES", capabilities);
+    if let Some(cuda) = record.cuda_runtime() {
+        variables.set("NVIDIA_REQUIRE_CUDA", format!("cuda>={}", oldest_driver_for(cuda)));
+    }
+}
+
+/// From CUDA 11 on, a runtime works on any driver of its major version.
+fn oldest_driver_for(cuda: CudaVersion) -> CudaVersion {
+    CudaVersion::new(cuda.major(), if cuda.major() >= 11 { 0 } else { cuda.minor() })
+}
+
+/// As activation does on a host: a folder of the base's that conflicts gives way to links to its other libraries.
+fn hide_conflicting_libraries(stage: &Stage, base_files: &BaseFiles, variables: &mut Variables) -> Result<()> {
+    let mut folders = Vec::new();
+    for (number, folder) in variables.paths("LD_LIBRARY_PATH").into_iter().enumerate() {
+        let (hidden, kept): (Vec<_>, Vec<_>) = base_files
+            .libraries_in(&folder)
+            .into_iter()
+            .partition(|path| views::conflicts(&stage.generation.record, path));
+        if hidden.is_empty() {
+            folders.push(folder);
+            continue;
+        }
+        let view = Path::new(place::HOME).join(format!("views/base-{number}"));
+        for library in &kept {
+            let link = place::under(&stage.root, view.join(paths::file_name(library)));
+            files::make_room(&link)?;
+            os::symlink(library, &link)?;
+        }
+        folders.extend((!kept.is_empty()).then_some(view));
+    }
+    variables.set_paths("LD_LIBRARY_PATH", &folders);
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_told_from_a_setting() {
+        for (name, value, expected) in [
+            ("WANDB_API_KEY", "0123456789abcdef", true),
+            ("db_password", "hunter2", true),
+            ("AWS_SECRET_ACCESS_KEY", "x/y", true),
+            ("TRACKING_URI", "https://me:pw@runs.test", true),
+            ("TOKENIZERS_PARALLELISM", "false", false),
+            ("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1", false),
+            ("KEYBOARD", "us", false),
+        ] {
+            assert_eq!(is_secret(name, value), expected, "{name}");
+        }
+    }
+}
