@@ -27,23 +27,25 @@ def program(name: str) -> Path:
     return Path(shutil.which(name) or sys.exit(f"{name} is not on PATH"))
 
 
-def image_by_cuenv(tool: Contender, cuenv: str, base: Path, case: str, results: Results) -> None:
+def image_by_cuenv(tool: Contender, command: str, name: str, case: str, results: Results) -> None:
     (tool.root / "a/image.tar").unlink(missing_ok=True)
-    seconds, memory = measure(tool, f"{cuenv} --json image --base {base} -o image.tar >image.json")
+    seconds, memory = measure(tool, f"{command} -o image.tar --json >image.json")
     layers = json.loads((tool.root / "a/image.json").read_text())["layers"]
     size = sum(layer["bytes"] for layer in layers)
-    results[f"cuenv, {case} (s)"].append(seconds)
-    results[f"cuenv, {case}: peak memory (MB)"].append(memory)
-    results["cuenv: the image (MB)"].append(size / 1e6)
-    results[f"cuenv, {case}: new bytes (%)"].append(sum(one["bytes"] for one in layers if not one["reused"]) * 100 / size)
+    new = sum(layer["bytes"] for layer in layers if not layer["reused"])
+    results[f"{name}, {case} (s)"].append(seconds)
+    results[f"{name}, {case}: new (MB)"].append(new / 1e6)
+    results[f"{name}: peak memory (MB)"].append(memory)
+    results[f"{name}: the image (MB)"].append(size / 1e6)
 
 
-def cuenv_round(tool: Contender, cuenv: str, base: Path, results: Results) -> None:
+def cuenv_round(tool: Contender, cuenv: str, base: Path, compression: str, results: Results) -> None:
+    command = f"{cuenv} image --base {base} --compression {compression}"
     clear(tool, "envs", "a", "cache/cuenv-images")
     measure(tool, f"{tool.write_lock} && {tool.locked} && sync")
-    image_by_cuenv(tool, cuenv, base, "first image", results)
+    image_by_cuenv(tool, command, f"cuenv, {compression}", "first image", results)
     measure(tool, f"{cuenv} add --pip {ADDED} --no-check && sync")
-    image_by_cuenv(tool, cuenv, base, "after an add", results)
+    image_by_cuenv(tool, command, f"cuenv, {compression}", "after an add", results)
     clear(tool, "a", "cache/cuenv-images")
 
 
@@ -77,7 +79,7 @@ def main() -> None:
     base = arguments.base.resolve()
     home = WORK / "home"
     online = ["env", f"CUENV_HOME={home}", "CONDA_ALLOWLIST_CHANNELS=conda-forge", "CUENV_TORCH_INDEX=off", cuenv]
-    stock(online, f"dependencies: [python=3.7, {{pip: [{ADDED}]}}]\n", WORK / "locks" / ADDED, MIRROR)
+    stock(online, f"dependencies: [python=3.6, {{pip: [{ADDED}]}}]\n", WORK / "locks" / ADDED, MIRROR)
     tools = WORK / "image-tools"
     shutil.rmtree(tools, ignore_errors=True)
     tools.mkdir()
@@ -95,7 +97,8 @@ def main() -> None:
             # Untimed, to fill the cache.
             measure(theirs, theirs.locked)
             for _ in range(arguments.runs):
-                cuenv_round(ours, cuenv, base, results)
+                for compression in ["gzip", "zstd"]:
+                    cuenv_round(ours, cuenv, base, compression, results)
                 peer_round(theirs, base, results)
         shutil.rmtree(WORK / "run")
         report(template, results)

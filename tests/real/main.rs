@@ -6,6 +6,7 @@
 mod support;
 
 mod breakage;
+mod image;
 mod old_code;
 mod packages;
 mod records;

@@ -3,6 +3,8 @@
 #![allow(dead_code, reason = "each test program uses a part")]
 
 pub mod cluster;
+#[cfg(target_os = "linux")]
+pub mod containers;
 pub mod native;
 pub mod packages;
 pub mod sandbox;

@@ -9,6 +9,7 @@ use crate::{
     cli::{app::App, flags::EnvironmentFlags},
     model::error::Result,
     ops::image::build::{self, Imaged, Request},
+    sources::oci::compression::Compression,
     util::text,
 };
 
@@ -29,12 +30,21 @@ pub struct Arguments {
     /// Its name once the archive is loaded [default: that of --push, else the environment's]
     #[arg(long, value_name = "NAME", requires = "output")]
     tag: Option<String>,
+    /// Of the layers. zstd is quicker and smaller, but older runtimes cannot read it
+    #[arg(long, default_value = "gzip")]
+    compression: CompressionName,
     /// One of the locked Linux platforms [default: this machine's]
     #[arg(long)]
     platform: Option<Subdir>,
     /// The cuenv to put in it, as another processor needs [default: this one]
     #[arg(long, value_name = "FILE")]
     cuenv: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum CompressionName {
+    Gzip,
+    Zstd,
 }
 
 impl Arguments {
@@ -46,6 +56,10 @@ impl Arguments {
             output: self.output.as_deref(),
             push: self.push.as_deref(),
             tag: self.tag.as_deref(),
+            compression: match self.compression {
+                CompressionName::Gzip => Compression::Gzip,
+                CompressionName::Zstd => Compression::Zstd,
+            },
             cuenv: self.cuenv.as_deref(),
         };
         let imaged = build::image(&app.session, &request, &|question| app.terminal.confirm(question))?;

@@ -16,7 +16,7 @@ use crate::{
         image::{
             base_choice::{self, GlibcNeed},
             grouping::Tier,
-            layers::{self, Built},
+            layers::{self, Built, Reuse},
             place::{self, Processor},
             program::Program,
             settings,
@@ -34,6 +34,7 @@ use crate::{
             base::Base,
             base_files::BaseFiles,
             blob_cache::BlobCache,
+            compression::Compression,
             image::{Addition, Image},
             registry::{Address, Registry},
         },
@@ -48,6 +49,7 @@ pub struct Request<'a> {
     pub output: Option<&'a Path>,
     pub push: Option<&'a str>,
     pub tag: Option<&'a str>,
+    pub compression: Compression,
     /// In place of this program.
     pub cuenv: Option<&'a Path>,
 }
@@ -84,6 +86,12 @@ pub struct LayerSummary {
     pub reused: bool,
 }
 
+struct Made {
+    built: Vec<Built>,
+    image: Image,
+    are_intact: bool,
+}
+
 pub fn image(session: &Session, request: &Request, confirm: Confirm) -> Result<Imaged> {
     let context = &session.context;
     require_linux(session)?;
@@ -110,7 +118,7 @@ pub fn image(session: &Session, request: &Request, confirm: Confirm) -> Result<I
     if let Some(registry) = &registry {
         registry.require_access(context)?;
     }
-    let archive = path.as_deref().map(ArchiveWriter::create).transpose()?;
+    let mut archive = path.as_deref().map(ArchiveWriter::create).transpose()?;
 
     let stage = Stage::fill(session, &original)?;
     base_choice::require_glibc(&base.name, &base_files, &stage.glibc_needs())?;
@@ -120,13 +128,27 @@ pub fn image(session: &Session, request: &Request, confirm: Confirm) -> Result<I
         stage.write(place::PROGRAM, bytes, true)?;
     }
     let settings = settings::of_image(session.reporter(), &stage, &base, &base_files, &folders)?;
-    let built = layers::build(session, &cache, &stage)?;
-    let image = Image::assemble(&cache, &base, &Vec::from_iter(built.iter().map(addition)), settings)?;
+    let mut make = |reuse: Reuse| {
+        let built = layers::build(session, &cache, &stage, request.compression, reuse)?;
+        let image = Image::assemble(&cache, &base, &Vec::from_iter(built.iter().map(addition)), settings.clone())?;
+        // Hashing takes nearly as long as writing does, so the two run side by side.
+        let (written, are_intact) = rayon::join(
+            || archive.as_mut().map(|archive| archive.write(&image, &reference)).transpose(),
+            || reuse == Reuse::IfIntact || layers::are_intact(&cache, &built),
+        );
+        written.map(|_| Made { built, image, are_intact })
+    };
+    let mut made = make(Reuse::Unverified)?;
+    if !made.are_intact {
+        session.reporter().warn("a layer in the cache was damaged, and is made again");
+        made = make(Reuse::IfIntact)?;
+    }
+    let Made { built, image, .. } = made;
 
     // The upload comes first, since the archive may replace the file that the base's layers lie in.
     let uploaded_bytes = registry.map(|registry| push(session, &registry, &image)).transpose()?;
     if let Some(archive) = archive {
-        archive.finish(&image, &reference)?;
+        archive.finish()?;
     }
     Ok(Imaged {
         platform: original.platform,

@@ -28,12 +28,20 @@ use crate::{
         },
         session::Session,
     },
-    sources::oci::{blob::Layer, blob_cache::BlobCache, layer_writer},
+    sources::oci::{blob::Layer, blob_cache::BlobCache, compression::Compression, layer_writer},
     util::{digest, error::SystemError, files, os, paths, process, text},
 };
 
 /// Each also compresses on several cores, and holds some megabytes meanwhile.
 const MOST_AT_ONCE: usize = 8;
+
+/// When a layer is taken from the cache.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reuse {
+    /// Whenever it is there. The caller has to ask `are_intact`.
+    Unverified,
+    IfIntact,
+}
 
 pub struct Built {
     pub tier: Tier,
@@ -57,12 +65,19 @@ struct CachedLayer {
     diff_id: String,
 }
 
-pub fn build(session: &Session, cache: &BlobCache, stage: &Stage) -> Result<Vec<Built>> {
+pub fn build(
+    session: &Session,
+    cache: &BlobCache,
+    stage: &Stage,
+    compression: Compression,
+    reuse: Reuse,
+) -> Result<Vec<Built>> {
     let all = divide(stage)?;
     let compiler = Compiler::of(session, stage);
     let hashes = known_hashes(stage)?;
-    let keys: Vec<_> = all.par_iter().map(|contents| key_of(contents, stage, &hashes, compiler.as_ref())).collect();
-    let cached = keys.par_iter().map(|key| cached_layer(cache, key)).collect::<Result<Vec<_>>>()?;
+    let key = |contents| format!("{compression:?} {}", key_of(contents, stage, &hashes, compiler.as_ref()));
+    let keys: Vec<_> = all.par_iter().map(key).collect();
+    let cached = keys.par_iter().map(|key| cached_layer(cache, key, reuse)).collect::<Result<Vec<_>>>()?;
 
     let mut missing: Vec<_> = (0..all.len()).filter(|place| cached[*place].is_none()).collect();
     // The largest first, since it ends last.
@@ -77,11 +92,9 @@ pub fn build(session: &Session, cache: &BlobCache, stage: &Stage) -> Result<Vec<
         if let Some(compiler) = &compiler {
             files.extend(compiler.compile_among(names)?);
         }
-        let layer = layer_writer::write(cache, &files)?;
-        cache.keep_note(
-            &keys[place],
-            &CachedLayer { sha256: layer.blob.sha256.clone(), diff_id: layer.diff_id.clone() },
-        )?;
+        let layer = layer_writer::write(cache, &files, compression)?;
+        let note = CachedLayer { sha256: layer.blob.sha256.clone(), diff_id: layer.diff_id.clone() };
+        cache.keep_note(&keys[place], &note)?;
         Ok(layer)
     };
     if let Some(compiler) = compiler.as_ref().filter(|_| !missing.is_empty()) {
@@ -96,6 +109,10 @@ pub fn build(session: &Session, cache: &BlobCache, stage: &Stage) -> Result<Vec<
         layer: cached.or_else(|| written.remove(&place)).expect("each layer was cached or written"),
     };
     Ok(all.into_iter().zip(cached).enumerate().map(built).collect())
+}
+
+pub fn are_intact(cache: &BlobCache, all: &[Built]) -> bool {
+    all.par_iter().filter(|built| built.is_reused).all(|built| cache.blob(&built.layer.blob.sha256).is_some())
 }
 
 /// On threads of their own: rayon's would start yet another layer whenever they waited, and memory would grow.
@@ -215,7 +232,8 @@ fn key_of(
     format!("layer {packages:?} {:?} {}", compiler.map(Compiler::identity), digest::sha256_hex(files))
 }
 
-fn cached_layer(cache: &BlobCache, key: &str) -> Result<Option<Layer>> {
+fn cached_layer(cache: &BlobCache, key: &str, reuse: Reuse) -> Result<Option<Layer>> {
     let Some(CachedLayer { sha256, diff_id }) = cache.note(key)? else { return Ok(None) };
-    Ok(cache.blob(&sha256).map(|blob| Layer { blob, diff_id }))
+    let blob = if reuse == Reuse::IfIntact { cache.blob(&sha256) } else { cache.unverified(&sha256) };
+    Ok(blob.map(|blob| Layer { blob, diff_id }))
 }

@@ -42,21 +42,32 @@ impl ArchiveWriter {
         Ok(Self { path: path.into(), file: fs_err::File::create(&staged)?.into_file(), staged })
     }
 
-    pub fn finish(mut self, image: &Image, name: &Reference) -> Result<()> {
+    /// In place of any image that was written before.
+    pub fn write(&mut self, image: &Image, name: &Reference) -> Result<()> {
+        self.file = fs_err::File::create(&self.staged)?.into_file();
         for (file_name, contents) in documents(image, name)? {
-            self.append(file_name, contents.len() as u64, &contents[..])?;
+            self.append(file_name, EntryType::Regular, contents.len() as u64, &contents[..])?;
+        }
+        // Apptainer does not make the folders that an archive leaves out.
+        for folder in ["blobs/", "blobs/sha256/"] {
+            self.append(folder, EntryType::Directory, 0, io::empty())?;
         }
         for blob in image.blobs().into_iter().chain([&image.manifest]) {
             interrupt::check()?;
-            self.append(&blob.name_in_archive(), blob.size(), blob.extent.open()?)?;
+            self.append(&blob.name_in_archive(), EntryType::Regular, blob.size(), blob.extent.open()?)?;
         }
-        self.file.write_all(&[0; 2 * BLOCK as usize]).map_err(|error| self.failure(&error))?;
+        Ok(self.file.write_all(&[0; 2 * BLOCK as usize]).map_err(|error| self.failure(&error))?)
+    }
+
+    /// Gives it its name.
+    pub fn finish(self) -> Result<()> {
+        interrupt::check()?;
         Ok(os::rename(&self.staged, &self.path)?)
     }
 
     /// Not through `tar::Builder`, which would keep the kernel from copying file to file.
-    fn append(&mut self, name: &str, size: u64, mut contents: impl Read) -> Result<()> {
-        let mut header = layer_writer::header(EntryType::Regular, false, size);
+    fn append(&mut self, name: &str, kind: EntryType, size: u64, mut contents: impl Read) -> Result<()> {
+        let mut header = layer_writer::header(kind, kind.is_dir(), size);
         header.set_path(name)?;
         header.set_cksum();
         let mut write = |file: &mut File| {

@@ -30,8 +30,12 @@ impl BlobCache {
 
     /// `None` also for one that is damaged.
     pub fn blob(&self, sha256: &str) -> Option<Blob> {
-        let blob = Blob::hashing(Extent::of_file(&self.folder.join(format!("blob-{sha256}"))).ok()?).ok()?;
-        (blob.sha256 == sha256).then_some(blob)
+        Blob::hashing(self.unverified(sha256)?.extent).ok().filter(|blob| blob.sha256 == sha256)
+    }
+
+    /// For a caller that has `blob` verify it while other work goes on.
+    pub fn unverified(&self, sha256: &str) -> Option<Blob> {
+        Some(Blob { sha256: sha256.into(), extent: Extent::of_file(&self.folder.join(format!("blob-{sha256}"))).ok()? })
     }
 
     /// Deleted when dropped, unless it is given to `keep`.

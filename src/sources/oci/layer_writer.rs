@@ -13,7 +13,7 @@ use crate::{
     sources::oci::{
         blob::{self, Layer},
         blob_cache::BlobCache,
-        gzip::ParallelGzip,
+        compression::{Compression, ParallelWriter},
     },
     util::os,
 };
@@ -22,10 +22,10 @@ use crate::{
 pub const FILE_TIME: u64 = 315_619_200;
 
 /// `files` gives each name in the image, with no leading slash, and where that file lies. The folders above are added.
-pub fn write(cache: &BlobCache, files: &BTreeMap<PathBuf, PathBuf>) -> Result<Layer> {
+pub fn write(cache: &BlobCache, files: &BTreeMap<PathBuf, PathBuf>, compression: Compression) -> Result<Layer> {
     let with_folders: BTreeSet<_> = files.keys().flat_map(|name| name.ancestors()).collect();
     let mut file = cache.new_file()?;
-    let mut archive = tar::Builder::new(ParallelGzip::new(&mut file));
+    let mut archive = tar::Builder::new(ParallelWriter::new(&mut file, compression));
     for name in with_folders.into_iter().filter(|name| !name.as_os_str().is_empty()) {
         match files.get(name) {
             Some(path) => append(&mut archive, path, name)?,

@@ -6,7 +6,7 @@ pub mod base;
 pub mod base_files;
 pub mod blob;
 pub mod blob_cache;
-pub mod gzip;
+pub mod compression;
 pub mod image;
 pub mod layer_writer;
 pub mod logins;
