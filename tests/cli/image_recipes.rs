@@ -45,7 +45,7 @@ fn a_projects_recipe_copies_what_the_lock_needs_and_installs_from_it() {
     world.write_tree("mine", "");
     world.write("needs/base.txt", "gamma\n");
     world.write("cuenv.yaml", PROJECT);
-    world.refused("export --format dockerfile", 1, "stale-lock");
+    world.refused("export --format dockerfile", 1, "lock-stale");
     world.cuenv("lock").exits(0);
 
     let docker = world.cuenv("export --format dockerfile --variant gpu --no-group dev --base lab/base:1").exits(0);

@@ -140,8 +140,8 @@ fn the_projects_own_packages_go_in_and_its_paths_and_credentials_do_not() {
     let world = World::new();
     let Some(base) = BaseImage::new(&world) else { return };
     base.save("base", "");
-    let compile = "import subprocess, sys; subprocess.check_call(['cc', '-g', '-shared', '-o', 'native.so', os.path.abspath('n.c'), \
-                   '-DWHERE=\"%s\"' % sys.prefix] + open('flags').read().split()); PACKAGE['also'] = ['native.so']";
+    let compile = "import subprocess, sys; subprocess.check_call(['cc', '-g', '-shared', '-o', '.native.so', os.path.abspath('n.c'), \
+                   '-DWHERE=\"%s\"' % sys.prefix] + open('flags').read().split()); PACKAGE['also'] = ['.native.so']";
     world.write_tree("mine", compile);
     world.write("mine/n.c", "const char *file = __FILE__, *where = WHERE;\n");
     world.write("mine/flags", "");
@@ -182,7 +182,7 @@ fn the_projects_own_packages_go_in_and_its_paths_and_credentials_do_not() {
     let mounted = format!("--ro-bind {} /mnt --chdir /mnt", world.directory.display());
     container.python(
         &mounted,
-        "import ctypes, mine, unpackaged; ctypes.CDLL(mine.__file__.replace('mine.py', 'native.so'))",
+        "import ctypes, mine, unpackaged; ctypes.CDLL(mine.__file__.replace('mine.py', '.native.so'))",
     );
 
     native::library(&world.path("system/libonly-here.so.1"), "", &[]);

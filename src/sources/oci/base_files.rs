@@ -65,7 +65,9 @@ impl BaseFiles {
 
     fn apply(&mut self, base: &Base, layer: &Layer) -> Result<()> {
         let mut contents = HashingReader::<_, Sha256>::new(layer.blob.extent.open_uncompressed()?);
-        let read = self.apply_archive(&mut contents);
+        // umoci leaves out the padding after the last file, and runtimes do without it.
+        let padding = io::repeat(0).take(1024);
+        let read = self.apply_archive((&mut contents).chain(padding));
         interrupt::check()?;
         read.map_err(|error| UsageError::InvalidBase {
             base: base.name.clone(),
