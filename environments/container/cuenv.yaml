@@ -1,4 +1,4 @@
-# pytorch-cuda=11.8, for an image. The solve needs no GPU, so `RUN cuenv sync --locked` works in a build.
+# pytorch-cuda=11.8, for an image. The solve needs no GPU, so `cuenv lock && cuenv image -o lab.tar` works anywhere.
 # Start the container with `--gpus all`, and run `cuenv check --require-gpu` in it.
 template: torch-2.0-cu118
 route: channels
