@@ -8,12 +8,15 @@ use crate::{
 const PROJECT: &str = "\
 dependencies: [python=3.7, {pip: ['-r needs/base.txt', '-e ./mine']}]
 groups: {dev: [alpha]}
-variants: {gpu: {template: torch112}, plain: {}}
+variants: {gpu: {template: torch112}, default: {}}
 variables: {AWKWARD: 'a \"b\" $(touch /tmp/c) \\ ''d''', LINES: \"a\\nFROM b\"}
 ";
 
-fn section<'a>(definition: &'a str, name: &str) -> &'a str {
-    definition.split(&format!("\n%{name}\n")).nth(1).unwrap().split("\n%").next().unwrap()
+/// Apptainer joins the sections of one name, and refuses a long one.
+fn section(definition: &str, name: &str) -> String {
+    assert!(definition.split("\n%").all(|section| section.len() < 64 << 10));
+    let start = format!("{name}\n");
+    cuenv::util::text::join(definition.split("\n%").filter_map(|section| section.strip_prefix(&start)), "\n")
 }
 
 /// Follows an Apptainer definition with this machine as its base. Returns what `command` then prints under `exec`.
@@ -34,7 +37,7 @@ fn follow(world: &World, definition: &str, command: &str) -> String {
         bwrap.arg(world.write("script.sh", script));
         world.finish(bwrap).exits(0).stdout
     };
-    in_container(section(definition, "post"));
+    in_container(&section(definition, "post"));
     in_container(&format!("{}\ncd /\n{command}", section(definition, "environment")))
 }
 
@@ -62,6 +65,11 @@ fn a_projects_recipe_copies_what_the_lock_needs_and_installs_from_it() {
     );
     assert!(!docker.stdout.contains(crate::support::scratch().to_str().unwrap()));
 
+    contains(
+        world.cuenv("export --format dockerfile --variant default").exits(0).stdout,
+        &["--locked --variant default"],
+    );
+
     let definition = world.cuenv("export --format apptainer --variant gpu --no-group dev").exits(0).stdout;
     let printed = follow(
         &world,
@@ -73,8 +81,10 @@ fn a_projects_recipe_copies_what_the_lock_needs_and_installs_from_it() {
 
 #[test]
 fn a_named_environments_recipe_holds_its_lock() {
-    let world = World::with_torch();
+    let world = World::new();
     let Some(_) = tool("bwrap") else { return };
+    world.write("long.yaml", format!("template: torch112\nvariables: {{LONG: \"\\n{}\"}}\n", "x".repeat(44_000)));
+    world.cuenv("create t --file long.yaml --no-check").exits(0);
     contains(world.cuenv("export t --format dockerfile").exits(0).stdout, &["/opt/project/cuenv.lock\nversion: "]);
     let definition = world.cuenv("export t --format apptainer").exits(0).stdout;
     assert_eq!(follow(&world, &definition, "python -c 'import torch; print(torch.__version__)'"), "1.12.1\n");

@@ -1,6 +1,6 @@
 //! What `image` puts into an image, and that it runs.
 
-use std::os::unix::fs::PermissionsExt;
+use std::{os::unix::fs::PermissionsExt, path::PathBuf};
 
 use cuenv::util::files as disk;
 use serde_json::Value;
@@ -144,7 +144,7 @@ fn the_projects_own_packages_go_in_and_its_paths_and_credentials_do_not() {
                    '-DWHERE=\"%s\"' % sys.prefix] + open('flags').read().split()); PACKAGE['also'] = ['.native.so']";
     world.write_tree("mine", compile);
     world.write("mine/n.c", "const char *file = __FILE__, *where = WHERE;\n");
-    world.write("mine/flags", "");
+    world.write("mine/flags", format!("-Wl,-rpath,{}", world.path("system").display()));
     packages::conda(&world.path("channel/linux-64"), "near 1.0 0", &[], files([("share/near", "")]));
     world.write("gamma.diff", "--- a/gamma/cli.py\n+++ b/gamma/cli.py\n@@ -1,2 +1,2 @@\n import sys\n-def main(): print(sys.prefix)\n+def main(): print('@CUENV_PREFIX@/patched')\n");
     let index = world.server.url.replace("://", "://me:pa55word@");
@@ -174,7 +174,7 @@ fn the_projects_own_packages_go_in_and_its_paths_and_credentials_do_not() {
 
     let container = Container::unpack(&world, "../i.tar");
     for private in [crate::support::scratch().to_str().unwrap(), "pa55word", "0123abcdef"] {
-        assert_eq!(container.holding(private), [std::path::Path::new(""); 0], "{private}");
+        assert_eq!(container.holding(private), Vec::<PathBuf>::new(), "{private}");
     }
     contains(read(container.root.join("opt/cuenv/envs/image/history/1/cuenv.lock")), &["near-1.0-0", "gamma-2.0.0"]);
     assert_eq!(container.run("", "gamma").exits(0).stdout.trim(), format!("{PREFIX}/patched"));
@@ -187,7 +187,53 @@ fn the_projects_own_packages_go_in_and_its_paths_and_credentials_do_not() {
 
     native::library(&world.path("system/libonly-here.so.1"), "", &[]);
     world.write("mine/flags", format!("-Wl,--no-as-needed {}", world.path("system/libonly-here.so.1").display()));
+    world.write("mine/n.c", "int changed;\n");
     contains(world.refused(&line, 2, "unsuitable-base"), &["mine, as it was compiled here, needs libonly-here.so.1"]);
+}
+
+#[test]
+fn activation_scripts_see_their_prefix_and_leave_no_trace_of_this_machine() {
+    let world = World::new();
+    let Some(base) = BaseImage::new(&world) else { return };
+    base.save("base", "");
+    let script = "[ -d /opt/cuenv/envs/image/1/share/act ] && export FOUND=/opt/cuenv/envs/image/1/share/act\n\
+                  ln -sf $CONDA_PREFIX/share/act $CONDA_PREFIX/share/link; echo $CONDA_PREFIX > $CONDA_PREFIX/share/note\n\
+                  export IN_HOME=~/.cache/act IN_FOLDER=$PWD/data PATH=~/bin:$PATH\n";
+    let contents = files([("etc/conda/activate.d/act.sh", script), ("share/act/data", "")]);
+    packages::conda(&world.path("served/lab/linux-64"), "act 1.0 0", &[], contents);
+    world.lock("channels: [lab]\ndependencies: [act]\n");
+    let line = format!("image {SMALL_PROGRAM} --base base -o i.tar");
+    contains(world.cuenv(&line).exits(0).stderr, &["IN_HOME depends on", "IN_FOLDER depends on"]);
+    assert_eq!(new_layers(&world.json(&line, 0)), [""; 0]);
+
+    let container = Container::unpack(&world, "i.tar");
+    assert_eq!(container.variable("FOUND"), Some(format!("{PREFIX}/share/act").as_str()));
+    assert_eq!(container.holding(crate::support::scratch().to_str().unwrap()), Vec::<PathBuf>::new());
+    container.run("", &format!("sh -c 'test -f {PREFIX}/share/link/data'")).exits(0);
+    assert_eq!(read(container.root.join(&PREFIX[1..]).join("etc/conda/activate.d/act.sh")), script);
+    contains(
+        world.refused(&format!("image {SMALL_PROGRAM} --base i.tar -o j.tar"), 2, "unsuitable-base"),
+        &["has an environment"],
+    );
+}
+
+#[test]
+fn a_python_package_of_the_project_is_built_anew_for_each_image() {
+    let world = World::new();
+    let Some(base) = BaseImage::new(&world) else { return };
+    base.save("base", "");
+    let generate = "open('.made', 'w').write(open('../value').read() + ' ' + os.getcwd()); PACKAGE['also'] = ['.made']";
+    world.write_tree("mine", generate);
+    let own_words = format!("DATA = '{}/data'\n", world.directory.display());
+    world.write("mine/mine.py", &own_words);
+    world.write("value", "one");
+    world.sync_python(&["-e ./mine"]);
+    let line = format!("image {SMALL_PROGRAM} --base base -o i.tar");
+    world.cuenv(&line).exits(0);
+    world.write("value", "two");
+    world.cuenv(&line).exits(0);
+    let site = Container::unpack(&world, "i.tar").root.join(&PREFIX[1..]).join(SITE);
+    assert_eq!([read(site.join(".made")), read(site.join("mine.py"))], ["two /build".into(), own_words]);
 }
 
 #[test]

@@ -14,7 +14,7 @@ use crate::{
     discover::installed,
     env::{
         install::{installation::Installation, source_tree},
-        store::record::Record,
+        store::{generation::Generation, record::Record},
     },
     model::{
         error::Result,
@@ -75,6 +75,14 @@ pub fn folder_of(folders: &Folders, package: &PypiPackage, source: &Path, wheel_
         package.name,
         digest::short(identity, 24)
     ))
+}
+
+/// Where a wheel that was compiled for a pack or an image is kept. It serves while the generation and the sources last.
+pub fn folder_of_tree(folders: &Folders, package: &PypiPackage, tree: &Path, generation: &Generation) -> PathBuf {
+    let record = &generation.record;
+    let sources = source_tree::digest_of(&source_tree::digests(tree, source_tree::sources(tree, &record.packed_files)));
+    let key = digest::short(format!("{} {}", generation.prefix().display(), record.created), 16);
+    folders.in_cache(CachePart::BuiltWheels).join(format!("{}-{sources}-{key}", package.name))
 }
 
 /// Makes a wheel in `folder` of one that was unpacked.

@@ -47,7 +47,7 @@ use crate::{
         net::spool::SpoolReader,
         settings::{addresses::Sources, folders::CachePart},
     },
-    util::{digest, files, os, paths, process, text, variables::Variables},
+    util::{binary::library_name, digest, files, os, paths, process, text, variables::Variables},
 };
 
 /// Where a package's build script runs.
@@ -113,17 +113,30 @@ pub fn wheel_in(
     fetch::ensure(context, &builder.sources, Artifact::pypi(package, installation.inputs.base())?.as_slice())?;
     let source = builder.source_of(package)?;
     let cached = builder.cached_wheel(package, &source);
-    if cache_entry::is_intact(&cached, Scrutiny::SizesAndTimes) {
-        return built_wheels::zip_wheel(&cached, folder);
+    let is_tree = package.is_local() && package.sha256.is_none();
+    let kept = if is_tree {
+        built_wheels::folder_of_tree(&context.folders, package, source.as_ref(), generation)
+    } else {
+        cached.clone()
+    };
+    if let Some(entry) =
+        [&cached, &kept].into_iter().find(|entry| cache_entry::is_intact(entry, Scrutiny::SizesAndTimes))
+    {
+        return built_wheels::zip_wheel(entry, folder);
     }
     context.reporter.step(&format!("Building a wheel of {}", package.name));
     let mut built = builder.isolated(|isolation| builder.build_wheel(package, &source, isolation))?;
     if built.as_ref().is_err_and(UvOutput::needs_environment) {
         built = builder.build_wheel(package, &source, Isolation::InEnvironment)?;
     }
-    // Kept, since a second build would differ in its details, and give an image another digest.
-    keep_wheel(&builder.require(package, built)?, &cached)?;
-    built_wheels::zip_wheel(&cached, folder)
+    let unpacked = builder.require(package, built)?;
+    let is_library = |(file, _): &(PathBuf, u64)| library_name::is_shared_library(&paths::file_name(file));
+    // A tree's build may read anything, so it is repeated where that is quick and gives the same bytes.
+    if is_tree && !cache_entry::files_of(&unpacked)?.iter().any(is_library) {
+        return built_wheels::zip_wheel(&unpacked, folder);
+    }
+    keep_wheel(&unpacked, &kept)?;
+    built_wheels::zip_wheel(&kept, folder)
 }
 
 fn keep_wheel(unpacked: &Path, cached: &Path) -> Result<()> {

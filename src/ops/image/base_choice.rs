@@ -3,6 +3,7 @@
 use crate::{
     catalog::libraries,
     model::{error::Result, errors::usage::UsageError, lock::Locked, progress::Reporter, version::Version},
+    ops::image::place,
     sources::oci::base_files::BaseFiles,
     util::paths,
 };
@@ -66,6 +67,18 @@ pub fn require_glibc(base: &str, files: &BaseFiles, needs: &[GlibcNeed]) -> Resu
         }
         .into()),
     }
+}
+
+/// The new one would be unpacked over it, and the two mixed.
+pub fn require_no_environment(base: &str, files: &BaseFiles) -> Result<()> {
+    if !files.has_any_under(place::HOME.as_ref()) {
+        return Ok(());
+    }
+    Err(UsageError::UnsuitableBase {
+        problem: format!("the base {base} has an environment in {} already", place::HOME),
+        hint: "name the base that it was built on; layers that have not changed are reused anyway".into(),
+    }
+    .into())
 }
 
 /// Stubs and NVIDIA's compatibility libraries are in folders of their own, and do no harm there.

@@ -1,20 +1,17 @@
 //! From a lock to an image: choose the base, stage the files, make layers of them, then push and write the result.
 
-use std::{
-    collections::HashSet,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use rattler_conda_types::Subdir;
 use serde::Serialize;
 
 use crate::{
-    catalog::libraries,
     env::store::environment::Environment,
     model::{error::Result, errors::usage::UsageError, progress::Reporter},
     ops::{
         image::{
             base_choice::{self, GlibcNeed},
+            built_here::{self, Compiled},
             grouping::Tier,
             layers::{self, Built, Reuse},
             place::{self, Processor},
@@ -39,7 +36,7 @@ use crate::{
             registry::{Address, Registry},
         },
     },
-    util::{file_lock::Access, files, paths, text},
+    util::{file_lock::Access, paths, text},
 };
 
 pub struct Request<'a> {
@@ -121,13 +118,14 @@ pub fn image(session: &Session, request: &Request, confirm: Confirm) -> Result<I
     let mut archive = path.as_deref().map(ArchiveWriter::create).transpose()?;
 
     let stage = Stage::fill(session, &original)?;
-    base_choice::require_glibc(&base.name, &base_files, &stage.glibc_needs())?;
-    require_libraries(&stage, &base, &base_files)?;
+    let compiled_needs: Vec<_> = stage.compiled_here.iter().filter_map(Compiled::glibc_need).collect();
+    base_choice::require_glibc(&base.name, &base_files, &compiled_needs)?;
+    built_here::require_libraries(session.reporter(), &stage.compiled_here, &stage.generation, &base_files)?;
     let has_cuenv = program.is_some();
     if let Some(bytes) = program {
         stage.write(place::PROGRAM, bytes, true)?;
     }
-    let settings = settings::of_image(session.reporter(), &stage, &base, &base_files, &folders)?;
+    let settings = settings::of_image(&session.context, &stage, &base, &base_files, &folders)?;
     let mut make = |reuse: Reuse| {
         let built = layers::build(session, &cache, &stage, request.compression, reuse)?;
         let image = Image::assemble(&cache, &base, &Vec::from_iter(built.iter().map(addition)), settings.clone())?;
@@ -239,31 +237,9 @@ fn open_base(
     };
     let files = BaseFiles::of(&base, cache)?;
     base_choice::require_glibc(&base.name, &files, needs)?;
+    base_choice::require_no_environment(&base.name, &files)?;
     base_choice::warn_of_driver(session.reporter(), &base.name, &files);
     Ok((base, files))
-}
-
-/// What was compiled here may be linked to a library of this machine's, and would then fail to load in the image.
-fn require_libraries(stage: &Stage, base: &Base, base_files: &BaseFiles) -> Result<()> {
-    if stage.compiled_here.is_empty() {
-        return Ok(());
-    }
-    let staged = files::files_under(&stage.root)?;
-    let present: HashSet<_> = staged.iter().chain(base_files.libraries()).map(|path| paths::file_name(path)).collect();
-    let is_lacking = |name: &&String| !present.contains(*name) && !libraries::is_driver_library(name);
-    for compiled in &stage.compiled_here {
-        if let Some(library) = compiled.libraries.iter().find(is_lacking) {
-            return Err(UsageError::UnsuitableBase {
-                problem: format!(
-                    "{}, as it was compiled here, needs {library}, which neither the lock nor the base {} has",
-                    compiled.package, base.name
-                ),
-                hint: "add the conda package that holds it to the dependencies, or name a base that has it".into(),
-            }
-            .into());
-        }
-    }
-    Ok(())
 }
 
 fn addition(built: &Built) -> Addition {

@@ -59,7 +59,12 @@ impl<'a> Compiler<'a> {
     /// They replace the bytecode that packages bring, which holds for the times that their files had.
     pub fn compile_among(&self, names: &[PathBuf]) -> Result<Vec<(PathBuf, PathBuf)>> {
         let is_module = |name: &&PathBuf| {
-            name.starts_with(&self.library) && paths::has_extension(name, "py") && self.stage.root.join(name).is_file()
+            // Packages' own tests can be a third of their code, and no program imports them.
+            let is_test = name.iter().any(|part| part == "tests");
+            name.starts_with(&self.library)
+                && !is_test
+                && paths::has_extension(name, "py")
+                && self.stage.root.join(name).is_file()
         };
         let modules: Vec<_> = names.iter().filter(is_module).collect();
         modules.par_chunks(MODULES_PER_PROCESS).try_for_each(|batch| self.compile(batch))?;

@@ -33,7 +33,8 @@ impl Mask {
     }
 
     pub fn text<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
-        self.replace(text, |_, replacement| replacement.into())
+        // The folder `/a/lab` is no part of `/a/lab2`.
+        self.replace(text, r"(?-u:\b{end-half})", |_, replacement| replacement.into())
     }
 
     pub fn string(&self, text: &str) -> String {
@@ -42,17 +43,18 @@ impl Mask {
 
     /// Every byte keeps its place, so a shorter path is padded with slashes, and a longer one is blanked.
     pub fn binary<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        self.replace(bytes, |found, replacement| {
+        self.replace(bytes, "", |found, replacement| {
             let width = found.len();
             if replacement.len() <= width { format!("{replacement:/>width$}") } else { format!("{:_<width$}", "/") }
         })
     }
 
-    fn replace<'a>(&self, bytes: &'a [u8], new: impl Fn(&str, &str) -> String) -> Cow<'a, [u8]> {
+    fn replace<'a>(&self, bytes: &'a [u8], boundary: &str, new: impl Fn(&str, &str) -> String) -> Cow<'a, [u8]> {
         if self.replacements.is_empty() {
             return bytes.into();
         }
-        let groups: Vec<_> = self.replacements.iter().map(|(old, _)| format!("({})", regex::escape(old))).collect();
+        let groups: Vec<_> =
+            self.replacements.iter().map(|(old, _)| format!("({}){boundary}", regex::escape(old))).collect();
         let pattern = Regex::new(&groups.join("|")).expect("the paths are escaped");
         pattern.replace_all(bytes, |found: &Captures| {
             let place = found.iter().skip(1).position(|group| group.is_some()).unwrap_or_default();
@@ -74,8 +76,8 @@ mod tests {
             .hiding("/a/b".as_ref())
             .hiding("/app".as_ref());
         assert_eq!(
-            mask.string("/home/a b/env/7/lib file:///home/a%20b/x /apple"),
-            "/opt/env/lib file:///build/x /apple"
+            mask.string("/home/a b/env/7/lib file:///home/a%20b/x /apple /a/b2"),
+            "/opt/env/lib file:///build/x /apple /a/b2"
         );
         assert_eq!(&*mask.binary(b"\0/home/a b/env/7/lib\0/a/b/c.h\0"), b"\0////////opt/env/lib\0/___/c.h\0");
     }

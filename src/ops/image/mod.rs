@@ -2,6 +2,7 @@
 
 pub mod base_choice;
 pub mod build;
+pub mod built_here;
 pub mod bytecode;
 pub mod grouping;
 pub mod layers;

@@ -12,7 +12,7 @@ use crate::{
         project::{self, ProjectFiles},
         record::Record,
     },
-    model::{error::Result, errors::usage::UsageError, lock, manifest, variant},
+    model::{error::Result, errors::usage::UsageError, lock, variant},
     ops::{
         export::Exported,
         image::{
@@ -78,7 +78,7 @@ pub fn export(
         copied,
         embedded: if is_project { None } else { Some(portable.texts()?) },
         system_packages: system_packages(&original)?,
-        install: install_command(session, &original.environment),
+        install: install_command(session, &original.environment)?,
         variables: variables(session, &original, portable, &processor)?,
         processor,
     };
@@ -127,7 +127,7 @@ fn project_files(session: &Session, original: &Original) -> Result<Vec<String>> 
         let inside = path.strip_prefix(folder).map_err(|_| cannot_reach(path))?;
         let name = paths::with_slashes(inside);
         // Both builders give these signs a meaning of their own in a path, and neither has a sure way to quote them.
-        if name.contains(|sign: char| sign.is_control() || "\"'\\$`*?[{%#".contains(sign)) {
+        if name.contains(|sign: char| sign.is_control() || "\"'\\$`*?[{%#()&;|<>".contains(sign)) {
             return Err(cannot_reach(path).into());
         }
         copied.push(if name.is_empty() { ".".into() } else { name });
@@ -149,7 +149,7 @@ fn require_no_secrets(original: &Original, texts: &[PathBuf]) -> Result<()> {
     for path in texts.iter().filter(|path| path.is_file() && !path.ends_with(lock::FILE_NAME)) {
         let text = text_file::decode(&fs_err::read(path)?);
         // `${NAME}` only says where the credential comes from.
-        if text.lines().any(|line| !line.contains("${") && redact::has_secret(line)) {
+        if text.split([' ', ',', '\n']).any(|word| !word.contains("${") && redact::has_secret(word)) {
             return refuse(paths::file_name(path));
         }
     }
@@ -165,14 +165,17 @@ fn system_packages(original: &Original) -> Result<Vec<&'static str>> {
     Ok(packages)
 }
 
-fn install_command(session: &Session, environment: &Environment) -> String {
+fn install_command(session: &Session, environment: &Environment) -> Result<String> {
     let mut words = vec!["cuenv", "sync", "--locked"];
-    if environment.project.is_some() {
-        words.extend(environment.variant.iter().flat_map(|name| ["--variant", name]));
+    if let Some(folder) = &environment.project {
+        let has_variants = project::read_lock(folder)?.is_some_and(|locks| locks.variants.len() > 1);
+        if has_variants || environment.variant.is_some() {
+            words.extend(["--variant", environment.variant_name()]);
+        }
         words.extend(session.groups.only.iter().flat_map(|name| ["--group", name]));
         words.extend(session.groups.without.iter().flat_map(|name| ["--no-group", name]));
     }
-    text::join(words.into_iter().map(text::shell_word), " ")
+    Ok(text::join(words.into_iter().map(text::shell_word), " "))
 }
 
 /// Those that are known before anything is installed. The entry point adds what packages' scripts set.
@@ -193,7 +196,7 @@ fn variables(
     let root = temporary::folder()?;
     let environment = Environment { folder: place::under(root.path(), &in_image.folder), ..in_image };
     let generation = Generation { environment, number: place::GENERATION, record };
-    let all = settings::activated(session.reporter(), &generation, root.path(), Variables::default())?;
+    let all = settings::activated(&session.context, &generation, root.path(), Variables::default())?;
 
     let all = all.iter().map(|(name, value)| (name.display().to_string(), value.display().to_string()));
     // A Dockerfile cannot hold a line break in a value, and Apptainer takes two braces for an argument of the build.
@@ -239,16 +242,23 @@ impl Recipe {
         .join(" \\\n    && ")
     }
 
-    /// In base64, which no builder reads anything into.
-    fn embedded_files(&self) -> Vec<String> {
-        let write = |name: &str, text: &str| {
-            let encoded = STANDARD.encode(text);
-            let lines = encoded.as_bytes().chunks(120).map(String::from_utf8_lossy);
-            format!("base64 -d > {PROJECT}/{name} <<'END-OF-FILE'\n{}\nEND-OF-FILE", text::join(lines, "\n"))
-        };
-        let both = self.embedded.iter();
-        both.flat_map(|texts| [write(manifest::FILE_NAME, &texts.manifest), write(lock::FILE_NAME, &texts.lock)])
-            .collect()
+    /// Sections that write the embedded files. They are in base64, which Apptainer reads nothing into.
+    fn embedding_sections(&self) -> Vec<String> {
+        // Apptainer takes 64 KiB in a section, and joins those of one name.
+        const BYTES_PER_SECTION: usize = 30_000;
+        let mut sections = Vec::new();
+        for (name, contents) in self.embedded_files() {
+            for piece in contents.as_bytes().chunks(BYTES_PER_SECTION) {
+                let lines = text::join(piece.chunks(90).map(|line| STANDARD.encode(line)), "\n");
+                let write = format!("mkdir -p {PROJECT} && base64 -d >> {PROJECT}/{name}");
+                sections.push(format!("\n%post\n    {write} <<'END-OF-FILE'\n{lines}\nEND-OF-FILE"));
+            }
+        }
+        sections
+    }
+
+    fn embedded_files(&self) -> impl Iterator<Item = (&'static str, &String)> {
+        self.embedded.iter().flat_map(|texts| project::FILE_NAMES.into_iter().zip([&texts.manifest, &texts.lock]))
     }
 
     fn dockerfile(&self) -> String {
@@ -261,9 +271,7 @@ impl Recipe {
             format!("WORKDIR {PROJECT}"),
         ];
         lines.extend(self.copied.iter().map(|name| format!("COPY [\"{name}\", \"{PROJECT}/{name}\"]")));
-        for (name, text) in
-            self.embedded.iter().flat_map(|texts| project::FILE_NAMES.into_iter().zip([&texts.manifest, &texts.lock]))
-        {
+        for (name, text) in self.embedded_files() {
             // No line of YAML that cuenv wrote is this word alone.
             lines.push(format!("COPY <<'END-OF-FILE' {PROJECT}/{name}\n{}\nEND-OF-FILE", text.trim_end_matches('\n')));
         }
@@ -284,12 +292,8 @@ impl Recipe {
             format!("%files\n    cuenv {}", place::PROGRAM),
         ];
         lines.extend(self.copied.iter().map(|name| format!("    \"{name}\" \"{PROJECT}/{name}\"")));
-        lines.push(format!(
-            "\n%post\n    {}\n    mkdir -p {PROJECT}\n    chmod 755 {}",
-            self.prepare_system(),
-            place::PROGRAM
-        ));
-        lines.extend(self.embedded_files().iter().map(|command| format!("    {command}")));
+        lines.extend(self.embedding_sections());
+        lines.push(format!("\n%post\n    {}\n    chmod 755 {}", self.prepare_system(), place::PROGRAM));
         // A failure inside a chain of `&&` does not end a script.
         lines.push(format!("    {} || exit\n\n%environment", self.install()));
         lines.extend(

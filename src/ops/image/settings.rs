@@ -16,14 +16,17 @@ use crate::{
     model::{cuda::CudaVersion, error::Result, manifest::Manifest, progress::Reporter},
     ops::image::{masking::Mask, place, stage::Stage},
     regex,
-    sources::oci::{base::Base, base_files::BaseFiles},
+    sources::{
+        context::Context,
+        oci::{base::Base, base_files::BaseFiles},
+    },
     util::{files, os, paths, redact, text, variables::Variables},
 };
 
 /// Docker's, for an image that sets none.
 pub const USUAL_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// A base sets these for its own Python or CUDA.
-const NOT_INHERITED: [&str; 13] = [
+const NOT_INHERITED: [&str; 14] = [
     "BASH_ENV",
     "CONDA_DEFAULT_ENV",
     "CONDA_PREFIX",
@@ -33,6 +36,7 @@ const NOT_INHERITED: [&str; 13] = [
     "CUENV_ISOLATE",
     "CUENV_STATE",
     "NVIDIA_REQUIRE_CUDA",
+    "NVIDIA_VISIBLE_DEVICES",
     "PIP_CONSTRAINT",
     "PYTHONPATH",
     "TORCH_CUDA_ARCH_LIST",
@@ -51,13 +55,13 @@ pub fn leave_out_secrets(reporter: &dyn Reporter, manifest: &mut Manifest) {
 pub fn is_secret(name: &str, value: &str) -> bool {
     let is_setting = regex!(r"(?i)^([0-9]{0,5}|true|false|yes|no|on|off)$").is_match(value);
     let is_named_so =
-        regex!(r"(?i)(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|PASS|KEY|APIKEY|CREDENTIALS?|AUTH)(_|$)").is_match(name);
+        regex!(r"(?i)PASSW|SECRET|(TOKEN|APIKEY|_PWD|(^|_)(PASS|KEY|CREDENTIALS?|AUTH))(_|$)").is_match(name);
     (is_named_so && !is_setting) || redact::has_secret(value)
 }
 
 /// `paths` are the manifest's, and stay relative, since the project's folder is mounted wherever the user likes.
 pub fn of_image(
-    reporter: &dyn Reporter,
+    context: &Context,
     stage: &Stage,
     base: &Base,
     base_files: &BaseFiles,
@@ -73,7 +77,7 @@ pub fn of_image(
         }
         before.prepend(name, folders.iter().map(PathBuf::from));
     }
-    let variables = activated(reporter, &stage.generation, &stage.root, before)?;
+    let variables = stage.as_if_in_place(|| activated(context, &stage.generation, &stage.root, before))?;
     // A login shell's /etc/profile starts PATH anew.
     let own_folders = format!("{}/bin:{}", stage.generation.built_at().display(), place::PROGRAM_FOLDER);
     stage.write("/etc/profile.d/zz-cuenv.sh", format!("export PATH=\"{own_folders}:$PATH\"\n"), false)?;
@@ -94,12 +98,7 @@ pub fn of_image(
 }
 
 /// All the variables of an image that starts from `before`. The generation lies under `root`, and may be empty.
-pub fn activated(
-    reporter: &dyn Reporter,
-    generation: &Generation,
-    root: &Path,
-    mut before: Variables,
-) -> Result<Variables> {
+pub fn activated(context: &Context, generation: &Generation, root: &Path, mut before: Variables) -> Result<Variables> {
     let record = &generation.record;
     before.set("PATH", format!("{}:{}", place::PROGRAM_FOLDER, before.text("PATH").unwrap_or(USUAL_PATH)));
     before.set("CUENV_HOME", place::HOME);
@@ -108,10 +107,7 @@ pub fn activated(
     before.set("USERNAME", "user");
     ask_for_gpus(record, &mut before);
 
-    let staged = activate::for_another_machine(reporter, generation, &before)?;
-    let mask = Mask::default().moving(root, "".as_ref());
-    let mut variables: Variables =
-        staged.iter().map(|(name, value)| (name, mask.string(&value.to_string_lossy()))).collect();
+    let mut variables = as_packages_set_them(context, generation, root, &before)?;
     if !record.variables.contains_key("TORCH_EXTENSIONS_DIR") {
         // The environment's own folder for these is read-only here.
         variables.put("TORCH_EXTENSIONS_DIR".into(), before.get("TORCH_EXTENSIONS_DIR").map(Into::into));
@@ -119,6 +115,51 @@ pub fn activated(
     State::between(&before, &variables, generation.built_at(), Chosen::ByName).store(&mut variables);
     // Apptainer passes on each of the host's variables that the image does not set.
     variables.set("PYTHONHOME", "");
+    Ok(variables)
+}
+
+/// Less those that a script made of the user's home or working folder, which are not known until the image runs.
+fn as_packages_set_them(
+    context: &Context,
+    generation: &Generation,
+    root: &Path,
+    before: &Variables,
+) -> Result<Variables> {
+    let home = root.with_file_name("home");
+    let mut with_home = before.clone();
+    with_home.set("HOME", &home);
+    let mut staged = activate::for_another_machine(&*context.reporter, generation, &with_home)?;
+    if staged.path("HOME").as_ref() == Some(&home) {
+        staged.put("HOME".into(), before.get("HOME").map(Into::into));
+    }
+
+    let to_image = Mask::default().moving(root, "".as_ref());
+    let users_folders = Mask::default().hiding(&home).hiding(&context.directory);
+    let mut variables = before.clone();
+    for (name, value) in before.changes_to(&staged) {
+        let Some(value) = value else {
+            variables.unset(name);
+            continue;
+        };
+        let name = name.to_string_lossy().into_owned();
+        let value = to_image.string(&value.to_string_lossy());
+        let is_known = |part: &&str| {
+            users_folders.string(part) == *part
+                || part.contains(place::HOME)
+                || before.text(&name).is_some_and(|old| old.contains(part))
+                || generation.record.variables.contains_key(&name)
+        };
+        let parts = if name.ends_with("PATH") { value.split(':').collect() } else { vec![value.as_str()] };
+        let (known, unknown): (Vec<_>, Vec<_>) = parts.into_iter().partition(is_known);
+        if !unknown.is_empty() {
+            context
+                .reporter
+                .warn(&format!("{name} depends on the user's folders, which in the image only `cuenv run` adds"));
+        }
+        if !known.is_empty() {
+            variables.set(&name, known.join(":"));
+        }
+    }
     Ok(variables)
 }
 
@@ -132,6 +173,10 @@ fn ask_for_gpus(record: &Record, variables: &mut Variables) {
     let capabilities = text::unique(of_base.chain(["compute", "utility"]));
     let capabilities = if capabilities.contains(&"all") { "all".into() } else { capabilities.join(",") };
     variables.set("NVIDIA_DRIVER_CAPABILITIES", capabilities);
+    // Google's Kubernetes has no such toolkit, and just mounts the driver here.
+    for (name, folder) in [("LD_LIBRARY_PATH", "/usr/local/nvidia/lib64"), ("PATH", "/usr/local/nvidia/bin")] {
+        variables.set_paths(name, &text::unique(variables.paths(name).into_iter().chain([folder.into()])));
+    }
     if let Some(cuda) = record.cuda_runtime() {
         variables.set("NVIDIA_REQUIRE_CUDA", format!("cuda>={}", oldest_driver_for(cuda)));
     }
@@ -174,6 +219,8 @@ mod tests {
     fn a_secret_is_told_from_a_setting() {
         for (name, value, expected) in [
             ("WANDB_API_KEY", "0123456789abcdef", true),
+            ("PGPASSWORD", "hunter2", true),
+            ("MYSQL_PWD", "hunter2", true),
             ("db_password", "hunter2", true),
             ("AWS_SECRET_ACCESS_KEY", "x/y", true),
             ("TRACKING_URI", "https://me:pw@runs.test", true),

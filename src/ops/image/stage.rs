@@ -25,10 +25,10 @@ use crate::{
             record::Record,
         },
     },
-    model::{error::Result, lock::Locked, pypi_package::PypiPackage, target::Target, version::Version},
+    model::{error::Result, lock::Locked, pypi_package::PypiPackage, target::Target},
     ops::{
         image::{
-            base_choice::GlibcNeed,
+            built_here::{self, Compiled},
             masking::Mask,
             place::{self, Processor},
         },
@@ -39,11 +39,11 @@ use crate::{
     prefix::{layout::Destination, link, link_scripts},
     resolve::toolbox::Toolbox,
     sources::{
-        cache::{artifact, fetch, wheel_record},
+        cache::{artifact, fetch},
         oci::layer_writer,
         settings::folders::CachePart,
     },
-    util::{binary::elf, digest, files, os, paths, text},
+    util::{files, os, paths, text},
 };
 
 pub struct Stage {
@@ -59,12 +59,6 @@ pub struct Stage {
     /// The programs and libraries of packages that were built on this machine.
     pub compiled_here: Vec<Compiled>,
     _folder: TempDir,
-}
-
-pub struct Compiled {
-    pub package: String,
-    pub glibc: Option<Version>,
-    pub libraries: Vec<String>,
 }
 
 /// What a cuenv in the image would record of this lock. No GPU of this machine's has a say in it.
@@ -113,8 +107,11 @@ impl Stage {
         };
         stage.install(session, &portable)?;
         let mask = stage.mask_for(session, original)?;
-        for package in original.locked()?.pypi.iter().filter(|package| !package.is_wheel()) {
-            stage.mask_built(package, &mask, original.inputs.base())?;
+        for wheel in stage.generation.distributions()? {
+            if let Some(package) = original.locked()?.pypi_package(&wheel.name).filter(|package| !package.is_wheel()) {
+                let compiled = built_here::mask_package(&stage.root, &wheel, package, &mask, original.inputs.base())?;
+                stage.compiled_here.extend(compiled);
+            }
         }
         stage.save_records(portable, &in_image, &mask)?;
         Ok(stage)
@@ -164,39 +161,6 @@ impl Stage {
         Ok(hidden.fold(mask, |mask, folder| mask.hiding(&paths::real(&folder)).hiding(&folder)))
     }
 
-    /// A compiler writes the paths of sources and headers into what it makes. `base` is where local paths start.
-    fn mask_built(&mut self, package: &PypiPackage, mask: &Mask, base: &Path) -> Result<()> {
-        let Some(wheel) = self.generation.distributions()?.into_iter().find(|found| found.name == package.name) else {
-            return Ok(());
-        };
-        let mut binary_mask = mask.clone().hiding(base);
-        if package.is_local() {
-            binary_mask = binary_mask.hiding(&paths::normalize(&base.join(package.location.as_str())));
-        }
-        let mut recorded = wheel.recorded_files()?;
-        for file in recorded.iter_mut().filter(|file| file.sha256.is_some() && file.path.is_file()) {
-            let bytes = fs_err::read(&file.path)?;
-            let masked = match elf::needs(&bytes[..]) {
-                Some(needs) => {
-                    self.compiled_here.push(Compiled {
-                        package: package.name.clone(),
-                        glibc: needs.glibc.map(|numbers| Version::from_numbers(&numbers)),
-                        libraries: elf::parse(&bytes[..]).map(|binary| binary.needed).unwrap_or_default(),
-                    });
-                    binary_mask.binary(&bytes)
-                }
-                None if bytes.contains(&0) => mask.binary(&bytes),
-                None => mask.text(&bytes),
-            };
-            if *masked != bytes {
-                files::replace(&file.path, &masked, os::is_executable(&file.path))?;
-                file.size = Some(masked.len() as u64);
-                file.sha256 = Some(digest::sha256_hex(&masked));
-            }
-        }
-        Ok(files::replace(&wheel.path.join("RECORD"), wheel_record::render(&recorded, wheel.site_packages())?, false)?)
-    }
-
     /// So that the image's cuenv takes it for an environment of its own.
     fn save_records(&self, mut portable: Portable, in_image: &Environment, mask: &Mask) -> Result<()> {
         let environment = &self.generation.environment;
@@ -226,14 +190,36 @@ impl Stage {
         Ok(files::replace(&place::under(&self.root, in_image), contents, is_executable)?)
     }
 
-    pub fn glibc_needs(&self) -> Vec<GlibcNeed> {
-        let need = |compiled: &Compiled| {
-            Some(GlibcNeed {
-                version: compiled.glibc.clone()?,
-                of: format!("{}, as it was compiled here,", compiled.package),
-                other_remedy: "set `toolchain: true`, whose compiler builds for an older one",
-            })
-        };
-        self.compiled_here.iter().filter_map(need).collect()
+    /// Runs `activate`, in which packages' scripts see the stage as the prefix. No trace of its path is left after.
+    pub fn as_if_in_place<T>(&self, activate: impl FnOnce() -> Result<T>) -> Result<T> {
+        let prefix = self.generation.prefix();
+        let mut scripts = files::entries(&prefix.join("etc/conda/activate.d"))?;
+        scripts.retain(|path| paths::has_extension(path, "sh") && !path.is_symlink());
+        if scripts.is_empty() {
+            return activate();
+        }
+        let to_stage = Mask::default().moving(&self.generation.built_at(), &prefix);
+        for script in &scripts {
+            rewrite(script, &to_stage)?;
+        }
+        let before: HashSet<_> = files::files_under(&self.root)?.into_iter().collect();
+        let activated = activate()?;
+        let made = files::files_under(&self.root)?.into_iter().filter(|path| !before.contains(path));
+        let to_image = Mask::default().moving(&self.root, "".as_ref());
+        for path in made.chain(scripts) {
+            rewrite(&path, &to_image)?;
+        }
+        Ok(activated)
     }
+}
+
+/// A file's text, or a link's target.
+fn rewrite(path: &Path, mask: &Mask) -> Result<()> {
+    if let Ok(target) = path.read_link() {
+        files::make_room(path)?;
+        return Ok(os::symlink(mask.string(&target.to_string_lossy()).as_ref(), path)?);
+    }
+    let bytes = fs_err::read(path)?;
+    let masked = if bytes.contains(&0) { mask.binary(&bytes) } else { mask.text(&bytes) };
+    Ok(files::replace(path, masked, os::is_executable(path))?)
 }

@@ -123,6 +123,10 @@ impl BaseFiles {
         self.0.range(tree.to_path_buf()..).map(|(path, _)| path).take_while(move |path| path.starts_with(tree))
     }
 
+    pub fn has_any_under(&self, tree: &Path) -> bool {
+        self.under(tree).next().is_some()
+    }
+
     pub fn glibc(&self) -> Option<&Version> {
         self.0.values().filter_map(|kind| if let Kind::Glibc(version) = kind { Some(version) } else { None }).min()
     }

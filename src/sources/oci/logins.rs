@@ -27,7 +27,7 @@ pub fn of(context: &Context, reference: &Reference) -> Result<RegistryAuth> {
         {
             Ok(DockerCredential::UsernamePassword(user, password)) => (user, password),
             Ok(DockerCredential::IdentityToken(token)) => (TOKEN_USER.into(), token),
-            Err(Failure::NoCredentialConfigured) => continue,
+            Err(Failure::NoCredentialConfigured | Failure::CredentialDecodingError) => continue,
             // A helper also fails where it has no login, and a public image needs none. What it printed may be secret.
             Err(Failure::HelperFailure { .. } | Failure::HelperCommunicationError) => {
                 tracing::info!("the credential helper of {} gave no login", path.display());
@@ -50,7 +50,7 @@ fn settings_files(variables: &Variables) -> Vec<PathBuf> {
     let inside = |variable: &str, path: &str| Some(variables.path(variable)?.join(path));
     let of_docker = inside("DOCKER_CONFIG", "config.json").or_else(|| inside("HOME", ".docker/config.json"));
     let of_podman = variables.path("REGISTRY_AUTH_FILE").or_else(|| inside("XDG_RUNTIME_DIR", "containers/auth.json"));
-    of_docker.into_iter().chain(of_podman).collect()
+    of_docker.into_iter().chain(of_podman).chain(inside("HOME", ".config/containers/auth.json")).collect()
 }
 
 /// Docker files its default registry, alone of all, under a URL.

@@ -154,7 +154,7 @@ impl Registry {
     fn pull_manifest(&self, context: &Context, cache: &BlobCache, reference: &Reference) -> Result<Blob> {
         self.require_online(context)?;
         let pull = async || self.in_time(self.client.pull_manifest_raw(reference, &self.login, &MANIFEST_TYPES)).await;
-        cache.keep_bytes(&context.block_on(retrying(pull))?.0)
+        cache.keep_bytes(&context.block_on(retrying(pull, may_pass))?.0)
     }
 
     pub fn blob(&self, context: &Context, cache: &BlobCache, sha256: &str, size: u64) -> Result<Blob> {
@@ -181,7 +181,7 @@ impl Registry {
                 .verify(&format!("a part of {}", self.reference), hint)?;
             cache.keep(file, sha256)
         };
-        context.block_on(retrying(download))
+        context.block_on(retrying(download, may_pass))
     }
 
     /// So that a wrong address or password is known before the image is built.
@@ -189,28 +189,38 @@ impl Registry {
         if context.is_offline {
             return Err(UsageError::arguments("--push needs the network", "leave out --offline").into());
         }
+        // Many registries give a token to anyone, so only an upload shows the right to push. This is OCI's empty blob.
+        let digest = blob::digest_of(&digest::sha256_hex("{}"));
         let ask = async || {
-            self.in_time(self.client.auth(&self.reference, &self.login, RegistryOperation::Push)).await?;
-            self.in_time(self.client.blob_exists(&self.reference, &blob::digest_of(&digest::sha256_hex("")))).await
+            self.log_in_to_push().await?;
+            self.in_time(self.client.push_blob(&self.reference, "{}", &digest)).await
         };
-        context.block_on(retrying(ask)).map(drop)
+        context.block_on(retrying(ask, may_pass)).map(drop)
+    }
+
+    /// Anew for each request that changes something, since a token may last less long than a layer's upload.
+    async fn log_in_to_push(&self) -> Result<()> {
+        self.in_time(self.client.auth(&self.reference, &self.login, RegistryOperation::Push)).await.map(drop)
     }
 
     /// Returns the bytes that the registry did not have. The manifest goes last, so a failure leaves the tag as it was.
     pub fn push(&self, context: &Context, image: &Image) -> Result<u64> {
+        // The login has worked, so a refusal now may be a token that has just run out.
+        let is_worth_a_retry = |error: &Error| may_pass(error) || is_about_login(error);
         let upload = async |blob: &Blob| {
             let progress = context.reporter.transfer(&blob.sha256[..12], Some(blob.size()));
-            retrying(async || self.upload(blob, &*progress).await).await
+            retrying(async || self.upload(blob, &*progress).await, is_worth_a_retry).await
         };
         let manifest = image.manifest.extent.read_document()?;
         let tag = async || {
+            self.log_in_to_push().await?;
             let media_type = HeaderValue::from_static(media_types::OCI_IMAGE_MEDIA_TYPE);
             self.in_time(self.client.push_manifest_raw(&self.reference, manifest.clone(), media_type)).await
         };
         let pushed = context.block_on(async {
             let uploads = futures::stream::iter(image.blobs()).map(upload).buffer_unordered(UPLOADS_AT_ONCE);
             let sent: Vec<u64> = uploads.try_collect().await?;
-            retrying(tag).await?;
+            retrying(tag, is_worth_a_retry).await?;
             Ok(sent.iter().sum())
         });
         pushed
@@ -219,8 +229,11 @@ impl Registry {
 
     async fn upload(&self, blob: &Blob, progress: &dyn Transfer) -> Result<u64> {
         let digest = blob.digest();
-        if self.in_time(self.client.blob_exists(&self.reference, &digest)).await? {
-            return Ok(0);
+        match self.in_time(self.client.blob_exists(&self.reference, &digest)).await {
+            Ok(true) => return Ok(0),
+            // Some registries will not say what a repository has until it has an image.
+            Err(error) if !is_about_login(&error) => return Err(error),
+            _ => self.log_in_to_push().await?,
         }
         let sent = Arc::new(AtomicU64::new(0));
         let pieces = pieces_of(blob.extent.open()?, sent.clone()).map_ok(Into::into);
@@ -307,10 +320,14 @@ fn may_pass(error: &Error) -> bool {
     )
 }
 
-async fn retrying<T>(attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
+fn is_about_login(error: &Error) -> bool {
+    matches!(error, Error::Source(SourceError::RegistryLogin { .. }))
+}
+
+async fn retrying<T>(attempt: impl AsyncFn() -> Result<T>, is_worth_a_retry: fn(&Error) -> bool) -> Result<T> {
     for failures in 0..ATTEMPTS - 1 {
         match attempt().await {
-            Err(error) if may_pass(&error) => tracing::info!("trying again: {error}"),
+            Err(error) if is_worth_a_retry(&error) => tracing::info!("trying again: {error}"),
             outcome => return outcome,
         }
         tokio::time::sleep(middleware::pause_after(failures)).await;
