@@ -52,8 +52,13 @@ def cuenv_round(tool: Contender, cuenv: str, base: Path, compression: str, resul
 def peer_round(tool: Contender, base: Path, results: Results) -> None:
     clear(tool, "a")
     layout = shutil.copytree(base, tool.root / "a/layout")
-    tag = json.loads((layout / "index.json").read_text())["manifests"][0]["annotations"]["org.opencontainers.image.ref.name"]
-    seconds, memory = measure(tool, f"export UV_COMPILE_BYTECODE=1; {tool.locked} && {program('umoci')} insert --image layout:{tag} e /opt/env")
+    tag = json.loads((layout / "index.json").read_text())["manifests"][0]["annotations"][
+        "org.opencontainers.image.ref.name"
+    ]
+    seconds, memory = measure(
+        tool,
+        f"export UV_COMPILE_BYTECODE=1; {tool.locked} && {program('umoci')} insert --image layout:{tag} e /opt/env",
+    )
     results["peers (s)"].append(seconds)
     results["peers: peak memory (MB)"].append(memory)
     results["peers: the image (MB)"].append(disk_megabytes(layout))

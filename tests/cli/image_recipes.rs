@@ -74,7 +74,7 @@ fn a_projects_recipe_copies_what_the_lock_needs_and_installs_from_it() {
     let printed = follow(
         &world,
         &definition,
-        "printenv AWKWARD; gamma; python -c 'import mine, torch'; ! python -c 'import alpha'; cuenv check",
+        "printenv AWKWARD; cuenv run --no-sync -- gamma; gamma; python -c 'import mine, torch'; ! python -c 'import alpha'; cuenv check",
     );
     contains(printed, &["a \"b\" $(touch /tmp/c) \\ 'd'\n/opt/cuenv/projects/project-", "import"]);
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use oci_spec::image::Config;
 use rattler_conda_types::Subdir;
 use serde::Serialize;
 
@@ -83,10 +84,14 @@ pub struct LayerSummary {
     pub reused: bool,
 }
 
-struct Made {
-    built: Vec<Built>,
-    image: Image,
-    are_intact: bool,
+/// All that an image is made of.
+struct Parts<'a> {
+    session: &'a Session,
+    cache: &'a BlobCache,
+    base: &'a Base,
+    stage: &'a Stage,
+    settings: Config,
+    compression: Compression,
 }
 
 pub fn image(session: &Session, request: &Request, confirm: Confirm) -> Result<Imaged> {
@@ -115,7 +120,7 @@ pub fn image(session: &Session, request: &Request, confirm: Confirm) -> Result<I
     if let Some(registry) = &registry {
         registry.require_access(context)?;
     }
-    let mut archive = path.as_deref().map(ArchiveWriter::create).transpose()?;
+    let mut archive = path.as_deref().map(|path| ArchiveWriter::create(path, reference)).transpose()?;
 
     let stage = Stage::fill(session, &original)?;
     let compiled_needs: Vec<_> = stage.compiled_here.iter().filter_map(Compiled::glibc_need).collect();
@@ -126,22 +131,9 @@ pub fn image(session: &Session, request: &Request, confirm: Confirm) -> Result<I
         stage.write(place::PROGRAM, bytes, true)?;
     }
     let settings = settings::of_image(&session.context, &stage, &base, &base_files, &folders)?;
-    let mut make = |reuse: Reuse| {
-        let built = layers::build(session, &cache, &stage, request.compression, reuse)?;
-        let image = Image::assemble(&cache, &base, &Vec::from_iter(built.iter().map(addition)), settings.clone())?;
-        // Hashing takes nearly as long as writing does, so the two run side by side.
-        let (written, are_intact) = rayon::join(
-            || archive.as_mut().map(|archive| archive.write(&image, &reference)).transpose(),
-            || reuse == Reuse::IfIntact || layers::are_intact(&cache, &built),
-        );
-        written.map(|_| Made { built, image, are_intact })
-    };
-    let mut made = make(Reuse::Unverified)?;
-    if !made.are_intact {
-        session.reporter().warn("a layer in the cache was damaged, and is made again");
-        made = make(Reuse::IfIntact)?;
-    }
-    let Made { built, image, .. } = made;
+    let parts =
+        Parts { session, cache: &cache, base: &base, stage: &stage, settings, compression: request.compression };
+    let (built, image) = parts.make_into(archive.as_mut())?;
 
     // The upload comes first, since the archive may replace the file that the base's layers lie in.
     let uploaded_bytes = registry.map(|registry| push(session, &registry, &image)).transpose()?;
@@ -162,12 +154,33 @@ pub fn image(session: &Session, request: &Request, confirm: Confirm) -> Result<I
     })
 }
 
+impl Parts<'_> {
+    /// Hashing the cache's layers takes nearly as long as writing the archive does, so the two run side by side.
+    fn make_into(&self, mut archive: Option<&mut ArchiveWriter>) -> Result<(Vec<Built>, Image)> {
+        let mut write = |image: &Image| archive.as_mut().map_or(Ok(()), |archive| archive.write(image));
+        let (built, image) = self.make(Reuse::Unverified)?;
+        let (written, are_intact) = rayon::join(|| write(&image), || layers::are_intact(self.cache, &built));
+        if are_intact {
+            return written.map(|()| (built, image));
+        }
+        self.session.reporter().warn("a layer in the cache was damaged, and is made again");
+        let (built, image) = self.make(Reuse::IfIntact)?;
+        write(&image).map(|()| (built, image))
+    }
+
+    fn make(&self, reuse: Reuse) -> Result<(Vec<Built>, Image)> {
+        let built = layers::build(self.session, self.cache, self.stage, self.compression, reuse)?;
+        let additions: Vec<_> = built.iter().map(addition).collect();
+        Ok((built, Image::assemble(self.cache, self.base, &additions, self.settings.clone())?))
+    }
+}
+
 /// Elsewhere a folder cannot hold an image's links, modes and names that differ just in case.
 fn require_linux(session: &Session) -> Result<()> {
     if session.platform()?.is_linux() {
         return Ok(());
     }
-    let hint = "run it in WSL2 or on a Linux machine, or build from `cuenv export --format dockerfile`";
+    let hint = "on Windows, run it in WSL2; on a Mac, build from `cuenv export --format dockerfile`";
     Err(UsageError::invalid_argument("`cuenv image` runs only on Linux", hint).into())
 }
 
@@ -196,15 +209,13 @@ fn leave_out_what_stays_here(reporter: &dyn Reporter, original: &mut Original) -
 
 /// The environment's name, in the few characters that an image's may have.
 fn default_tag(environment: &Environment) -> String {
-    let words = |name: &str| {
-        text::join(
-            regex!("[a-z0-9]+([._][a-z0-9]+)*").find_iter(&name.to_lowercase()).map(|word| word.as_str().to_string()),
-            "-",
-        )
+    let spelt = |name: &str, otherwise: &str| {
+        let name = name.to_lowercase();
+        let words: Vec<_> = regex!("[a-z0-9]+([._][a-z0-9]+)*").find_iter(&name).map(|word| word.as_str()).collect();
+        if words.is_empty() { otherwise.into() } else { words.join("-") }
     };
-    let or = |name: String, other: &str| if name.is_empty() { other.into() } else { name };
-    let tag = words(environment.variant.as_deref().unwrap_or_default());
-    format!("{}:{}", or(words(&environment.name), "cuenv"), or(tag, "latest"))
+    let variant = environment.variant.as_deref().unwrap_or_default();
+    format!("{}:{}", spelt(&environment.name, "cuenv"), spelt(variant, "latest"))
 }
 
 fn output_path(session: &Session, output: &Path, confirm: Confirm) -> Result<PathBuf> {

@@ -9,6 +9,7 @@ pub mod layers;
 pub mod masking;
 pub mod place;
 pub mod program;
+pub mod recipe_text;
 pub mod recipes;
 pub mod settings;
 pub mod stage;

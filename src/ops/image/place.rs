@@ -14,6 +14,8 @@ use crate::{
 pub const HOME: &str = "/opt/cuenv";
 pub const PROGRAM_FOLDER: &str = "/opt/cuenv/bin";
 pub const PROGRAM: &str = "/opt/cuenv/bin/cuenv";
+/// Where a recipe puts the project's files.
+pub const PROJECT: &str = "/opt/project";
 pub const GENERATION: u32 = 1;
 /// The same in all images, so that they share layers, and a project's digest does not depend on its folder's name.
 const ENVIRONMENT: &str = "image";

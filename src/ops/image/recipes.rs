@@ -2,22 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use base64::{Engine, engine::general_purpose::STANDARD};
 use rattler_conda_types::Subdir;
 
 use crate::{
-    env::store::{
-        environment::Environment,
-        generation::Generation,
-        project::{self, ProjectFiles},
-        record::Record,
-    },
+    env::store::{environment::Environment, generation::Generation, project, record::Record},
     model::{error::Result, errors::usage::UsageError, lock, variant},
     ops::{
         export::Exported,
         image::{
             base_choice,
-            place::{self, Processor},
+            place::{self, PROJECT, Processor},
+            recipe_text::Recipe,
             settings, stage,
         },
         portable::{Original, Portable},
@@ -27,25 +22,10 @@ use crate::{
     util::{paths, redact, temporary, text, text_file, variables::Variables},
 };
 
-/// The project's folder in the image.
-const PROJECT: &str = "/opt/project";
-
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Builder {
     Docker,
     Apptainer,
-}
-
-struct Recipe {
-    base: String,
-    processor: Processor,
-    /// From the project's folder, which the builder is started in.
-    copied: Vec<String>,
-    /// A named environment has no folder to copy from, so the recipe holds its two files.
-    embedded: Option<ProjectFiles>,
-    system_packages: Vec<&'static str>,
-    install: String,
-    variables: Vec<(String, String)>,
 }
 
 pub fn export(
@@ -55,6 +35,10 @@ pub fn export(
     platform: Option<Subdir>,
     base: Option<&str>,
 ) -> Result<Exported> {
+    if session.platform()?.is_windows() {
+        // Activation would spell its paths and variables as Windows does.
+        return Err(UsageError::invalid_argument("a recipe cannot be written on Windows", "run this in WSL2").into());
+    }
     let platform = platform.or((!session.platform()?.is_linux()).then_some(Subdir::Linux64));
     let environment = session.environment_on(name, platform.map_or_else(|| session.platform(), Ok)?)?;
     session.explain_variant();
@@ -64,10 +48,10 @@ pub fn export(
         Some(name) => Address::parse(name).map(|_| name.rsplit("://").next().unwrap_or(name))?,
         None => base_choice::default_for(base_choice::need_of(original.locked()?).as_slice())?,
     };
+    require_within_reach(&original)?;
     let is_project = original.environment.project.is_some();
     let copied = if is_project { project_files(session, &original)? } else { Vec::new() };
     if !is_project {
-        require_no_local_files(&original)?;
         settings::leave_out_secrets(session.reporter(), &mut original.inputs.manifest);
         original.inputs.manifest.entry.clear();
         original.inputs.manifest.paths.clear();
@@ -78,7 +62,7 @@ pub fn export(
         copied,
         embedded: if is_project { None } else { Some(portable.texts()?) },
         system_packages: system_packages(&original)?,
-        install: install_command(session, &original.environment)?,
+        selection: selection(session, &original.environment)?,
         variables: variables(session, &original, portable, &processor)?,
         processor,
     };
@@ -101,17 +85,16 @@ fn cannot_reach(path: &Path) -> UsageError {
     )
 }
 
-fn require_no_local_files(original: &Original) -> Result<()> {
-    let channels = original.locked()?.conda.iter().filter_map(|record| record.url.to_file_path().ok());
-    local_paths(original)?.into_iter().chain(channels).next().map_or(Ok(()), |path| Err(cannot_reach(&path).into()))
+/// Packages from a channel on this machine's disk; and any other local file, where there is no project to hold it.
+fn require_within_reach(original: &Original) -> Result<()> {
+    let of_channels = original.locked()?.conda.iter().filter_map(|record| record.url.to_file_path().ok());
+    let others = if original.environment.project.is_some() { Vec::new() } else { local_paths(original)? };
+    of_channels.chain(others).next().map_or(Ok(()), |path| Err(cannot_reach(&path).into()))
 }
 
 /// All that `cuenv sync --locked` reads, relative to the project.
 fn project_files(session: &Session, original: &Original) -> Result<Vec<String>> {
     let folder = original.inputs.base();
-    if let Some(package) = original.locked()?.conda.iter().find_map(|record| record.url.to_file_path().ok()) {
-        return Err(cannot_reach(&package).into());
-    }
     let whole = project::read_inputs(folder, session.catalog())?;
     let texts = project::FILE_NAMES.map(|name| folder.join(name)).into_iter().chain(whole.files);
     let texts: Vec<_> = texts.map(|path| paths::normalize(&path)).filter(|path| path.exists()).collect();
@@ -165,8 +148,8 @@ fn system_packages(original: &Original) -> Result<Vec<&'static str>> {
     Ok(packages)
 }
 
-fn install_command(session: &Session, environment: &Environment) -> Result<String> {
-    let mut words = vec!["cuenv", "sync", "--locked"];
+fn selection(session: &Session, environment: &Environment) -> Result<Vec<String>> {
+    let mut words = Vec::new();
     if let Some(folder) = &environment.project {
         let has_variants = project::read_lock(folder)?.is_some_and(|locks| locks.variants.len() > 1);
         if has_variants || environment.variant.is_some() {
@@ -175,7 +158,7 @@ fn install_command(session: &Session, environment: &Environment) -> Result<Strin
         words.extend(session.groups.only.iter().flat_map(|name| ["--group", name]));
         words.extend(session.groups.without.iter().flat_map(|name| ["--no-group", name]));
     }
-    Ok(text::join(words.into_iter().map(text::shell_word), " "))
+    Ok(words.into_iter().map(String::from).collect())
 }
 
 /// Those that are known before anything is installed. The entry point adds what packages' scripts set.
@@ -207,99 +190,4 @@ fn variables(
         session.reporter().warn(&format!("a recipe cannot spell the value of {names}, so `exec` will lack it"));
     }
     Ok(plain)
-}
-
-impl Recipe {
-    fn heading(&self, build: &str) -> String {
-        format!(
-            "# Written by `cuenv export`. Put a cuenv for {} in this folder, as `cuenv`, then:\n#   {build}\n",
-            self.processor.machine_kind
-        )
-    }
-
-    fn prepare_system(&self) -> String {
-        let install = format!("apt-get install -y --no-install-recommends {}", self.system_packages.join(" "));
-        format!("if command -v apt-get; then apt-get update && {install} && rm -rf /var/lib/apt/lists/*; fi")
-    }
-
-    /// The checks run too, short of the GPU. Files are copied out of the cache, so that it can be deleted.
-    fn install(&self) -> String {
-        let home = place::HOME;
-        let compile = "python -m compileall -q -j 0 \"$CUENV_PREFIX/lib\"";
-        [
-            format!("cd {PROJECT}"),
-            format!("export CUENV_HOME={home} CUENV_CONFIG_DIR={home}/config PATH={}:$PATH", place::PROGRAM_FOLDER),
-            self.install.clone(),
-            // Packages also ship files that are not valid Python.
-            format!(
-                "{} -- sh -c {}",
-                self.install.replace("sync --locked", "run"),
-                text::shell_word(format!("{compile} >/dev/null || true"))
-            ),
-            format!("rm -rf {home}/cache"),
-            format!("chmod -R a+rX {home} {PROJECT}"),
-        ]
-        .join(" \\\n    && ")
-    }
-
-    /// Sections that write the embedded files. They are in base64, which Apptainer reads nothing into.
-    fn embedding_sections(&self) -> Vec<String> {
-        // Apptainer takes 64 KiB in a section, and joins those of one name.
-        const BYTES_PER_SECTION: usize = 30_000;
-        let mut sections = Vec::new();
-        for (name, contents) in self.embedded_files() {
-            for piece in contents.as_bytes().chunks(BYTES_PER_SECTION) {
-                let lines = text::join(piece.chunks(90).map(|line| STANDARD.encode(line)), "\n");
-                let write = format!("mkdir -p {PROJECT} && base64 -d >> {PROJECT}/{name}");
-                sections.push(format!("\n%post\n    {write} <<'END-OF-FILE'\n{lines}\nEND-OF-FILE"));
-            }
-        }
-        sections
-    }
-
-    fn embedded_files(&self) -> impl Iterator<Item = (&'static str, &String)> {
-        self.embedded.iter().flat_map(|texts| project::FILE_NAMES.into_iter().zip([&texts.manifest, &texts.lock]))
-    }
-
-    fn dockerfile(&self) -> String {
-        let mut lines = vec![
-            self.heading("docker build -t NAME ."),
-            format!("FROM --platform=linux/{} {}", self.processor.architecture, self.base),
-            "USER root".into(),
-            format!("RUN {}", self.prepare_system()),
-            format!("COPY cuenv {}", place::PROGRAM),
-            format!("WORKDIR {PROJECT}"),
-        ];
-        lines.extend(self.copied.iter().map(|name| format!("COPY [\"{name}\", \"{PROJECT}/{name}\"]")));
-        for (name, text) in self.embedded_files() {
-            // No line of YAML that cuenv wrote is this word alone.
-            lines.push(format!("COPY <<'END-OF-FILE' {PROJECT}/{name}\n{}\nEND-OF-FILE", text.trim_end_matches('\n')));
-        }
-        lines.push(format!("RUN chmod 755 {} && {}", place::PROGRAM, self.install()));
-        let quoted = |value: &str| value.replace('\\', r"\\").replace('"', "\\\"").replace('$', r"\$");
-        let set = |(name, value): &(String, String)| format!("{name}=\"{}\"", quoted(value));
-        lines.push(format!("ENV {}", text::join(self.variables.iter().map(set), " \\\n    ")));
-        lines.push("VOLUME /tmp".into());
-        lines.push(format!("ENTRYPOINT [\"{}\", \"run\", \"--no-sync\", \"--\"]", place::PROGRAM));
-        lines.push("CMD [\"sh\"]\n".into());
-        lines.join("\n")
-    }
-
-    fn definition(&self) -> String {
-        let mut lines = vec![
-            self.heading("apptainer build NAME.sif THIS-FILE"),
-            format!("Bootstrap: docker\nFrom: {}\n", self.base),
-            format!("%files\n    cuenv {}", place::PROGRAM),
-        ];
-        lines.extend(self.copied.iter().map(|name| format!("    \"{name}\" \"{PROJECT}/{name}\"")));
-        lines.extend(self.embedding_sections());
-        lines.push(format!("\n%post\n    {}\n    chmod 755 {}", self.prepare_system(), place::PROGRAM));
-        // A failure inside a chain of `&&` does not end a script.
-        lines.push(format!("    {} || exit\n\n%environment", self.install()));
-        lines.extend(
-            self.variables.iter().map(|(name, value)| format!("    export {name}={}", text::shell_word(value))),
-        );
-        lines.push(format!("\n%runscript\n    exec {} run --no-sync -- \"$@\"\n", place::PROGRAM));
-        lines.join("\n")
-    }
 }

@@ -32,20 +32,22 @@ pub struct ArchiveWriter {
     path: PathBuf,
     staged: PathBuf,
     file: File,
+    /// What the image is called once it is loaded.
+    name: Reference,
 }
 
 impl ArchiveWriter {
-    pub fn create(path: &Path) -> Result<Self> {
+    pub fn create(path: &Path, name: Reference) -> Result<Self> {
         files::sweep_staged(path);
         let staged = files::staging_path(path);
         files::make_room(&staged)?;
-        Ok(Self { path: path.into(), file: fs_err::File::create(&staged)?.into_file(), staged })
+        Ok(Self { path: path.into(), file: fs_err::File::create(&staged)?.into_file(), staged, name })
     }
 
     /// In place of any image that was written before.
-    pub fn write(&mut self, image: &Image, name: &Reference) -> Result<()> {
+    pub fn write(&mut self, image: &Image) -> Result<()> {
         self.file = fs_err::File::create(&self.staged)?.into_file();
-        for (file_name, contents) in documents(image, name)? {
+        for (file_name, contents) in documents(image, &self.name)? {
             self.append(file_name, EntryType::Regular, contents.len() as u64, &contents[..])?;
         }
         // Apptainer does not make the folders that an archive leaves out.
