@@ -94,6 +94,9 @@ impl Lock {
             names.extend(recipe.conda.iter().map(|asked| asked.name().to_string()));
             names.extend(recipe.pip.iter().map(|asked| asked.identity().to_string()));
         }
+        // A pack or an image asks for these by their files.
+        let carried = self.platforms.values().flat_map(|locked| &locked.pypi).filter(|package| package.is_local());
+        names.extend(carried.filter(|package| package.is_wheel()).map(|package| package.name.clone()));
         Listed { names: text::unique(names), has_own_index: self.requests.names_an_index() }
     }
 

@@ -39,6 +39,9 @@ fn replace_string(library: &Path, old: &str, new: &str) -> Result<()> {
     let old = [old.as_bytes(), b"\0"].concat();
     let new = [new.as_bytes(), b"\0"].concat();
     if let Some(start) = bytes.windows(old.len()).position(|window| window == old) {
+        // The linker may use the last name's bytes for a symbol too. All before it is blanked, as it names this machine.
+        let last_name = old.iter().rposition(|byte| *byte == b'/').map_or(0, |slash| slash + 1);
+        bytes[start..start + last_name].fill(0);
         bytes[start..start + new.len()].copy_from_slice(&new);
         files::replace(library, bytes, os::is_executable(library))?;
     }

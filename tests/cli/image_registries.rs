@@ -49,7 +49,11 @@ fn a_push_with_a_password_pulls_back_equal() {
     world.exec("diff", "-r pulled written").exits(0);
     contains(ran.stdout, &[&cuenv::util::digest::sha256_hex(world.read("pulled/manifest.json"))]);
 
+    log_in(&world, &format!("{}/lab", registry.host), PASSWORD);
+    world.cuenv(&push).exits(0);
+
     write(world.path("user/.docker/config.json"), json!({"credHelpers": {&registry.host: "test"}}).to_string());
+    contains(world.cuenv(&push).exits(1).stderr, &["the credential helper that", "cannot be run"]);
     let answer = json!({"Username": "me", "Secret": PASSWORD});
     script(world.path("helpers/docker-credential-test"), &format!("#!/bin/sh\ncat >/dev/null\necho '{answer}'\n"));
     let with_helper = world.with("PATH", format!("{}:/usr/bin:/bin", world.path("helpers").display()));

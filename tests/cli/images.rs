@@ -141,9 +141,10 @@ fn the_projects_own_packages_go_in_and_its_paths_and_credentials_do_not() {
     let Some(base) = BaseImage::new(&world) else { return };
     base.save("base", "");
     let compile = "import subprocess, sys; subprocess.check_call(['cc', '-g', '-shared', '-o', '.native.so', os.path.abspath('n.c'), \
-                   '-DWHERE=\"%s\"' % sys.prefix] + open('flags').read().split()); PACKAGE['also'] = ['.native.so']";
+                   '-DWHERE=\"%s\"' % sys.prefix, '-Wl,-rpath,%s/lib' % sys.base_prefix] + open('flags').read().split()); PACKAGE['also'] = ['.native.so', 'weights.pt']";
     world.write_tree("mine", compile);
     world.write("mine/n.c", "const char *file = __FILE__, *where = WHERE;\n");
+    world.write("mine/weights.pt", "old");
     world.write("mine/flags", format!("-Wl,-rpath,{}", world.path("system").display()));
     packages::conda(&world.path("channel/linux-64"), "near 1.0 0", &[], files([("share/near", "")]));
     world.write("gamma.diff", "--- a/gamma/cli.py\n+++ b/gamma/cli.py\n@@ -1,2 +1,2 @@\n import sys\n-def main(): print(sys.prefix)\n+def main(): print('@CUENV_PREFIX@/patched')\n");
@@ -173,7 +174,7 @@ fn the_projects_own_packages_go_in_and_its_paths_and_credentials_do_not() {
     );
 
     let container = Container::unpack(&world, "../i.tar");
-    for private in [crate::support::scratch().to_str().unwrap(), "pa55word", "0123abcdef"] {
+    for private in [crate::support::scratch().to_str().unwrap(), "/projects/work-", "pa55word", "0123abcdef"] {
         assert_eq!(container.holding(private), Vec::<PathBuf>::new(), "{private}");
     }
     contains(read(container.root.join("opt/cuenv/envs/image/history/1/cuenv.lock")), &["near-1.0-0", "gamma-2.0.0"]);
@@ -185,9 +186,16 @@ fn the_projects_own_packages_go_in_and_its_paths_and_credentials_do_not() {
         "import ctypes, mine, unpackaged; ctypes.CDLL(mine.__file__.replace('mine.py', '.native.so'))",
     );
 
+    let weights = format!("\0{}/data", world.directory.display());
+    world.write("mine/weights.pt", &weights);
+    world.cuenv("image --base base -o ../i.tar").exits(0);
+    let container = Container::unpack(&world, "../i.tar");
+    assert_eq!(read(container.root.join(&PREFIX[1..]).join(SITE).join("weights.pt")), weights);
+    let report: Value = serde_json::from_str(&container.run("", "cuenv check --json").exits(0).stdout).unwrap();
+    contains(rung(&report, "packages").to_string(), &["mine"]);
+
     native::library(&world.path("system/libonly-here.so.1"), "", &[]);
     world.write("mine/flags", format!("-Wl,--no-as-needed {}", world.path("system/libonly-here.so.1").display()));
-    world.write("mine/n.c", "int changed;\n");
     contains(world.refused(&line, 2, "unsuitable-base"), &["mine, as it was compiled here, needs libonly-here.so.1"]);
 }
 

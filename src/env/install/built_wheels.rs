@@ -77,10 +77,13 @@ pub fn folder_of(folders: &Folders, package: &PypiPackage, source: &Path, wheel_
     ))
 }
 
-/// Where a wheel that was compiled for a pack or an image is kept. It serves while the generation and the sources last.
+/// Where a wheel that was compiled for a pack or an image is kept. It serves while the generation and the tree last.
 pub fn folder_of_tree(folders: &Folders, package: &PypiPackage, tree: &Path, generation: &Generation) -> PathBuf {
     let record = &generation.record;
-    let sources = source_tree::digest_of(&source_tree::digests(tree, source_tree::sources(tree, &record.packed_files)));
+    // Any other file may be the package's data. These are what the last image or pack may have been written to.
+    let is_output = |path: &PathBuf| ["tar", "pack", "sif"].iter().any(|ending| paths::has_extension(path, ending));
+    let files = source_tree::all_files(tree).into_iter().filter(|path| !is_output(path)).collect();
+    let sources = source_tree::digest_of(&source_tree::digests(tree, files));
     let key = digest::short(format!("{} {}", generation.prefix().display(), record.created), 16);
     folders.in_cache(CachePart::BuiltWheels).join(format!("{}-{sources}-{key}", package.name))
 }

@@ -50,10 +50,17 @@ pub fn mask_package(
     let mut recorded = wheel.recorded_files()?;
     for file in recorded.iter_mut().filter(|file| file.sha256.is_some() && file.path.is_file()) {
         let bytes = fs_err::read(&file.path)?;
-        let is_text = !bytes.contains(&0);
-        let masked = if is_text { mask.text(&bytes) } else { hiding_search_path(&mask, &bytes).binary(&bytes) };
+        let is_object_code = bytes.starts_with(b"\x7fELF") || bytes.starts_with(b"!<arch>");
+        let masked = if is_object_code {
+            hiding_search_path(&mask, &bytes).binary(&bytes)
+        } else if bytes.contains(&0) {
+            // Data, such as a zip file or a pickle, would not survive an edit.
+            continue;
+        } else {
+            mask.text(&bytes)
+        };
         compiled.extend(Compiled::of(&package.name, root, &file.path, &masked));
-        if *masked != bytes && !(is_text && is_as_written(file)) {
+        if *masked != bytes && (is_object_code || !is_as_written(file)) {
             files::replace(&file.path, &masked, os::is_executable(&file.path))?;
             file.size = Some(masked.len() as u64);
             file.sha256 = Some(digest::sha256_hex(&masked));

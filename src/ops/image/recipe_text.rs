@@ -108,7 +108,7 @@ impl Recipe {
         lines.extend(
             self.variables.iter().map(|(name, value)| format!("    export {name}={}", text::shell_word(value))),
         );
-        lines.push(format!("\n%runscript\n    exec {} run --no-sync -- \"$@\"\n", place::PROGRAM));
+        lines.push(format!("\n%runscript\n    exec {} run --no-sync -- \"${{@:-sh}}\"\n", place::PROGRAM));
         lines.join("\n")
     }
 }

@@ -23,14 +23,21 @@ pub fn of(context: &Context, reference: &Reference) -> Result<RegistryAuth> {
         if settings.trim().is_empty() {
             continue;
         }
-        let (user, password) = match docker_credential::get_credential_from_reader(settings.as_bytes(), &key(reference))
-        {
+        let key = key_in(&settings, reference);
+        let (user, password) = match docker_credential::get_credential_from_reader(settings.as_bytes(), &key) {
             Ok(DockerCredential::UsernamePassword(user, password)) => (user, password),
             Ok(DockerCredential::IdentityToken(token)) => (TOKEN_USER.into(), token),
-            Err(Failure::NoCredentialConfigured | Failure::CredentialDecodingError) => continue,
-            // A helper also fails where it has no login, and a public image needs none. What it printed may be secret.
-            Err(Failure::HelperFailure { .. } | Failure::HelperCommunicationError) => {
-                tracing::info!("the credential helper of {} gave no login", path.display());
+            // A helper fails where it has no login. What it printed may be secret.
+            Err(Failure::NoCredentialConfigured | Failure::HelperFailure { .. }) => continue,
+            // A public image needs no login.
+            Err(Failure::CredentialDecodingError) => {
+                context
+                    .reporter
+                    .warn(&format!("the `auth` for {key} in {} is not USER:PASSWORD in base64", path.display()));
+                continue;
+            }
+            Err(Failure::HelperCommunicationError) => {
+                context.reporter.warn(&format!("the credential helper that {} names cannot be run", path.display()));
                 continue;
             }
             Err(failure) => {
@@ -53,11 +60,14 @@ fn settings_files(variables: &Variables) -> Vec<PathBuf> {
     of_docker.into_iter().chain(of_podman).chain(inside("HOME", ".config/containers/auth.json")).collect()
 }
 
-/// Docker files its default registry, alone of all, under a URL.
-fn key(reference: &Reference) -> String {
-    if reference.registry() == reference.resolve_registry() {
-        reference.registry().into()
-    } else {
-        format!("https://{}/v1/", reference.resolve_registry())
+/// Podman may keep a login for just a part of a registry. Docker keeps its default registry's, alone of all, under a URL.
+fn key_in(settings: &str, reference: &Reference) -> String {
+    let whole = format!("{}/{}", reference.registry(), reference.repository());
+    let ends = [whole.len()].into_iter().chain(whole.rmatch_indices('/').map(|(end, _)| end));
+    let mut parts = ends.map(|end| &whole[..end]).filter(|part| part.contains('/'));
+    match parts.find(|part| settings.contains(&format!("\"{part}\""))) {
+        Some(part) => part.into(),
+        None if reference.registry() == reference.resolve_registry() => reference.registry().into(),
+        None => format!("https://{}/v1/", reference.resolve_registry()),
     }
 }
