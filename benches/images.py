@@ -57,7 +57,7 @@ def peer_round(tool: Contender, base: Path, results: Results) -> None:
     ]
     seconds, memory = measure(
         tool,
-        f"export UV_COMPILE_BYTECODE=1; {tool.locked} && {program('umoci')} insert --image layout:{tag} e /opt/env",
+        f"{tool.locked} && {program('umoci')} insert --image layout:{tag} e /opt/env",
     )
     results["peers (s)"].append(seconds)
     results["peers: peak memory (MB)"].append(memory)
@@ -98,6 +98,9 @@ def main() -> None:
         with serving("unthrottled") as url:
             ours = contenders.cuenv(cuenv, WORK / "run/cuenv", url, template)
             theirs = contenders.conda_then_uv("micromamba", tools, WORK / "run/micromamba", url, packages)
+            # Both images are to have bytecode, but uv cannot compile it for Python 3.6.
+            if not any(name == "python" and version.startswith("3.6.") for name, version, _ in packages.conda_pins()):
+                theirs.variables["UV_COMPILE_BYTECODE"] = "1"
             clear(theirs, "")
             # Untimed, to fill the cache.
             measure(theirs, theirs.locked)
