@@ -45,7 +45,7 @@ fn torch_runs_under_apptainer_and_an_added_package_is_a_small_change() {
 
     let exec = |command: &str| {
         let mounts = format!("--home {} --bind {}:/.singularity.d/libs/libcuda.so.1", home.display(), driver.display());
-        let host = user.with("PYTHONHOME", "/usr").with("SIM_GPUS", "Tesla T4:75").without("CUENV_HOST_ROOT");
+        let host = user.with("SIM_GPUS", "Tesla T4:75").without("CUENV_HOST_ROOT");
         let mut command = host.command(&apptainer, &format!("exec --userns {mounts} {} {command}", root.display()));
         if cuenv::util::os::is_root() {
             command.uid(NOBODY).gid(NOBODY);

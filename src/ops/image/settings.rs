@@ -114,7 +114,10 @@ pub fn activated(context: &Context, generation: &Generation, root: &Path, mut be
     }
     State::between(&before, &variables, generation.built_at(), Chosen::ByName).store(&mut variables);
     // Apptainer passes on each of the host's variables that the image does not set.
-    variables.set("PYTHONHOME", "");
+    // Before 3.7, Python takes an empty home for a real one, and does not start.
+    if record.python.as_ref().is_some_and(|version| !version.is_before(&[3, 7])) {
+        variables.set("PYTHONHOME", "");
+    }
     Ok(variables)
 }
 
