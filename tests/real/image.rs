@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use serde_json::Value;
 
 use crate::{
-    USER, created,
+    USER,
     support::{containers::BaseImage, native, sandbox::*, tool, write},
 };
 
@@ -17,8 +17,6 @@ fn torch_runs_under_apptainer_and_an_added_package_is_a_small_change() {
     let user = USER.at("image");
     let Some((base, apptainer)) = BaseImage::new(&user).zip(tool("apptainer")) else { return };
     base.save("base", "");
-    // The same downloads.
-    created("torch14");
     user.write("cuenv.yaml", "template: torch14\n");
     user.cuenv("lock").exits(0);
     let line = "image --base base.tar -o torch.tar";
