@@ -80,12 +80,9 @@ fn a_copied_tree_is_stale_with_its_source_and_not_with_what_jobs_and_builds_writ
 fn a_file_of_any_kind_that_a_tree_installs_is_its_source() {
     let world = World::new();
     world.write_tree("mine", "");
-    world.write(
-        "mine/backend.py",
-        world
-            .read("mine/backend.py")
-            .replace("{source.name:", "{'net.bin': open('data/net.' + 'bin').read(), source.name:"),
-    );
+    let packed = "{name: pathlib.Path(name).read_bytes() for name in names}";
+    let with_data = "{'net.bin': open('data/net.' + 'bin').read(), 'mine.py': open('mine.py').read()}";
+    world.write("mine/backend.py", world.read("mine/backend.py").replace(packed, with_data));
     world.write("mine/data/net.bin", "first");
     world.sync_python(&["./mine"]);
     world.write("mine/data/net.bin", "later");
