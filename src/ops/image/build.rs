@@ -264,7 +264,7 @@ fn addition(built: &Built) -> Addition {
 
 fn push(session: &Session, registry: &Registry, image: &Image) -> Result<u64> {
     session.reporter().step(&format!("Pushing {}", registry.reference));
-    registry.push(&session.context, image)
+    registry.push(&session.context, image.blobs(), &image.manifest)
 }
 
 fn summaries(base: &Base, built: Vec<Built>) -> Vec<LayerSummary> {

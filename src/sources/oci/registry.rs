@@ -32,7 +32,6 @@ use crate::{
         oci::{
             blob::{self, Blob},
             blob_cache::BlobCache,
-            image::Image,
             logins,
         },
         settings::certificates,
@@ -204,21 +203,21 @@ impl Registry {
     }
 
     /// Returns the bytes that the registry did not have. The manifest goes last, so a failure leaves the tag as it was.
-    pub fn push(&self, context: &Context, image: &Image) -> Result<u64> {
+    pub fn push(&self, context: &Context, blobs: Vec<&Blob>, manifest: &Blob) -> Result<u64> {
         // The login has worked, so a refusal now may be a token that has just run out.
         let is_worth_a_retry = |error: &Error| may_pass(error) || is_about_login(error);
         let upload = async |blob: &Blob| {
             let progress = context.reporter.transfer(&blob.sha256[..12], Some(blob.size()));
             retrying(async || self.upload(blob, &*progress).await, is_worth_a_retry).await
         };
-        let manifest = image.manifest.extent.read_document()?;
+        let manifest = manifest.extent.read_document()?;
         let tag = async || {
             self.log_in_to_push().await?;
             let media_type = HeaderValue::from_static(media_types::OCI_IMAGE_MEDIA_TYPE);
             self.in_time(self.client.push_manifest_raw(&self.reference, manifest.clone(), media_type)).await
         };
         let pushed = context.block_on(async {
-            let uploads = futures::stream::iter(image.blobs()).map(upload).buffer_unordered(UPLOADS_AT_ONCE);
+            let uploads = futures::stream::iter(blobs).map(upload).buffer_unordered(UPLOADS_AT_ONCE);
             let sent: Vec<u64> = uploads.try_collect().await?;
             retrying(tag, is_worth_a_retry).await?;
             Ok(sent.iter().sum())
