@@ -7,6 +7,8 @@ from pathlib import Path
 
 from stock import PYTHON_PACKAGES, Packages
 
+ADDED_PACKAGE = "tabulate"
+
 
 @dataclass
 class Contender:
@@ -15,29 +17,40 @@ class Contender:
     name: str
     root: Path
     variables: dict[str, str]
+    # Of torch, such as 2.5.
+    release: str
     solving: str
     locked: str
     idle: str
     run: str
     activate: str
+    # Each takes the name of a package on PyPI.
+    add: str
+    drop: str
+    # Like `run`, once the environment matches the project's lock. Empty for a tool that has no projects.
+    run_synced: str = ""
     files: dict[str, str] = field(default_factory=dict)
     # Run once after `solving`, untimed.
     write_lock: str = "true"
 
 
-def cuenv(program: str, root: Path, url: str, template: str) -> Contender:
+def cuenv(program: str, root: Path, url: str, packages: Packages) -> Contender:
     variables = {"CUENV_HOME": str(root / "envs"), "CUENV_CACHE_DIR": str(root / "cache"), "CUENV_TORCH_INDEX": "off"}
     variables |= {"CONDA_CHANNEL_ALIAS": url, "CONDA_ALLOWLIST_CHANNELS": "conda-forge"}
     return Contender(
         "cuenv",
         root,
         variables | {"PIP_INDEX_URL": f"{url}/simple"},
-        solving=f"{program} create e --template {template} --no-check",
+        release=packages.torch_release(),
+        solving=f"{program} create e --template {packages.template()} --no-check",
         locked=f"{program} sync --locked --no-check",
         idle=f"{program} sync --locked --no-check",
         run=f"{program} run --",
         activate=f"{program} activate --shell bash",
-        files={"cuenv.yaml": f"template: {template}\n"},
+        add=f"{program} add --pip",
+        drop=f"{program} drop --pip",
+        run_synced=f"{program} run --",
+        files={"cuenv.yaml": packages.manifest},
         write_lock=f"{program} lock",
     )
 
@@ -55,11 +68,16 @@ def pixi(tools: Path, root: Path, url: str, packages: Packages) -> Contender:
         "pixi",
         root,
         {"PIXI_CACHE_DIR": str(root / "cache"), "PIXI_HOME": str(root / "home")},
+        release=packages.torch_release(),
         solving=f"{program} install",
         locked=f"{program} install --frozen",
         idle=f"{program} install --frozen",
         run=f"{program} run --as-is",
         activate=f"{program} shell-hook --as-is --shell bash",
+        add=f"{program} add --pypi",
+        drop=f"{program} remove --pypi",
+        run_synced=f"{program} run",
+        write_lock=f"{program} lock",
         files={"pixi.toml": "\n".join(lines), "map.json": json.dumps({name: name for name in PYTHON_PACKAGES})},
     )
 
@@ -77,11 +95,14 @@ def conda_then_uv(name: str, tools: Path, root: Path, url: str, packages: Packag
         f"{name}+uv" if packages.wheels else name,
         root,
         variables | {"UV_PYTHON_DOWNLOADS": "never", "CONDA_LOCAL_REPODATA_TTL": "1"},
+        release=packages.torch_release(),
         solving=f"{program} create -qy -p $PWD/e {channel} {pins}{uv}",
         locked=f"{program} create -qy -p $PWD/e {channel} --file explicit.txt{uv and uv + ' --no-deps'}",
         idle=f"{program} install -qy -p $PWD/e {channel} {quickly} {pins}{uv}",
         run=f"{program} run -p $PWD/e",
         activate=f"{program} {'shell.bash activate' if name == 'conda' else 'shell activate -s bash'} $PWD/e",
+        add=f"{tools / 'uv'} pip install --python e/bin/python",
+        drop=f"{tools / 'uv'} pip uninstall --python e/bin/python",
         files={
             "wheels.txt": "\n".join("==".join(pin) for pin in packages.wheel_pins()),
             "explicit.txt": "\n".join(["@EXPLICIT", *(f"{url}/{path}" for path in packages.conda)]),

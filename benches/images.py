@@ -14,7 +14,8 @@ from pathlib import Path
 
 import contenders
 from contenders import Contender
-from peers import MIRROR, TEMPLATES, WORK, build, clear, disk_megabytes, measure, serving
+from measuring import clear, disk_megabytes, measure
+from peers import MIRROR, TEMPLATES, WORK, build, serving
 from stock import stock, stock_tools
 
 ADDED = "tabulate"
@@ -96,7 +97,7 @@ def main() -> None:
         stock_tools(home, MIRROR)
         results: Results = defaultdict(list)
         with serving("unthrottled") as url:
-            ours = contenders.cuenv(cuenv, WORK / "run/cuenv", url, template)
+            ours = contenders.cuenv(cuenv, WORK / "run/cuenv", url, packages)
             theirs = contenders.conda_then_uv("micromamba", tools, WORK / "run/micromamba", url, packages)
             # Both images are to have bytecode, but uv cannot compile it for Python 3.6.
             if not any(name == "python" and version.startswith("3.6.") for name, version, _ in packages.conda_pins()):

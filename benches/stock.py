@@ -18,6 +18,7 @@ PYTHON_PACKAGES = ["numpy", "pillow", "pip", "setuptools", "wheel", "six"]
 class Packages:
     """Paths are relative to the mirror."""
 
+    manifest: str
     conda: list[str]
     wheels: list[str]
 
@@ -26,6 +27,13 @@ class Packages:
 
     def wheel_pins(self) -> list[list[str]]:
         return [Path(path).name.split("-")[:2] for path in self.wheels]
+
+    def template(self) -> str:
+        return self.manifest.splitlines()[0].removeprefix("template: ")
+
+    def torch_release(self) -> str:
+        version = next(pin[1] for pin in self.conda_pins() + self.wheel_pins() if pin[0] in ["pytorch", "torch"])
+        return ".".join(version.split(".")[:2])
 
 
 def download(url: str, path: Path) -> None:
@@ -58,7 +66,7 @@ def stock(cuenv: list[str], spec: str, folder: Path, mirror: Path) -> Packages:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "cuenv.yaml").write_text(spec)
     subprocess.run([*cuenv, "-q", "lock"], cwd=folder, check=True)
-    packages = Packages([], [])
+    packages = Packages(spec, [], [])
     for kind, url in re.findall(r"^- (conda|pypi): (\S+)", (folder / "cuenv.lock").read_text(), re.MULTILINE):
         channel, subdir, name = url.rsplit("/", 2)
         path = f"conda-forge/{subdir}/{name}" if kind == "conda" else f"files/{urllib.parse.unquote(name)}"
