@@ -96,6 +96,11 @@ impl Requests {
         self.starting_with("template") == other.starting_with("template")
     }
 
+    pub fn differ_only_for_pip(&self, other: &Self) -> bool {
+        let is_not_for_pip = |line: &&String| !line.starts_with("pip: ");
+        self.0.iter().filter(is_not_for_pip).eq(other.0.iter().filter(is_not_for_pip))
+    }
+
     pub fn names_an_index(&self) -> bool {
         let is_other = |line: &&String| !line.rsplit(' ').next().is_some_and(pip_input::is_torch_index);
         ["index-url", "extra-index-url", "no-index"]

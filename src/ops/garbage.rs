@@ -161,7 +161,7 @@ impl<'a> Garbage<'a> {
         }
         self.add_named(Leftover, &folders.in_cache(CachePart::Images), regex!("^partial-"))?;
         self.add_named(Rebuildable, &folders.in_cache(CachePart::Images), regex!("^(blob|note)-[0-9a-f]{64}$"))?;
-        self.add_claimed(CachePart::Solves, regex!("^[0-9a-f]{64}$"))?;
+        self.add_claimed(CachePart::OldSolves, regex!("^[0-9a-f]{64}$"))?;
         let tools = if self.reach.is_thorough {
             regex!("^build-[0-9a-f]{16}$|^(uv|python)-[0-9.]+$")
         } else {

@@ -32,6 +32,8 @@ pub struct Attempt<'a> {
     pub platform: Subdir,
     /// The packages to keep where nothing forces a change.
     pub previous: &'a Locked,
+    /// Whether `previous` was locked for the same requests but for pip's, and none of it is to be updated.
+    pub only_pip_changed: bool,
     /// Another variant's solution, whose versions are taken for the rest wherever they can be.
     pub sibling: &'a Locked,
 }

@@ -98,25 +98,61 @@ fn left_to_pip(attempt: &Attempt, pip: &PipInput) -> Vec<FromPip> {
     packages
 }
 
-/// Where there is no solution, gives up companions that have no build and that nobody lists.
 pub fn solve(attempt: &Attempt, problem: &CondaProblem, notes: &mut Vec<Note>) -> Result<Vec<RepoDataRecord>> {
-    let with = |companions: &[CondaRequirement]| CondaProblem {
-        requirements: [&problem.requirements[..], companions].concat(),
-        ..problem.clone()
+    let records = match as_locked(attempt, problem, notes)? {
+        Some(records) => records,
+        None => from_channels(attempt, problem, notes)?,
     };
-    let companions = &attempt.recipe.companions;
-    let whole = with(companions);
-    let records = match solve_giving_way(attempt, &whole) {
-        Err(error) if error.is_conflict() && !companions.is_empty() => {
-            let available = available_companions(attempt, problem, notes)?;
-            if available == *companions { Err(error) } else { solve_giving_way(attempt, &with(&available)) }
-        }
-        solved => solved,
-    }
-    .map_err(|error| with_cpu_builds_named(attempt, problem, error))?;
-    notes.extend(late_note(&whole, &records));
+    notes.extend(late_note(&with_companions(problem, &attempt.recipe.companions), &records));
     notes.extend(cpu_build_notes(attempt, &records));
     Ok(records)
+}
+
+fn with_companions(problem: &CondaProblem, companions: &[CondaRequirement]) -> CondaProblem {
+    CondaProblem { requirements: [&problem.requirements[..], companions].concat(), ..problem.clone() }
+}
+
+/// A change to the pip side alone seldom moves a conda package, and then needs no channel's index.
+fn as_locked(attempt: &Attempt, problem: &CondaProblem, notes: &mut Vec<Note>) -> Result<Option<Vec<RepoDataRecord>>> {
+    if !attempt.only_pip_changed {
+        return Ok(None);
+    }
+    let is_locked = |companion: &CondaRequirement| attempt.previous.conda_package(companion.name()).is_some();
+    let (present, left_out): (Vec<_>, Vec<_>) = attempt.recipe.companions.iter().cloned().partition(is_locked);
+    let Some(records) = with_companions(problem, &present).solve_with_preferred(attempt.context(), attempt.sources)?
+    else {
+        return Ok(None);
+    };
+    tracing::info!("the locked conda packages still suit");
+    for companion in left_out {
+        notes.push(attempt.leave_out(companion.name())?);
+    }
+    Ok(Some(records))
+}
+
+/// Where there is no solution, gives up companions that have no build and that nobody lists.
+fn from_channels(attempt: &Attempt, problem: &CondaProblem, notes: &mut Vec<Note>) -> Result<Vec<RepoDataRecord>> {
+    let mut companions = attempt.recipe.companions.clone();
+    loop {
+        let error = match solve_giving_way(attempt, &with_companions(problem, &companions)) {
+            Ok(records) => return Ok(records),
+            Err(error) => error,
+        };
+        let lacking = match error.conflict() {
+            Some(Conflict::CondaUnavailable { requirement, .. }) if companions.contains(requirement) => {
+                vec![requirement.clone()]
+            }
+            Some(_) if !companions.is_empty() => unsolvable_companions(attempt, problem, &companions)?,
+            _ => Vec::new(),
+        };
+        if lacking.is_empty() {
+            return Err(with_cpu_builds_named(attempt, problem, error));
+        }
+        for companion in &lacking {
+            notes.push(attempt.leave_out(companion.name())?);
+        }
+        companions.retain(|companion| !lacking.contains(companion));
+    }
 }
 
 /// `as-of` gives way first, package by package; then the locked Python and framework.
@@ -185,26 +221,20 @@ fn cpu_build_notes(attempt: &Attempt, records: &[RepoDataRecord]) -> Vec<Note> {
 }
 
 /// Judged without the user's other packages, or one of those could push a companion out unnoticed.
-fn available_companions(
+fn unsolvable_companions(
     attempt: &Attempt,
     problem: &CondaProblem,
-    notes: &mut Vec<Note>,
+    companions: &[CondaRequirement],
 ) -> Result<Vec<CondaRequirement>> {
     let mut bare = CondaProblem { as_of: None, ..problem.clone() };
     bare.requirements.retain(|requirement| requirement.is_python() || !attempt.manifest().conda.contains(requirement));
     bare.solve(attempt.context(), attempt.sources)?;
 
-    let mut available = Vec::new();
-    for companion in &attempt.recipe.companions {
-        let mut trial = bare.clone();
-        trial.requirements.push(companion.clone());
-        if trial.solve(attempt.context(), attempt.sources).is_err_and(|error| error.is_conflict()) {
-            notes.push(attempt.leave_out(companion.name())?);
-        } else {
-            available.push(companion.clone());
-        }
-    }
-    Ok(available)
+    let is_unsolvable = |companion: &&CondaRequirement| {
+        let trial = with_companions(&bare, std::slice::from_ref(companion));
+        trial.solve(attempt.context(), attempt.sources).is_err_and(|error| error.is_conflict())
+    };
+    Ok(companions.iter().filter(is_unsolvable).cloned().collect())
 }
 
 /// The problem with the first toolchain that is available beside its packages.

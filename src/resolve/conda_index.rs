@@ -1,6 +1,6 @@
 //! The records of conda channels.
 
-use std::str::FromStr;
+use std::{str::FromStr, sync::Arc};
 
 use rattler_conda_types::{Channel, PackageName, RepoDataRecord, Subdir};
 use rattler_repodata_gateway::{ChannelRelationsMode, Gateway, GatewayError};
@@ -32,9 +32,43 @@ pub struct CondaIndex<'a> {
     pub platform: Subdir,
 }
 
+/// A record as a channel's mirror lists it. It is shared with rattler, since a solve looks at tens of thousands.
+#[derive(Clone)]
+pub struct Offer {
+    pub record: Arc<RepoDataRecord>,
+    /// Its channel's place in the order. `None` where the channel keeps the file elsewhere.
+    pub channel: Option<usize>,
+}
+
+/// The place of the channel that holds this file. One channel may lie inside another, as a label's does.
+pub fn place_among(channels: &[Url], file: &Url) -> Option<usize> {
+    let holding = channels.iter().enumerate().filter(|(_, channel)| file.as_str().starts_with(channel.as_str()));
+    holding.max_by_key(|(_, channel)| channel.as_str().len()).map(|(place, _)| place)
+}
+
 impl CondaIndex<'_> {
     /// Under their canonical URLs, in the order of the channels.
     pub fn records(&self, names: &[&str], reach: Reach) -> Result<Vec<RepoDataRecord>> {
+        self.canonical(&self.offers(names, reach)?)
+    }
+
+    /// Their records, as a lock has them.
+    pub fn canonical(&self, offers: &[Offer]) -> Result<Vec<RepoDataRecord>> {
+        let mirrors: Vec<_> = self.effective_channels()?.iter().map(redact::url).collect();
+        let canonical = |offer: &Offer| {
+            let record = RepoDataRecord::clone(&offer.record);
+            let Some(place) = offer.channel else { return record };
+            let channel = &self.channels[place];
+            let url = redact::url(&record.url);
+            let inside = url.as_str().strip_prefix(mirrors[place].as_str());
+            let url = inside.and_then(|inside| channel.join(inside).ok()).unwrap_or(url);
+            RepoDataRecord { url, channel: Some(channel.to_string()), ..record }
+        };
+        Ok(offers.iter().map(canonical).collect())
+    }
+
+    /// In the order of the channels.
+    pub fn offers(&self, names: &[&str], reach: Reach) -> Result<Vec<Offer>> {
         let network = self.context.network()?;
         let effective = self.effective_channels()?;
         let names: Vec<_> = names.iter().filter_map(|name| PackageName::from_str(name).ok()).collect();
@@ -77,7 +111,7 @@ impl CondaIndex<'_> {
         effective: &[Url],
         names: &[PackageName],
         reach: Reach,
-    ) -> Result<Vec<RepoDataRecord>, QueryFailure> {
+    ) -> Result<Vec<Offer>, QueryFailure> {
         let ask = |channels: &[Url], names: &[PackageName]| {
             let query = gateway.query(
                 channels.iter().cloned().map(Channel::from_url),
@@ -98,23 +132,16 @@ impl CondaIndex<'_> {
         futures::future::try_join_all(opened).await?;
         let found = ask(effective, names).await.map_err(|error| QueryFailure { channel: None, error: error.into() })?;
 
-        let bases: Vec<_> = effective.iter().map(|url| redact::url(url).to_string()).collect();
-        let records = found.repodata.iter().flat_map(|records| records.iter());
-        let mut ranked: Vec<_> = records.map(|record| self.with_canonical_url(record, &bases)).collect();
-        ranked.sort_by_key(|(rank, _)| *rank);
-        Ok(ranked.into_iter().map(|(_, record)| self.context.catalog.record_patches.apply(record)).collect())
-    }
-
-    /// Also gives its channel's place in the order. `bases` are the channels' effective URLs.
-    fn with_canonical_url(&self, record: &RepoDataRecord, bases: &[String]) -> (usize, RepoDataRecord) {
-        let url = redact::url(&record.url);
-        let matching = bases.iter().enumerate().filter(|(_, base)| url.as_str().starts_with(*base));
-        let Some((rank, base)) = matching.max_by_key(|(_, base)| base.len()) else {
-            return (usize::MAX, record.clone());
+        let mirrors: Vec<_> = effective.iter().map(redact::url).collect();
+        let labels: Vec<_> = self.channels.iter().map(channel::label).collect();
+        let offer = |record: &Arc<RepoDataRecord>| {
+            let channel = place_among(&mirrors, &redact::url(&record.url));
+            let label = channel.map_or("", |place| &labels[place]);
+            Offer { record: self.context.catalog.record_patches.apply(record.clone(), label), channel }
         };
-        let channel = &self.channels[rank];
-        let url = channel.join(&url.as_str()[base.len()..]).unwrap_or(url);
-        (rank, RepoDataRecord { url, channel: Some(channel.to_string()), ..record.clone() })
+        let mut offers: Vec<_> = found.repodata.iter().flat_map(|records| records.iter_arc()).map(offer).collect();
+        offers.sort_by_key(|offer| offer.channel.unwrap_or(usize::MAX));
+        Ok(offers)
     }
 }
 

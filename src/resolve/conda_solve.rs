@@ -1,48 +1,34 @@
 //! Solves a set of conda requirements.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     str::FromStr,
     sync::Arc,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use jiff::Timestamp;
-use rattler_conda_types::{GenericVirtualPackage, MatchSpec, PackageRecord, RepoDataRecord, VersionWithSource};
-use rattler_solve::{
-    CancellationToken, ChannelPriority,
-    SolveError::{Cancelled, Unsolvable},
-    SolverImpl, SolverTask, resolvo,
-};
+use rattler_conda_types::{MatchSpec, PackageRecord, RepoDataRecord, Subdir, VersionWithSource};
+use rattler_solve::CancellationToken;
 use url::Url;
 
 use crate::{
     model::{
-        channel,
-        conda_requirement::CondaRequirement,
-        cuda::CudaVersion,
-        error::{Error, Result},
-        errors::{conflict::Conflict, solve::SolveError},
-        package_names, plumbing, processor,
-        target::Target,
-        version::Version,
+        channel, conda_requirement::CondaRequirement, error::Result, errors::conflict::Conflict, package_names,
+        plumbing, target::Target, version::Version,
     },
     resolve::{
-        conda_index::{CondaIndex, Reach},
-        conda_ranking::{Demerit, Ranking},
+        conda_index::{self, CondaIndex, Offer, Reach},
+        conda_ranking::{self, Demerit},
         conda_variants::Variants,
-        solver_output,
+        solver::{Exclusions, SolverInput},
     },
     sources::{context::Context, settings::addresses::Sources, tasks},
     util::text,
 };
 
-const TIME_LIMIT: Duration = Duration::from_secs(180);
-/// Marks a record that stands for a wheel, and is dropped from the solution.
+/// Marks a record that stands for a wheel, and is no part of the solution.
 const STAND_IN: &str = "wheel";
-
-/// Why each record that the solver may not take is excluded.
-type Exclusions = HashMap<Url, Arc<str>>;
 
 #[derive(Debug, Clone)]
 pub struct CondaProblem {
@@ -99,71 +85,127 @@ impl CondaProblem {
         tracing::info!("solving with conda for {}: {}", self.target.platform, text::join(&self.requirements, ", "));
         let names: Vec<_> = self.requirements.iter().map(CondaRequirement::name).collect();
         let index = CondaIndex { context, sources, channels: &self.channels, platform: self.target.platform };
-        let mut available = index.records(&names, Reach::WithDependencies)?;
+        let chosen = self.choose(context, sources, index.offers(&names, Reach::WithDependencies)?)?;
+        tracing::info!("conda chose {} in {:.2?}", text::count(chosen.len(), "package"), started.elapsed());
+        index.canonical(&chosen)
+    }
+
+    /// The same from the preferred packages alone, which needs no index. `None` if they do not suffice.
+    pub fn solve_with_preferred(&self, context: &Context, sources: &Sources) -> Result<Option<Vec<RepoDataRecord>>> {
+        let subdirs = [self.target.platform, Subdir::NoArch].map(|subdir| subdir.to_string());
+        let offer = |record: &RepoDataRecord| {
+            let place = conda_index::place_among(&self.channels, &record.url)?;
+            let is_for_target = subdirs.contains(&record.package_record.subdir);
+            is_for_target.then(|| Offer { record: record.clone().into(), channel: Some(place) })
+        };
+        match self.choose(context, sources, self.preferred.iter().filter_map(offer).collect()) {
+            Ok(chosen) => Ok(Some(chosen.into_iter().map(|offer| Arc::unwrap_or_clone(offer.record)).collect())),
+            Err(error) if error.is_conflict() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Sorted by name.
+    fn choose(&self, context: &Context, sources: &Sources, mut available: Vec<Offer>) -> Result<Vec<Offer>> {
         let stand_ins = self.replace_by_stand_ins(&mut available);
         let variants = Variants::among(&available, &self.requirements, &self.target);
-        let mut excluded = self.unusable(&available, &variants);
-        for requirement in self.requirements.iter().filter(|requirement| !self.is_from_pip(requirement.name())) {
-            let own_channel = requirement
-                .channel()
-                .map(|name| sources.canonical_channel(&context.variables.expand(name)))
-                .transpose()?;
-            self.require_candidate(requirement, own_channel.as_ref(), &available, &excluded)?;
-            if let Some(channel) = own_channel {
-                let reason: Arc<str> = format!("it is not from {}", channel::label(&channel)).into();
-                let elsewhere =
-                    available.iter().filter(|record| name_of(record) == requirement.name() && !is_in(&channel, record));
-                excluded.extend(elsewhere.map(|record| (record.url.clone(), reason.clone())));
-            }
-        }
-        if !self.may_be_later {
-            let reason: Arc<str> = "it was published after `as-of`".into();
-            let late = available.iter().filter(|record| self.years_late(record) > 0);
-            excluded.extend(late.map(|record| (record.url.clone(), reason.clone())));
-        }
+        let excluded = self.exclusions(context, sources, &available, &variants)?;
         let demerit = |record: &RepoDataRecord| Demerit {
             is_disfavored: variants.is_second_choice(record) || self.is_disfavored(record),
             years_late: if self.may_be_later { self.years_late(record) } else { 0 },
         };
-        let mut ranking = Ranking::of(available, demerit, |record| variants.is_first_choice(record));
-        let available = ranking.take_for_solver();
-
         let token = CancellationToken::new();
         let input = SolverInput {
-            problem: self.clone(),
+            target: self.target.clone(),
+            requirements: self.requirements.clone(),
+            constraints: self.constraints.clone(),
             newest_cuda: context.catalog.cuda.newest(),
-            available,
+            available: conda_ranking::ranked(&available, demerit, |record| variants.is_first_choice(record)),
+            preferred: self.preferred_among(&available, &excluded),
             stand_ins,
             excluded,
             token: token.clone(),
         };
         let solved = context.block_on(tasks::blocking(move || input.solve()));
         token.cancel();
-        let mut records = solved.inspect_err(|error| tracing::info!("conda: {error}"))?;
-        records.retain(|record| record.url.scheme() != STAND_IN);
-        ranking.restore(&mut records);
-        records.sort_by(|a, b| a.package_record.name.cmp(&b.package_record.name));
-        tracing::info!("conda chose {} in {:.2?}", text::count(records.len(), "package"), started.elapsed());
-        Ok(records)
+        let chosen: HashSet<_> = solved
+            .inspect_err(|error| tracing::info!("conda: {error}"))?
+            .into_iter()
+            .map(|record| record.url)
+            .collect();
+        available.retain(|offer| chosen.contains(&offer.record.url));
+        available.sort_by(|a, b| a.record.package_record.name.cmp(&b.record.package_record.name));
+        available.dedup_by(|a, b| a.record.url == b.record.url);
+        Ok(available)
+    }
+
+    /// The addresses of the channels' own records, since a preferred one may be excluded by now, or gone.
+    fn preferred_among(&self, available: &[Offer], excluded: &Exclusions) -> HashSet<Url> {
+        let by_name: HashMap<_, _> = self.preferred.iter().map(|record| (name_of(record), record)).collect();
+        let is_preferred = |offer: &&Offer| {
+            by_name.get(name_of(&offer.record)).is_some_and(|old| {
+                old.identifier == offer.record.identifier
+                    && old.package_record.subdir == offer.record.package_record.subdir
+                    && conda_index::place_among(&self.channels, &old.url) == offer.channel
+            })
+        };
+        let preferred = available.iter().filter(is_preferred).map(|offer| &offer.record.url);
+        preferred.filter(|url| !excluded.contains_key(url)).cloned().collect()
     }
 
     /// Takes the packages that pip will install out of `available`, and returns a record to stand for each.
-    fn replace_by_stand_ins(&self, available: &mut Vec<RepoDataRecord>) -> Vec<RepoDataRecord> {
+    fn replace_by_stand_ins(&self, available: &mut Vec<Offer>) -> Vec<Arc<RepoDataRecord>> {
         // PyPI's `tk` or `ninja` is not conda's: only a Python package can be stood in for.
         let is_same_package = |package: &&FromPip| {
-            let mut namesakes = available.iter().filter(|record| name_of(record) == package.conda_name).peekable();
+            let mut namesakes =
+                available.iter().filter(|offer| name_of(&offer.record) == package.conda_name).peekable();
             namesakes.peek().is_none()
-                || namesakes.any(|record| !package_names::provided_by(&record.package_record).is_empty())
+                || namesakes.any(|offer| !package_names::provided_by(&offer.record.package_record).is_empty())
         };
         let replaced: Vec<_> = self.from_pip.iter().filter(is_same_package).collect();
-        available.retain(|record| !replaced.iter().any(|package| package.conda_name == name_of(record)));
-        replaced.into_iter().filter_map(stand_in).collect()
+        available.retain(|offer| !replaced.iter().any(|package| package.conda_name == name_of(&offer.record)));
+        replaced.into_iter().filter_map(stand_in).map(Arc::new).collect()
     }
 
-    fn unusable(&self, available: &[RepoDataRecord], variants: &Variants) -> Exclusions {
+    /// An error where they leave nothing for one of the requirements.
+    fn exclusions(
+        &self,
+        context: &Context,
+        sources: &Sources,
+        available: &[Offer],
+        variants: &Variants,
+    ) -> Result<Exclusions> {
+        let mut excluded = self.unusable(available, variants);
+        for requirement in self.requirements.iter().filter(|requirement| !self.is_from_pip(requirement.name())) {
+            let own_channel = requirement
+                .channel()
+                .map(|name| sources.canonical_channel(&context.variables.expand(name)))
+                .transpose()?;
+            self.require_candidate(requirement, own_channel.as_ref(), available, &excluded)?;
+            if let Some(channel) = own_channel {
+                let reason: Arc<str> = format!("it is not from {}", channel::label(&channel)).into();
+                let is_elsewhere =
+                    |offer: &&Offer| name_of(&offer.record) == requirement.name() && !self.is_in(&channel, offer);
+                let elsewhere = available.iter().filter(is_elsewhere);
+                excluded.extend(elsewhere.map(|offer| (offer.record.url.clone(), reason.clone())));
+            }
+        }
+        if !self.may_be_later {
+            let reason: Arc<str> = "it was published after `as-of`".into();
+            let late = available.iter().filter(|offer| self.years_late(&offer.record) > 0);
+            excluded.extend(late.map(|offer| (offer.record.url.clone(), reason.clone())));
+        }
+        Ok(excluded)
+    }
+
+    fn is_in(&self, channel: &Url, offer: &Offer) -> bool {
+        offer.channel.is_some_and(|place| self.channels[place] == *channel)
+    }
+
+    fn unusable(&self, available: &[Offer], variants: &Variants) -> Exclusions {
         let is_torch_a_wheel = self.is_from_pip("pytorch");
         let mut excluded = Exclusions::new();
-        for record in available {
+        for Offer { record, .. } in available {
             if variants.is_barred(record) {
                 excluded.insert(record.url.clone(), "it is a build without CUDA".into());
             } else if variants.is_unwanted_cuda(record) {
@@ -180,14 +222,14 @@ impl CondaProblem {
         &self,
         requirement: &CondaRequirement,
         own_channel: Option<&Url>,
-        available: &[RepoDataRecord],
+        available: &[Offer],
         excluded: &Exclusions,
     ) -> Result<()> {
-        let is_candidate = |record: &&RepoDataRecord| {
-            name_of(record) == requirement.name() && own_channel.is_none_or(|channel| is_in(channel, record))
+        let is_candidate = |offer: &&Offer| {
+            name_of(&offer.record) == requirement.name() && own_channel.is_none_or(|channel| self.is_in(channel, offer))
         };
-        let (usable, unusable): (Vec<_>, Vec<_>) =
-            available.iter().filter(is_candidate).partition(|record| !excluded.contains_key(&record.url));
+        let candidates = available.iter().filter(is_candidate).map(|offer| &*offer.record);
+        let (usable, unusable): (Vec<_>, Vec<_>) = candidates.partition(|record| !excluded.contains_key(&record.url));
         if usable.iter().any(|record| requirement.matches(&record.package_record)) {
             return Ok(());
         }
@@ -232,65 +274,8 @@ impl CondaProblem {
     }
 }
 
-/// All that the solver's thread needs.
-struct SolverInput {
-    problem: CondaProblem,
-    newest_cuda: CudaVersion,
-    available: Vec<RepoDataRecord>,
-    stand_ins: Vec<RepoDataRecord>,
-    excluded: Exclusions,
-    token: CancellationToken,
-}
-
-impl SolverInput {
-    /// For the oldest processor that has a solution, since a lock serves other machines too.
-    fn solve(self) -> Result<Vec<RepoDataRecord>> {
-        let mut level = processor::OLDEST_LEVEL;
-        loop {
-            match self.solve_for(level) {
-                Ok(records) => return Ok(records),
-                Err(Unsolvable(reasons))
-                    if level < processor::NEWEST_LEVEL && solver_output::blames_processor(&reasons) =>
-                {
-                    level += 1
-                }
-                Err(Unsolvable(reasons)) => return Err(solver_output::conflict(&reasons.join("\n")).into()),
-                Err(Cancelled) => return Err(SolveError::Timeout(TIME_LIMIT.as_secs()).into()),
-                Err(other) => return Err(Error::from_library(&other, SolveError::Solver)),
-            }
-        }
-    }
-
-    fn solve_for(&self, processor_level: u64) -> Result<Vec<RepoDataRecord>, rattler_solve::SolveError> {
-        let virtual_packages = self.problem.target.virtual_packages(self.newest_cuda, processor_level);
-        // The channels' own records, since a preferred one may be excluded by now, or gone.
-        let is_preferred = |record: &&RepoDataRecord| {
-            !self.excluded.contains_key(&record.url) && self.problem.preferred.iter().any(|old| old.url == record.url)
-        };
-        // One source for each channel: two channels may hold a file of the same name.
-        let by_channel = self.available.chunk_by(|a, b| a.channel == b.channel).chain([&self.stand_ins[..]]);
-        let task = SolverTask {
-            locked_packages: self.available.iter().filter(is_preferred).collect(),
-            virtual_packages: virtual_packages.iter().filter_map(|text| virtual_package(text)).collect(),
-            specs: self.problem.requirements.iter().map(|requirement| requirement.spec().clone()).collect(),
-            constraints: self.problem.constraints.iter().map(|constraint| constraint.spec().clone()).collect(),
-            timeout: Some(TIME_LIMIT),
-            // Strict priority would let the nvidia channel hide conda-forge's packages.
-            channel_priority: ChannelPriority::Flexible,
-            excluded_candidates: self.excluded.clone(),
-            cancellation_token: Some(self.token.clone()),
-            ..SolverTask::from_iter(by_channel)
-        };
-        Ok(resolvo::Solver.solve(task)?.records)
-    }
-}
-
 fn name_of(record: &RepoDataRecord) -> &str {
     record.package_record.name.as_normalized()
-}
-
-fn is_in(channel: &Url, record: &RepoDataRecord) -> bool {
-    record.channel.as_deref() == Some(channel.as_str())
 }
 
 /// What the channels have in place of what was asked for.
@@ -311,16 +296,6 @@ fn describe_offer(spec: &MatchSpec, usable: &[&RepoDataRecord], unusable: &[&Rep
         [first, .., last] if versions.len() > 8 => format!("other versions, from {first} to {last}"),
         _ => format!("only {}", text::join(versions, ", ")),
     }
-}
-
-fn virtual_package(text: &str) -> Option<GenericVirtualPackage> {
-    let (name, rest) = text.split_once('=')?;
-    let (version, build) = rest.split_once('=').unwrap_or((rest, "0"));
-    Some(GenericVirtualPackage {
-        name: name.parse().ok()?,
-        version: version.parse().ok()?,
-        build_string: build.parse().ok()?,
-    })
 }
 
 fn stand_in(package: &FromPip) -> Option<RepoDataRecord> {

@@ -14,6 +14,7 @@ use crate::{
         target::{Accelerator, Target},
     },
     regex,
+    resolve::conda_index::Offer,
 };
 
 /// Their CUDA builds only let them read GPU memory, and lag far behind.
@@ -41,8 +42,9 @@ fn extends_torch(package: &PackageRecord) -> bool {
 }
 
 impl Variants {
-    pub fn among(available: &[RepoDataRecord], asked: &[CondaRequirement], target: &Target) -> Self {
-        let cuda_builds = available.iter().map(|record| &record.package_record).filter(|package| is_for_cuda(package));
+    pub fn among(available: &[Offer], asked: &[CondaRequirement], target: &Target) -> Self {
+        let cuda_builds =
+            available.iter().map(|offer| &offer.record.package_record).filter(|package| is_for_cuda(package));
         let mut with_cuda: HashSet<String> = cuda_builds.map(|package| package.name.as_normalized().into()).collect();
         for requirement in
             asked.iter().filter(|requirement| requirement.build().is_some_and(|build| build.contains("cpu")))

@@ -148,6 +148,7 @@ impl Learner<'_> {
                 recipe: &Recipe::default(),
                 platform: Subdir::Linux64,
                 previous: &Locked::default(),
+                only_pip_changed: false,
                 sibling: &Locked::default(),
             };
             match one_route::lock_without_builds(&attempt) {

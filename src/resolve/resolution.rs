@@ -1,7 +1,7 @@
 //! What a resolve is told to move, and what it gives back.
 
 use rattler_conda_types::Subdir;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::{
     model::{
@@ -47,23 +47,15 @@ pub struct Resolution {
 }
 
 /// A route that was tried before the one that worked.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct PassedOver {
     pub platform: Subdir,
     pub route: Route,
     pub reason: String,
-    #[serde(skip)]
-    pub may_be_temporary: bool,
 }
 
 impl PassedOver {
     pub fn new(platform: Subdir, failure: &RouteFailure) -> Self {
-        let error = &failure.error;
-        Self {
-            platform,
-            route: failure.route,
-            reason: redact::text(&error.to_string()),
-            may_be_temporary: error.is_source_unreachable() || error.is_source_missing(),
-        }
+        Self { platform, route: failure.route, reason: redact::text(&failure.error.to_string()) }
     }
 }

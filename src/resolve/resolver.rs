@@ -23,7 +23,6 @@ use crate::{
     resolve::{
         attempt::Attempt,
         frameworks, no_route, one_route, python_choice,
-        recent::RecentSolve,
         resolution::{PassedOver, Resolution, Update},
         soundness, template_choice,
         toolbox::Toolbox,
@@ -94,18 +93,11 @@ impl Resolver<'_> {
         let sources = context.sources_for(inputs)?;
         let template = self.template_of(inputs, if *update == Update::Everything { None } else { previous })?;
         let platforms = lock::platforms_to_lock(&inputs.manifest, previous, self.default_platform);
-        let recent = match (&template, previous, update) {
-            (Some(template), None, Update::Nothing) if siblings.is_empty() => {
-                RecentSolve::of(context, &sources, inputs, template, &platforms)
-            }
-            _ => None,
-        };
-        if let Some(resolution) = recent.as_ref().and_then(RecentSolve::read) {
-            tracing::info!("reusing this template's solution of the last ten minutes");
-            return Ok(resolution);
-        }
 
         let _cache = fetch::lock_cache(context, Access::Shared)?;
+        let only_pip_changed = *update == Update::Nothing
+            && siblings.is_empty()
+            && previous.is_some_and(|lock| lock.requests.differ_only_for_pip(&inputs.requests));
         let nothing = Locked::default();
         let mut locks = BTreeMap::new();
         let mut passed_over = Vec::new();
@@ -120,6 +112,7 @@ impl Resolver<'_> {
                 recipe: &Recipe::default(),
                 platform,
                 previous: &kept,
+                only_pip_changed,
                 sibling: siblings.iter().find_map(|lock| lock.platforms.get(&platform)).unwrap_or(&nothing),
             };
             let locked = match &template {
@@ -141,13 +134,7 @@ impl Resolver<'_> {
             template,
             platforms: locks,
         };
-        let resolution = Resolution { lock, passed_over };
-        if let Some(recent) = recent
-            && !context.is_offline
-        {
-            recent.write(&resolution);
-        }
-        Ok(resolution)
+        Ok(Resolution { lock, passed_over })
     }
 
     /// The solution of the conda packages alone for the default platform, by the route that is named.
@@ -166,6 +153,7 @@ impl Resolver<'_> {
             recipe: &recipe.cloned().unwrap_or_default(),
             platform,
             previous: &Locked::default(),
+            only_pip_changed: false,
             sibling: &Locked::default(),
         };
         one_route::try_conda(&Attempt { recipe: &frameworks::first_recipe(&attempt)?, ..attempt })
@@ -261,12 +249,7 @@ fn by_first_route(
         passed_over.extend(failure.map(|failure| PassedOver::new(platform, failure)));
         let lacking =
             solutions.iter().find(|(route, _)| *route == earlier).map(|(_, locked)| left_out(locked).join("; "));
-        passed_over.extend(lacking.map(|reason| PassedOver {
-            platform,
-            route: earlier,
-            reason,
-            may_be_temporary: false,
-        }));
+        passed_over.extend(lacking.map(|reason| PassedOver { platform, route: earlier, reason }));
     }
     Ok(locked.clone())
 }

@@ -111,6 +111,7 @@ fn solve(toolbox: Toolbox, inputs: &Inputs, platform: Subdir) -> Result<Locked> 
         recipe: &Recipe::default(),
         platform,
         previous: &Locked::default(),
+        only_pip_changed: false,
         sibling: &Locked::default(),
     };
     let inputs = frameworks::without_extensions(&attempt);

@@ -70,18 +70,6 @@ fn a_file_in_pieces_ends_in_the_right_bytes_or_a_clear_error() {
 }
 
 #[test]
-fn a_bare_template_is_solved_once_in_a_while_and_anything_more_every_time() {
-    let world = World::new();
-    let solves = |line: &str| {
-        world.cuenv(&format!("create x --template torch112 --dry-run {line}")).exits(0).stderr.contains("Solving")
-    };
-    assert_eq!(
-        [solves(""), solves(""), solves("alpha"), solves("alpha"), solves("--route wheels")],
-        [true, false, true, true, true]
-    );
-}
-
-#[test]
 fn private_sources_authenticate_and_their_credentials_follow_no_redirect() {
     // "me:s3cret-pw" in Base64.
     const BASIC: &str = "Basic bWU6czNjcmV0LXB3";

@@ -83,7 +83,8 @@ pub enum CachePart {
     Images,
     ChannelIndexes,
     IndexPages,
-    Solves,
+    /// Only earlier releases wrote here, and `gc` deletes that.
+    OldSolves,
     /// uv, and the prefixes that it works with.
     Tools,
     UvCache,
@@ -100,7 +101,7 @@ impl CachePart {
             Self::Images => "cuenv-images",
             Self::ChannelIndexes => "repodata",
             Self::IndexPages => "pages",
-            Self::Solves => "solves",
+            Self::OldSolves => "solves",
             Self::Tools => "tools",
             Self::UvCache => "uv",
             Self::BuildLogs => "cuenv-logs",
