@@ -15,7 +15,7 @@ use crate::{
             space,
         },
         context::Context,
-        net::spool::{Spool, SpoolReader},
+        net::spool::{PIECE, Spool, SpoolReader},
         settings::{addresses::Sources, folders::Folders},
         tasks,
     },
@@ -54,7 +54,13 @@ pub fn fetch(context: &Context, sources: &Sources, artifacts: &[&Artifact], scru
     context.network()?.forget_indexes();
     let mut queue = artifacts.to_vec();
     queue.sort_by_key(|artifact| Reverse(artifact.size()));
-    let fetcher = Fetcher { context, sources, scrutiny, unpackers: Semaphore::new(process::cores() + 1) };
+    let fetcher = Fetcher {
+        context,
+        sources,
+        scrutiny,
+        unpackers: Semaphore::new(process::cores() + 1),
+        large_archives: Semaphore::new(process::cores() + 2),
+    };
     let work = futures::stream::iter(queue).map(|artifact| fetcher.fetch_one(artifact));
     context.block_on(work.buffer_unordered(FILES_AT_ONCE).try_collect())
 }
@@ -65,10 +71,14 @@ struct Fetcher<'a> {
     scrutiny: Scrutiny,
     /// Few, so that the largest archive is not slowed by all the others.
     unpackers: Semaphore,
+    /// Those that are arriving or unpacking. On a fast link they would all pile up, in memory and on the disk.
+    large_archives: Semaphore,
 }
 
 impl Fetcher<'_> {
     async fn fetch_one(&self, artifact: &Artifact) -> Result<()> {
+        let is_large = artifact.size().is_some_and(|size| size > PIECE);
+        let _turn = if is_large { Some(self.large_archives.acquire().await) } else { None };
         let entry = artifact.own_entry(&self.context.folders);
         let archive = artifact.partial_download(&self.context.folders);
         let lock_path = archive.with_added_extension("lock");

@@ -169,6 +169,15 @@ impl Network {
     }
 }
 
+impl Drop for Network {
+    fn drop(&mut self) {
+        // Freeing an index record by record only delays the exit. Windows must unmap it, to delete a private one.
+        if cfg!(unix) {
+            std::mem::forget(std::mem::take(&mut self.gateway));
+        }
+    }
+}
+
 /// How long a transfer may stand still.
 pub fn stall_limit(variables: &Variables) -> Result<Duration> {
     Ok(variables.seconds("CUENV_STALL_TIMEOUT", STALL_SECONDS)?)
