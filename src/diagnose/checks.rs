@@ -40,6 +40,15 @@ pub struct Check {
     pub id: CheckId,
     pub status: Status,
     pub detail: String,
+    /// Where it was not run again, since nothing that it uses has changed: the generation in which it passed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from_generation: Option<u32>,
+}
+
+impl Check {
+    pub fn new(id: CheckId, status: Status, detail: impl Into<String>) -> Self {
+        Self { id, status, detail: detail.into(), from_generation: None }
+    }
 }
 
 /// What the facts prove, or why they prove nothing.
@@ -67,9 +76,23 @@ pub fn of(facts: &Facts, findings: &[Finding]) -> Vec<Check> {
                 Err(reason) => (Status::NotChecked, reason),
             },
         };
-        checks.push(Check { id, status, detail });
+        let from_generation = earlier_generation(facts, id).filter(|_| status == Status::Pass);
+        checks.push(Check { id, status, detail, from_generation });
     }
     checks
+}
+
+/// `packages` has one only if no package was tried again; its detail tells of each.
+fn earlier_generation(facts: &Facts, id: CheckId) -> Option<u32> {
+    match id {
+        CheckId::Libraries => facts.libraries.as_ref()?.from_generation,
+        CheckId::Import => {
+            facts.import.as_ref()?.from_generation.or_else(|| facts.extensions.as_ref()?.from_generation)
+        }
+        CheckId::Packages => facts.package_runs().iter().map(PackageRun::earlier_generation).min()?,
+        CheckId::Compute => facts.compute.as_ref()?.from_generation,
+        _ => None,
+    }
 }
 
 /// One GPU's own result, by its number.
@@ -195,8 +218,10 @@ fn packages(facts: &Facts) -> Proof {
         text::some_of(facts.package_runs().iter().filter(|one| has(one)).map(|one| &one.package.name))
     };
     let groups = [
-        ("imported", names(|one| one.run.facts.is_usable)),
-        ("ran on the GPU", names(PackageRun::works_on_gpu)),
+        ("imported", names(|one| one.run.facts.is_usable && one.run.from_generation.is_none())),
+        ("imported earlier", names(|one| one.run.facts.is_usable && one.run.from_generation.is_some())),
+        ("ran on the GPU", names(|one| one.works_on_gpu() && one.earlier_generation().is_none())),
+        ("ran on the GPU earlier", names(|one| one.works_on_gpu() && one.earlier_generation().is_some())),
         ("not run on a GPU", names(|one| one.uses_gpu && one.run.facts.is_usable && !one.works_on_gpu())),
         ("not imported", names(|one| !one.run.facts.is_usable)),
     ];

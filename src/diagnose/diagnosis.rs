@@ -56,9 +56,9 @@ impl Diagnosis {
         blame::add_pythons(&mut facts, &bounds, context)?;
         if let Some(first) = gpus.first() {
             if has_framework {
-                on_gpus::add_compute(&mut facts, subject, &gpus)?;
+                on_gpus::add_compute(&mut facts, subject, &gpus, scope.answers.as_deref())?;
             }
-            on_gpus::add_packages(&mut facts, subject, *first, catalog)?;
+            on_gpus::add_packages(&mut facts, subject, *first, scope.answers.as_deref(), catalog)?;
         }
         if scope.is_deep {
             let proven: Vec<_> =

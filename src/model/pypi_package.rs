@@ -89,6 +89,11 @@ impl PypiPackage {
         matches!(self.location, Location::Path(_))
     }
 
+    /// A local archive has a hash.
+    pub fn is_local_tree(&self) -> bool {
+        self.is_local() && self.sha256.is_none()
+    }
+
     /// Whether this is the build that PyPI has: from there, or under a plain version from the index in its place.
     pub fn is_as_on_pypi(&self, pip: &PipInput) -> bool {
         let is_direct =

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::{
     diagnose::{diagnosis::Diagnosis, facts::facts_file::FactsFile, probes::gather::Scope},
     model::error::Result,
-    ops::{examined::Examined, report::Report, session::Session},
+    ops::{check, examined::Examined, report::Report, session::Session},
 };
 
 /// With `facts_file`, also saves all that the probes found there.
@@ -14,7 +14,7 @@ pub fn doctor(session: &Session, examined: Examined, scope: &Scope, facts_file: 
     if let Some(path) = facts_file {
         FactsFile::new(diagnosis.facts.clone(), diagnosis.trials.clone()).write(path)?;
     }
-    Ok(Report::of(diagnosis))
+    Ok(check::report_of(diagnosis))
 }
 
 /// Judges saved facts. Nothing on this machine is probed.

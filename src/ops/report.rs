@@ -68,7 +68,7 @@ impl Report {
             facts: Facts { subject, ..Facts::default() },
             findings: Vec::new(),
             gpus: Vec::new(),
-            checks: CheckId::ALWAYS.map(|id| Check { id, status: Status::NotChecked, detail: reason.into() }).into(),
+            checks: CheckId::ALWAYS.map(|id| Check::new(id, Status::NotChecked, reason)).into(),
             framework: record.framework.clone().map(|Framework { name, version }| FrameworkReport {
                 name,
                 version,
@@ -99,7 +99,7 @@ impl Report {
     pub fn add(&mut self, finding: Finding) {
         if finding.is_error() {
             self.checks.retain(|check| check.id != finding.check);
-            self.checks.push(Check { id: finding.check, status: Status::Fail, detail: finding.message.clone() });
+            self.checks.push(Check::new(finding.check, Status::Fail, &finding.message));
             self.checks.sort_by_key(|check| check.id);
         }
         self.findings.insert(self.findings.partition_point(|known| known.severity <= finding.severity), finding);
@@ -135,6 +135,11 @@ impl Report {
 
     pub fn is_anything_checked(&self) -> bool {
         self.checks.iter().any(|check| check.status != Status::NotChecked)
+    }
+
+    pub fn has_earlier_results(&self) -> bool {
+        self.checks.iter().any(|check| check.from_generation.is_some())
+            || self.facts.package_runs().iter().any(|one| one.earlier_generation().is_some())
     }
 
     pub fn is_gpu_proven(&self) -> bool {

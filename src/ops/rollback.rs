@@ -25,7 +25,7 @@ pub fn rollback(session: &Session, name: Option<&str>, to: Option<u32>) -> Resul
     let held = Held::open(session, session.existing_environment(name)?)?;
     let environment = &held.environment;
     let current = Generation::require_current(environment)?;
-    let number = to.or(current.record.parent);
+    let number = to.or(current.record.reused_after).or(current.record.parent);
     let Some(earlier) =
         Generation::history(environment)?.into_iter().find(|generation| Some(generation.number) == number)
     else {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use rattler_conda_types::Subdir;
+use rayon::prelude::*;
 
 use crate::{
     model::{error::Result, lock::Locked, pypi_package::PypiPackage},
@@ -10,7 +11,7 @@ use crate::{
         conda_packages,
         layout::{self, Destination},
         linker::Linker,
-        wheel_installer,
+        wheel_installer::WheelPlan,
     },
     sources::{cache::artifact::Artifact, context::Context},
     util::interrupt,
@@ -28,21 +29,22 @@ pub fn link_packages(
     destination: Destination,
 ) -> Result<Vec<String>> {
     let linker = Linker::probe(context, destination.folder)?;
-    let sample_files = conda_packages::link(&context.folders, &locked.conda, platform, destination, linker)?;
-    if let Some(python) = layout::python_info(&locked.conda, platform) {
-        // One at a time: wheels may share files, and the later one must win every time.
-        for package in locked.pypi.iter().filter(|package| package.is_wheel()) {
-            interrupt::check()?;
-            if let Some(artifact) = Artifact::pypi(package, base)? {
-                wheel_installer::install(
-                    &artifact.entry(&context.folders),
-                    origin_of(package),
-                    destination,
-                    &python,
-                    linker,
-                )?;
-            }
-        }
+    let folders = &context.folders;
+    let mut wheels = Vec::new();
+    for package in locked.pypi.iter().filter(|package| package.is_wheel()) {
+        wheels.extend(Artifact::pypi(package, base)?.map(|artifact| (artifact.entry(folders), origin_of(package))));
+    }
+    let plan_wheels = || -> Result<Vec<WheelPlan>> {
+        let Some(python) = layout::python_info(&locked.conda, platform) else { return Ok(Vec::new()) };
+        wheels.into_par_iter().map(|(entry, origin)| WheelPlan::of(&entry, origin, destination, &python)).collect()
+    };
+    let link_conda = || conda_packages::link(folders, &locked.conda, platform, destination, linker);
+    let (sample_files, plans) = rayon::join(link_conda, plan_wheels);
+    let sample_files = sample_files?;
+    // One at a time: wheels may share files, and the later one must win every time.
+    for plan in plans? {
+        interrupt::check()?;
+        plan.carry_out(linker)?;
     }
     Ok(sample_files)
 }

@@ -67,7 +67,8 @@ impl Linker {
     /// Puts `source` at `destination`, in place of any file there.
     pub fn place(self, source: &Path, destination: &Path) -> Result<()> {
         let link = || {
-            (self.can_reflink && reflink_copy::reflink(source, destination).is_ok())
+            (self.can_reflink
+                && reflink_copy::reflink(source, destination).inspect(|()| copy_time(source, destination)).is_ok())
                 || (self.can_hardlink && std::fs::hard_link(source, destination).is_ok())
         };
         // Usually the folder exists and the name is free, so that is tried first.
@@ -77,7 +78,13 @@ impl Linker {
         files::make_room(destination)?;
         if !link() {
             fs_err::copy(source, destination)?;
+            copy_time(source, destination);
         }
         Ok(())
     }
+}
+
+/// Python takes bytecode from the last generation only for a source of the same time. Without it, it compiles again.
+fn copy_time(source: &Path, destination: &Path) {
+    let _ = source.metadata().and_then(|about| std::fs::File::open(destination)?.set_modified(about.modified()?));
 }

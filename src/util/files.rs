@@ -7,6 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use rayon::{ThreadPoolBuilder, prelude::*};
+
 use crate::util::{error::Result, os, paths};
 
 /// Replaces a file by rename, so that readers see the old or the new one, and a hard link into
@@ -118,6 +120,24 @@ pub fn remove(path: &Path) -> Result<()> {
     let is_folder = path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
     if_present(if is_folder { fs_err::remove_dir_all(path) } else { fs_err::remove_file(path) })?;
     Ok(())
+}
+
+/// Deletes most of a large tree quickly, and leaves what it cannot to `remove`, which says why.
+pub fn clear_quickly(tree: &Path) {
+    /// More than there are cores, since each waits for the disk much of the time.
+    const THREADS: usize = 8;
+    fn clear(folder: &Path) {
+        let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+        let is_folder = |entry: &std::fs::DirEntry| entry.file_type().is_ok_and(|kind| kind.is_dir());
+        let inner: Vec<_> = entries.filter(is_folder).map(|entry| entry.path()).collect();
+        inner.par_iter().for_each(|inner| clear(inner));
+        let _ = std::fs::remove_dir_all(folder);
+    }
+    if tree.symlink_metadata().is_ok_and(|about| about.is_dir())
+        && let Ok(pool) = ThreadPoolBuilder::new().num_threads(THREADS).build()
+    {
+        pool.install(|| clear(tree));
+    }
 }
 
 pub fn remove_if_empty(folder: &Path) {

@@ -27,7 +27,7 @@ pub fn real(path: &Path) -> PathBuf {
 
 /// Folds `.` and `..` without touching the disk.
 pub fn normalize(path: &Path) -> PathBuf {
-    let mut result = PathBuf::new();
+    let mut result = PathBuf::with_capacity(path.as_os_str().len());
     for component in path.components() {
         match component {
             Component::CurDir => {}

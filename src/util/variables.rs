@@ -128,6 +128,15 @@ impl Variables {
         self.0.retain(|name, _| !name.to_string_lossy().starts_with(start));
     }
 
+    /// All but those that differ from one prompt or terminal to the next, and that steer no package.
+    pub fn lasting(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+        const NAMES: [&str; 9] =
+            ["_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES", "WINDOWID", "GPG_TTY", "CUENV_STATE"];
+        const STARTS: [&str; 5] = ["SSH_", "TMUX", "XDG_SESSION_", "VSCODE_", "_CUENV_"];
+        let is_passing = |name: &str| NAMES.contains(&name) || STARTS.iter().any(|start| name.starts_with(start));
+        self.iter().filter(move |(name, _)| !name.to_str().is_some_and(is_passing))
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
         self.0.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()))
     }

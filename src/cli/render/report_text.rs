@@ -35,7 +35,7 @@ pub fn data(report: &Report) -> Value {
         "name": managed.map(|managed| &managed.name),
         "template": managed.and_then(|managed| managed.template.as_ref()),
         "variant": report.variant(),
-    "route": managed.and_then(|managed| managed.route),
+        "route": managed.and_then(|managed| managed.route),
         "prefix": facts.subject.prefix.to_string_lossy(),
         "python": report.python().map(Path::to_string_lossy),
         "switched": false,
@@ -63,6 +63,7 @@ fn package(one: &PackageRun) -> Value {
     json!({
         "name": one.package.name,
         "version": one.package.version,
+        "from_generation": one.earlier_generation(),
         "imports": one.run.facts.is_usable,
         "runs_on_gpu": one.on_gpu.as_ref().map(|run| run.facts.is_usable),
         "libraries": one.run.facts.libraries.iter().map(library).collect::<Value>(),
@@ -109,7 +110,10 @@ fn status_text(status: Status) -> String {
 
 /// With a row for each GPU, where their results differ.
 pub fn checks(report: &Report) -> String {
-    let row = |check: &Check| vec![check.id.to_string(), status_text(check.status), check.detail.clone()];
+    let row = |check: &Check| {
+        let when = if check.from_generation.is_some() { " earlier" } else { "" };
+        vec![check.id.to_string(), status_text(check.status) + when, check.detail.clone()]
+    };
     let mut rows: Vec<_> = report.checks.iter().map(row).collect();
     if report.gpus.iter().any(|status| *status != report.gpus[0]) {
         for (index, (gpu, status)) in report.facts.gpus().iter().zip(&report.gpus).enumerate() {
@@ -143,7 +147,12 @@ fn conclusion(report: &Report, require_gpu: bool) -> String {
 
 /// The checks, the findings and what they add up to.
 pub fn body(report: &Report, require_gpu: bool) -> String {
-    format!("{}\n\n{}{}\n", checks(report), findings(report), conclusion(report, require_gpu))
+    let earlier = if report.has_earlier_results() {
+        "What is marked earlier was not run again, since nothing that it uses has changed; `cuenv check` runs it.\n"
+    } else {
+        ""
+    };
+    format!("{}\n\n{}{earlier}{}\n", checks(report), findings(report), conclusion(report, require_gpu))
 }
 
 pub fn whole(report: &Report, require_gpu: bool) -> String {

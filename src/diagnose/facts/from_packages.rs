@@ -49,6 +49,11 @@ pub struct Blame {
 }
 
 impl PackageRun {
+    /// Where it was not tried again: the generation in which it was.
+    pub fn earlier_generation(&self) -> Option<u32> {
+        self.run.from_generation.or(self.on_gpu.as_ref().and_then(|run| run.from_generation))
+    }
+
     pub fn works_on_gpu(&self) -> bool {
         self.on_gpu.as_ref().is_some_and(|run| run.facts.is_usable)
     }

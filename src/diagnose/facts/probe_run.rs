@@ -13,11 +13,14 @@ pub struct ProbeRun<T> {
     /// The fields that could not be read, each with the reason. `facts` has their defaults.
     pub malformed: Vec<String>,
     pub stderr: String,
+    /// Where it was not run again: the generation in which it gave this answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from_generation: Option<u32>,
 }
 
 impl<T> From<T> for ProbeRun<T> {
     fn from(facts: T) -> Self {
-        Self { facts, failures: Vec::new(), malformed: Vec::new(), stderr: String::new() }
+        Self { facts, failures: Vec::new(), malformed: Vec::new(), stderr: String::new(), from_generation: None }
     }
 }
 

@@ -63,7 +63,13 @@ fn read<T: DeserializeOwned + Default>(captured: Captured, limit: Duration) -> P
         failures.push(Failure::new(step, ending, format!("{how}\n{}", text::last_lines(&captured.stderr, 4)).trim()));
     }
     let (facts, malformed) = read_fields(fields);
-    ProbeRun { facts, failures, malformed, stderr: captured.stderr }
+    ProbeRun { facts, failures, malformed, stderr: captured.stderr, from_generation: None }
+}
+
+/// For a run that was read as plain fields.
+pub fn typed<T: DeserializeOwned + Default>(run: ProbeRun<Map<String, Value>>) -> ProbeRun<T> {
+    let (facts, malformed) = read_fields(run.facts);
+    ProbeRun { facts, malformed, failures: run.failures, stderr: run.stderr, from_generation: run.from_generation }
 }
 
 fn merged_fields(printed: &str) -> Map<String, Value> {

@@ -1,6 +1,6 @@
 //! Runs the probes on one environment.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::json;
 
@@ -9,7 +9,8 @@ use crate::{
     diagnose::{
         facts::{all::Facts, subject::Subject},
         probes::{
-            compile, deep::Meeting, disk, lookups, machine, packages, project, python_probes::PythonProbes, system,
+            answers::Answers, compile, deep::Meeting, disk, lookups, machine, packages, project,
+            python_probes::PythonProbes, system,
         },
     },
     model::{
@@ -43,6 +44,8 @@ pub struct Scope {
     pub across_nodes: Option<Meeting>,
     /// A shell command of the user's, for the `project` check.
     pub command: Option<String>,
+    /// Only for a change. With none, every probe runs.
+    pub answers: Option<Arc<Answers>>,
 }
 
 /// Everything but what computes on a GPU, which only makes sense once the rules have passed the rest.
@@ -52,7 +55,7 @@ pub fn facts(subject: &Subject, scope: &Scope, catalog: &Catalog) -> Result<Fact
     if subject.is_purged() {
         return Ok(facts);
     }
-    let python = working_python(subject, &mut facts)?;
+    let python = working_python(subject, &mut facts)?.map(|python| python.with_answers(scope.answers.as_deref()));
     let python = python.as_ref();
     let has_module = |name: &&str| facts.layout.facts.modules.contains_key(*name);
     let locked = subject.locked_framework().map(|framework| framework.name.as_str());
@@ -63,7 +66,7 @@ pub fn facts(subject: &Subject, scope: &Scope, catalog: &Catalog) -> Result<Fact
     facts.import = std::thread::scope(|threads| {
         let import = threads.spawn(|| match (python, framework) {
             (Some(python), Some(name)) => {
-                python.run(name, json!({"companions": companions, "libraries": VERSIONED}), 300).map(Some)
+                python.ask(name, json!({"companions": companions, "libraries": VERSIONED}), 300).map(Some)
             }
             _ => Ok(None),
         });
@@ -125,11 +128,11 @@ fn add_libraries_and_driver(
         add_driver(facts, variables, uses_gpu)?;
     }
     if let Some(python) = python {
-        facts.libraries = Some(python.run("libraries", libraries_request(facts, variables)?, 300)?);
+        facts.libraries = Some(python.ask("libraries", libraries_request(facts, variables)?, 300)?);
         let extensions: Vec<_> =
             facts.inventory.extensions.iter().map(|extension| extension.path.to_string_lossy()).collect();
         if !extensions.is_empty() {
-            facts.extensions = Some(python.run("extensions", json!({"paths": extensions}), 300)?);
+            facts.extensions = Some(python.ask("extensions", json!({"paths": extensions}), 300)?);
         }
     }
     facts.nvcc = Nvcc::find(variables);

@@ -1,5 +1,6 @@
 //! Gathers facts, and judges none. Whatever loads a CUDA library runs in a child process. Start at `gather`.
 
+pub mod answers;
 pub mod blame;
 pub mod child;
 pub mod compile;

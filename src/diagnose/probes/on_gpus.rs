@@ -11,7 +11,7 @@ use crate::{
             probe_run::{Ending, Failure, ProbeRun},
             subject::Subject,
         },
-        probes::{packages, python_probes::PythonProbes},
+        probes::{answers::Answers, packages, python_probes::PythonProbes},
     },
     model::error::Result,
     util::{text, variables::Variables},
@@ -30,8 +30,13 @@ pub fn showing(gpus: &[usize], facts: &Facts, variables: &Variables) -> Variable
     narrowed
 }
 
+/// It goes into each request, so that no earlier answer stands for other GPUs or another driver.
+fn hardware(facts: &Facts) -> String {
+    format!("{:?} {:?}", facts.gpus(), facts.driver.facts.driver())
+}
+
 /// A GPU on which the framework crashes or hangs does not stop the later ones.
-pub fn add_compute(facts: &mut Facts, subject: &Subject, gpus: &[usize]) -> Result<()> {
+pub fn add_compute(facts: &mut Facts, subject: &Subject, gpus: &[usize], answers: Option<&Answers>) -> Result<()> {
     let Some((program, framework)) = subject.python.as_ref().zip(facts.inventory.framework.as_ref()) else {
         return Ok(());
     };
@@ -40,8 +45,10 @@ pub fn add_compute(facts: &mut Facts, subject: &Subject, gpus: &[usize]) -> Resu
     while !pending.is_empty() {
         let variables = showing(&pending, facts, &subject.variables);
         let architectures: Vec<_> = pending.iter().filter_map(|gpu| Some(facts.gpus().get(*gpu)?.arch)).collect();
-        let request = json!({"devices": [], "gpus": pending, "architectures": architectures});
-        let run: ProbeRun<Compute> = PythonProbes::new(program, &variables)?.run(&framework.name, request, 900)?;
+        let request =
+            json!({"devices": [], "gpus": pending, "architectures": architectures, "hardware": hardware(facts)});
+        let python = PythonProbes::new(program, &variables)?.with_answers(answers);
+        let run: ProbeRun<Compute> = python.ask(&framework.name, request, 900)?;
         let fatal = run.failures.iter().find(|failure| failure.ending != Ending::Raised);
         let stopped_at = fatal.and_then(Failure::gpu);
         pending.retain(|gpu| stopped_at.is_some_and(|last| *gpu > last));
@@ -49,16 +56,22 @@ pub fn add_compute(facts: &mut Facts, subject: &Subject, gpus: &[usize]) -> Resu
         whole.facts.computed.extend(run.facts.computed);
         whole.failures.extend(run.failures);
         whole.malformed.extend(run.malformed);
+        whole.from_generation = whole.from_generation.or(run.from_generation);
         whole.stderr += &run.stderr;
     }
     facts.compute = Some(whole);
     Ok(())
 }
 
-pub fn add_packages(facts: &mut Facts, subject: &Subject, gpu: usize, catalog: &Catalog) -> Result<()> {
+pub fn add_packages(
+    facts: &mut Facts,
+    subject: &Subject,
+    gpu: usize,
+    answers: Option<&Answers>,
+    catalog: &Catalog,
+) -> Result<()> {
     let variables = showing(&[gpu], facts, &subject.variables);
-    match (&subject.python, &mut facts.packages) {
-        (Some(program), Some(runs)) => packages::run_on_gpu(runs, &PythonProbes::new(program, &variables)?, catalog),
-        _ => Ok(()),
-    }
+    let hardware = hardware(facts);
+    let (Some(program), Some(runs)) = (&subject.python, &mut facts.packages) else { return Ok(()) };
+    packages::run_on_gpu(runs, &PythonProbes::new(program, &variables)?.with_answers(answers), &hardware, catalog)
 }

@@ -56,20 +56,21 @@ pub fn import_all(facts: &Facts, python: &PythonProbes, catalog: &Catalog, only_
     let pool = ThreadPoolBuilder::new().num_threads(process::cores().min(MOST_AT_ONCE)).build();
     let run = |(package, uses_gpu, request): (&Owner, bool, Value)| {
         // What a package prints is its own affair, and may hold a key.
-        let run = ProbeRun { stderr: String::new(), ..python.run("package", request, USUAL_SECONDS)? };
+        let run = ProbeRun { stderr: String::new(), ..python.ask("package", request, USUAL_SECONDS)? };
         Ok(PackageRun { package: package.clone(), uses_gpu, run, on_gpu: None, blame: None })
     };
     pool.map_err(|error| SystemError::from_library(&error))?.install(|| requests.into_par_iter().map(run).collect())
 }
 
 /// One after the other, so that they do not compete for the GPU's memory.
-pub fn run_on_gpu(runs: &mut [PackageRun], python: &PythonProbes, catalog: &Catalog) -> Result<()> {
+pub fn run_on_gpu(runs: &mut [PackageRun], python: &PythonProbes, hardware: &str, catalog: &Catalog) -> Result<()> {
     for one in runs.iter_mut().filter(|one| one.uses_gpu && one.run.facts.is_usable) {
         let code = catalog.packages.named(&one.package.name).and_then(|known| known.on_gpu.as_deref());
         let is_after_torch = one.run.facts.libraries.iter().any(|library| library.needs_torch_first);
         let modules = Vec::from_iter(is_after_torch.then(|| framework::TORCH.to_string()));
-        let request = request(&format!("running {} on the GPU", one.package.name), code, &modules);
-        one.on_gpu = Some(python.run("package", request, USUAL_SECONDS)?);
+        let mut request = request(&format!("running {} on the GPU", one.package.name), code, &modules);
+        request["hardware"] = hardware.into();
+        one.on_gpu = Some(python.ask("package", request, USUAL_SECONDS)?);
     }
     Ok(())
 }

@@ -6,7 +6,10 @@ use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 use crate::{
-    diagnose::{facts::probe_run::ProbeRun, probes::child},
+    diagnose::{
+        facts::probe_run::ProbeRun,
+        probes::{answers::Answers, child},
+    },
     model::error::Result,
     util::{temporary, variables::Variables},
 };
@@ -16,9 +19,10 @@ macro_rules! scripts {
 }
 
 const ENTRY_SCRIPT: &str = "cuenv_probe.py";
-const SCRIPTS: [(&str, &str); 14] = scripts![
+const SCRIPTS: [(&str, &str); 15] = scripts![
     "cuenv_probe.py",
     "cuenv_report.py",
+    "cuenv_usage.py",
     "cuenv_layout.py",
     "cuenv_libraries.py",
     "cuenv_torch.py",
@@ -38,6 +42,7 @@ pub struct PythonProbes<'a> {
     folder: TempDir,
     program: &'a Path,
     variables: &'a Variables,
+    answers: Option<&'a Answers>,
 }
 
 impl<'a> PythonProbes<'a> {
@@ -46,7 +51,31 @@ impl<'a> PythonProbes<'a> {
         for (name, source) in SCRIPTS {
             fs_err::write(folder.path().join(name), source)?;
         }
-        Ok(Self { folder, program, variables })
+        Ok(Self { folder, program, variables, answers: None })
+    }
+
+    pub fn with_answers(self, answers: Option<&'a Answers>) -> Self {
+        Self { answers, ..self }
+    }
+
+    /// Like `run`, unless an earlier answer still stands.
+    pub fn ask<T: DeserializeOwned + Default>(
+        &self,
+        probe: &str,
+        mut request: serde_json::Value,
+        usual_seconds: u64,
+    ) -> Result<ProbeRun<T>> {
+        let Some(answers) = self.answers else { return self.run(probe, request, usual_seconds) };
+        let code = SCRIPTS.map(|(_, source)| source).concat();
+        let question = answers.question(&format!("{code} {probe} {request}"), self.variables);
+        if let Some(earlier) = answers.recall(&question) {
+            tracing::info!("not probing {probe} again: nothing that it used has changed");
+            return Ok(child::typed(earlier));
+        }
+        request["tells_usage"] = true.into();
+        let run = self.run(probe, request, usual_seconds)?;
+        answers.remember(&question, &run);
+        Ok(child::typed(run))
     }
 
     /// For a request that is too long for a command line.

@@ -5,7 +5,8 @@ use std::ffi::OsString;
 use crate::{
     env::{
         activation::{
-            package_scripts, package_variables,
+            package_scripts::{self, Keeping},
+            package_variables,
             state::{self, Chosen, State},
             views,
         },
@@ -27,7 +28,7 @@ pub enum Purpose {
 /// The user's variables with any earlier activation undone, and this one applied.
 pub fn variables(context: &Context, generation: &Generation, chosen: Chosen, purpose: Purpose) -> Result<Variables> {
     let before = state::undone(&context.variables);
-    let mut variables = with_own_settings(&*context.reporter, generation, &before, purpose)?;
+    let mut variables = with_own_settings(&*context.reporter, generation, &before, purpose, Keeping::Allowed)?;
     if variables.text("CUENV_ISOLATE") != Some("0") {
         isolate_python(generation, &mut variables);
         isolate_libraries(context, generation, &mut variables);
@@ -41,7 +42,7 @@ pub fn variables(context: &Context, generation: &Generation, chosen: Chosen, pur
 
 /// For a generation that will run elsewhere, under `before`. Nothing in it depends on this machine's libraries.
 pub fn for_another_machine(reporter: &dyn Reporter, generation: &Generation, before: &Variables) -> Result<Variables> {
-    let mut variables = with_own_settings(reporter, generation, before, Purpose::Command)?;
+    let mut variables = with_own_settings(reporter, generation, before, Purpose::Command, Keeping::Never)?;
     isolate_python(generation, &mut variables);
     if generation.record.opens_by_name {
         expose_cuda(generation, &mut variables);
@@ -55,6 +56,7 @@ fn with_own_settings(
     generation: &Generation,
     before: &Variables,
     purpose: Purpose,
+    keeping: Keeping,
 ) -> Result<Variables> {
     let prefix = generation.prefix();
     let record = &generation.record;
@@ -64,8 +66,7 @@ fn with_own_settings(
     variables.set("CUENV_ENV", &generation.environment.name);
     variables.set("CONDA_PREFIX", &prefix);
     package_variables::set(&prefix, &mut variables)?;
-    let msvc = record.toolchain.as_ref().and_then(|toolchain| toolchain.msvc.as_ref());
-    package_scripts::run(reporter, &prefix, msvc, &mut variables)?;
+    package_scripts::run(reporter, generation, keeping, &mut variables)?;
     // conda deactivates whatever CONDA_PREFIX names, and uv installs there.
     if purpose == Purpose::Shell
         && let Some(conda) = before.get("CONDA_PREFIX")

@@ -8,6 +8,10 @@ use std::{
 };
 
 use crate::{
+    env::{
+        activation::kept_results::{Change, KeptResult, TRACE_MARK},
+        store::generation::Generation,
+    },
     model::{error::Result, progress::Reporter},
     prefix::compilers::msvc::Msvc,
     util::{
@@ -17,10 +21,11 @@ use crate::{
 };
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
+const BASH: &str = "/bin/bash";
 const END: &str = "done";
 /// A shell changes these by itself.
-const SHELLS_OWN: [&str; 10] =
-    ["_", "PWD", "OLDPWD", "SHLVL", "PS1", "PS2", "BASH_ENV", "SHELLOPTS", "BASHOPTS", "PROMPT"];
+const SHELLS_OWN: [&str; 11] =
+    ["_", "PWD", "OLDPWD", "SHLVL", "PS1", "PS2", "PS4", "BASH_ENV", "SHELLOPTS", "BASHOPTS", "PROMPT"];
 const OUR_OWN: &str = "_CUENV_";
 
 /// What a batch file has cuenv print: cmd.exe's own `set` would lose the characters outside its code page.
@@ -28,19 +33,23 @@ pub fn listing(variables: &Variables) -> String {
     variables.iter().map(|(name, value)| format!("{}={}\0", name.display(), value.display())).collect::<String>() + END
 }
 
-fn in_sh(scripts: &[PathBuf], variables: &Variables) -> Command {
+/// With `is_traced`, bash tells on stderr each command that the scripts run.
+fn in_sh(scripts: &[PathBuf], variables: &Variables, is_traced: bool) -> Command {
     // The names are listed by the shell itself: starting `env` would cost as much again.
-    let (shell, dump) = if os::is_executable("/bin/bash".as_ref()) {
-        ("/bin/bash", r#"IFS=$'\n'; for name in $(compgen -e); do printf '%s=%s\0' "$name" "${!name}"; done"#)
+    let (shell, dump) = if has_bash() {
+        (BASH, r#"IFS=$'\n'; for name in $(compgen -e); do printf '%s=%s\0' "$name" "${!name}"; done"#)
     } else {
         ("/bin/sh", "/usr/bin/env -0")
     };
+    let start = if is_traced { format!("PS4='{TRACE_MARK}'; set -x;") } else { String::new() };
+    let run = format!(r#"{start} for __script; do . "$__script" >&2; done; {{ set +x; }} 2>/dev/null"#);
     let mut command = variables.command(shell);
+    command.env_remove("BASH_ENV").args(["-c", &format!("{run}; {dump}; printf {END}"), "cuenv"]).args(scripts);
     command
-        .env_remove("BASH_ENV")
-        .args(["-c", &format!(r#"for __script; do . "$__script" >&2; done; {dump}; printf {END}"#), "cuenv"])
-        .args(scripts);
-    command
+}
+
+fn has_bash() -> bool {
+    cfg!(unix) && os::is_executable(BASH.as_ref())
 }
 
 /// The batch file is ASCII, and gets every path from a variable, so no code page can garble one.
@@ -62,31 +71,59 @@ fn in_cmd(scripts: &[PathBuf], msvc: Option<&Msvc>, variables: &Variables, folde
     Ok(command)
 }
 
+/// Whether what the scripts export may be kept beside the generation, for the next activation.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keeping {
+    Allowed,
+    Never,
+}
+
 pub(super) fn run(
     reporter: &dyn Reporter,
-    prefix: &Path,
-    msvc: Option<&Msvc>,
+    generation: &Generation,
+    keeping: Keeping,
     variables: &mut Variables,
 ) -> Result<()> {
-    let mut scripts = files::entries(&prefix.join("etc/conda/activate.d"))?;
+    let msvc = generation.record.toolchain.as_ref().and_then(|toolchain| toolchain.msvc.as_ref());
+    let mut scripts = files::entries(&generation.prefix().join("etc/conda/activate.d"))?;
     scripts.retain(|path| paths::has_extension(path, os::SCRIPT_ENDING));
     // nvcc's package brings a script for some Visual Studio, whose settings would mix with those of the chosen one.
     scripts.retain(|path| msvc.is_none() || !paths::file_name(path).ends_with("_compiler_vars.bat"));
     if scripts.is_empty() && msvc.is_none() {
         return Ok(());
     }
+    let kept =
+        if keeping == Keeping::Allowed && has_bash() { KeptResult::of(generation, &scripts, variables) } else { None };
+    let changes = match kept.as_ref().and_then(KeptResult::read) {
+        Some(changes) => changes,
+        None => run_in_shell(reporter, &scripts, msvc, kept.as_ref(), variables)?,
+    };
+    for (name, value) in changes {
+        variables.put(name, value);
+    }
+    Ok(())
+}
+
+fn run_in_shell(
+    reporter: &dyn Reporter,
+    scripts: &[PathBuf],
+    msvc: Option<&Msvc>,
+    kept: Option<&KeptResult>,
+    variables: &Variables,
+) -> Result<Vec<Change>> {
     let folder = cfg!(windows).then(temporary::folder).transpose()?;
     let mut command = match &folder {
-        Some(folder) => in_cmd(&scripts, msvc, variables, folder.path())?,
-        None => in_sh(&scripts, variables),
+        Some(folder) => in_cmd(scripts, msvc, variables, folder.path())?,
+        None => in_sh(scripts, variables, kept.is_some()),
     };
     let captured = process::capture(&mut command, TIME_LIMIT)?;
     let Some(listing) = captured.stdout.strip_suffix(END.as_bytes()) else {
+        let printed = captured.stderr.lines().filter(|line| !line.contains(TRACE_MARK));
         reporter.warn(&format!(
             "a package's activation script did not finish, so none took effect: {}",
-            text::last_lines(&captured.stderr, 2)
+            text::last_lines(&text::join(printed, "\n"), 2)
         ));
-        return Ok(());
+        return Ok(Vec::new());
     };
     let pairs = listing
         .split(|byte| *byte == 0)
@@ -103,8 +140,9 @@ pub(super) fn run(
         name.to_str()
             .is_some_and(|name| variables::is_name(name) && !SHELLS_OWN.contains(&name) && !name.starts_with(OUR_OWN))
     };
-    for (name, value) in variables.changes_to(&after).into_iter().filter(|(name, _)| is_scripts(name)) {
-        variables.put(name, value);
+    let changes: Vec<_> = variables.changes_to(&after).into_iter().filter(|(name, _)| is_scripts(name)).collect();
+    if let Some(Err(error)) = kept.map(|kept| kept.write(&changes, &captured.stderr)) {
+        tracing::info!("the result of activation was not kept: {error}");
     }
-    Ok(())
+    Ok(changes)
 }

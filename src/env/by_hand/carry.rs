@@ -37,6 +37,8 @@ pub struct Packages {
 /// Paths are relative to the prefix.
 #[derive(Default)]
 pub struct Handover {
+    /// Whether anything at all was done by hand to the old generation.
+    pub has_users_work: bool,
     /// The files that the old generation need no longer be kept for, as they were when they were taken.
     pub released: Vec<(PathBuf, Listed)>,
     /// Those of them that belong to no package that was installed by hand.
@@ -49,42 +51,7 @@ pub struct Handover {
     pub shared: Vec<PathBuf>,
 }
 
-/// Without `keeps_edits`, the lock's files stay as the lock has them.
-pub fn carry(old: &Generation, new: &Generation, packages: &Packages, keeps_edits: bool) -> Result<Handover> {
-    let inventory = Inventory::of(old)?;
-    let differences = inventory.differences();
-    let users_files = file_list::as_they_are(&old.prefix(), differences.users_files());
-    let mut handover = Handover { shared: differences.shared, ..Handover::default() };
-    if users_files.is_empty() && packages.carried.is_empty() && differences.missing.is_empty() {
-        return Ok(handover);
-    }
-
-    let carrier =
-        Carrier { old, new, relocation: Relocation::between(old, new)?, inventory, fresh: Inventory::of(new)? };
-    let mut settled = carrier.carry_packages(&packages.carried.distributions)?;
-    if !packages.carried.is_empty() {
-        Inventory::forget_missing(new)?;
-    }
-    if keeps_edits && packages.replaced.is_empty() {
-        handover.restored = differences.missing.into_iter().filter(|file| new.prefix().join(file).exists()).collect();
-    }
-    settled.extend(packages.replaced.files_to_be_had_again(old)?);
-    let of_replaced = packages.replaced.files(old)?;
-    for (file, listed) in users_files {
-        let is_settled = settled.contains(&file) || carrier.relocation.is_done(&file);
-        if is_settled || (file.ends_with(EGG_LIST) && carrier.merge_egg_list(&file, &packages.carried)?) {
-            handover.released.push((file, listed));
-        } else if !of_replaced.contains(&file) && carrier.carry_file(&file, keeps_edits)? {
-            handover.carried.push(file.clone());
-            handover.released.push((file, listed));
-        } else {
-            handover.left.push(file);
-        }
-    }
-    Ok(handover)
-}
-
-struct Carrier<'a> {
+pub struct Carrier<'a> {
     old: &'a Generation,
     new: &'a Generation,
     relocation: Relocation,
@@ -93,7 +60,45 @@ struct Carrier<'a> {
     fresh: Inventory,
 }
 
-impl Carrier<'_> {
+impl<'a> Carrier<'a> {
+    pub fn new(old: &'a Generation, inventory: Inventory, new: &'a Generation, fresh: Inventory) -> Result<Self> {
+        Ok(Self { old, new, relocation: Relocation::between(old, new)?, inventory, fresh })
+    }
+
+    /// Without `keeps_edits`, the lock's files stay as the lock has them.
+    pub fn carry(&self, packages: &Packages, keeps_edits: bool) -> Result<Handover> {
+        let Self { old, new, .. } = self;
+        let differences = self.inventory.differences();
+        if differences.is_empty() && packages.carried.is_empty() {
+            return Ok(Handover::default());
+        }
+        let users_files = file_list::as_they_are(&old.prefix(), differences.users_files());
+        let mut handover = Handover { has_users_work: true, shared: differences.shared, ..Handover::default() };
+
+        let mut settled = self.carry_packages(&packages.carried.distributions)?;
+        if !packages.carried.is_empty() {
+            Inventory::forget_missing(new)?;
+        }
+        if keeps_edits && packages.replaced.is_empty() {
+            handover.restored =
+                differences.missing.into_iter().filter(|file| new.prefix().join(file).exists()).collect();
+        }
+        settled.extend(packages.replaced.files_to_be_had_again(old)?);
+        let of_replaced = packages.replaced.files(old)?;
+        for (file, listed) in users_files {
+            let is_settled = settled.contains(&file) || self.relocation.is_done(&file);
+            if is_settled || (file.ends_with(EGG_LIST) && self.merge_egg_list(&file, &packages.carried)?) {
+                handover.released.push((file, listed));
+            } else if !of_replaced.contains(&file) && self.carry_file(&file, keeps_edits)? {
+                handover.carried.push(file.clone());
+                handover.released.push((file, listed));
+            } else {
+                handover.left.push(file);
+            }
+        }
+        Ok(handover)
+    }
+
     /// Returns the files that were taken.
     fn carry_packages(&self, carried: &[Distribution]) -> Result<HashSet<PathBuf>> {
         let locked = self.new.distributions()?;

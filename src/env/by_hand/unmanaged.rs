@@ -99,7 +99,7 @@ impl Unmanaged {
                 unmanaged.conda.push(CondaRequirement::parse(&format!("{name}={version}"))?);
             }
         }
-        unmanaged.distributions = distributions_in(generation, &Inventory::of(generation)?)?;
+        unmanaged.distributions = distributions_in(generation, &Inventory::of_wheel_records(generation)?)?;
         Ok(unmanaged)
     }
 

@@ -3,6 +3,7 @@
 //! The keys name folders in users' caches and records, so what goes into them never changes.
 
 use std::{
+    collections::HashSet,
     io,
     path::{Path, PathBuf},
 };
@@ -14,7 +15,7 @@ use crate::{
     discover::installed,
     env::{
         install::{installation::Installation, source_tree},
-        store::{generation::Generation, record::Record},
+        store::{generation::Generation, package_records, record::Record},
     },
     model::{
         error::Result,
@@ -78,14 +79,24 @@ pub fn folder_of(folders: &Folders, package: &PypiPackage, source: &Path, wheel_
 }
 
 /// Where a wheel that was compiled for a pack or an image is kept. It serves while the generation and the tree last.
-pub fn folder_of_tree(folders: &Folders, package: &PypiPackage, tree: &Path, generation: &Generation) -> PathBuf {
+pub fn folder_of_tree(
+    folders: &Folders,
+    package: &PypiPackage,
+    tree: &Path,
+    generation: &Generation,
+) -> Result<PathBuf> {
     let record = &generation.record;
-    // Any other file may be the package's data. These are what the last image or pack may have been written to.
-    let is_output = |path: &PathBuf| ["tar", "pack", "sif"].iter().any(|ending| paths::has_extension(path, ending));
+    // The last image or pack may have been written into the tree. A file that the package ships is never that.
+    let shipped: HashSet<_> =
+        package_records::files_of(generation, &package.name)?.iter().map(|file| paths::file_name(file)).collect();
+    let is_output = |path: &PathBuf| {
+        ["tar", "pack", "sif"].iter().any(|ending| paths::has_extension(path, ending))
+            && !shipped.contains(&paths::file_name(path))
+    };
     let files = source_tree::all_files(tree).into_iter().filter(|path| !is_output(path)).collect();
     let sources = source_tree::digest_of(&source_tree::digests(tree, files));
     let key = digest::short(format!("{} {}", generation.prefix().display(), record.created), 16);
-    folders.in_cache(CachePart::BuiltWheels).join(format!("{}-{sources}-{key}", package.name))
+    Ok(folders.in_cache(CachePart::BuiltWheels).join(format!("{}-{sources}-{key}", package.name)))
 }
 
 /// Makes a wheel in `folder` of one that was unpacked.

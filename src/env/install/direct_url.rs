@@ -55,7 +55,8 @@ pub fn correct(site_packages: &Path, package: &PypiPackage, inputs: &Inputs) -> 
         recorded.retain(|file| file.path != path);
         files::remove(&path)?;
         if let Some(origin) = of(package, inputs) {
-            recorded.push(wheel_installer::write(path, origin.as_bytes(), false)?);
+            files::replace(&path, &origin, false)?;
+            recorded.push(wheel_installer::recorded_with(path, origin.as_bytes()));
         }
         files::replace(&distribution.path.join("RECORD"), wheel_record::render(&recorded, site_packages)?, false)?;
     }

@@ -13,11 +13,7 @@ use crate::{
             patches::{self, Stage},
             source_builds, templates,
         },
-        store::{
-            generation::Generation,
-            inventory::{self, Inventory},
-            record::Record,
-        },
+        store::{generation::Generation, inventory::Inventory, package_records, record::Record, scan},
     },
     model::{error::Result, lock::Note, pypi_package::PypiPackage},
     prefix::{
@@ -29,8 +25,13 @@ use crate::{
     util::{binary::library_name, files, paths, text},
 };
 
-/// Returns notes on what was skipped.
-pub fn generation(installation: &Installation, generation: &mut Generation) -> Result<Vec<Note>> {
+pub struct Filled {
+    /// On what was skipped.
+    pub notes: Vec<Note>,
+    pub inventory: Inventory,
+}
+
+pub fn generation(installation: &Installation, generation: &mut Generation) -> Result<Filled> {
     let prefix = generation.prefix();
     let local_sources = LocalSources::read(installation.inputs, installation.locked, &[]);
     let notes = ready_made(installation, Destination::in_place(&prefix), &mut generation.record)?;
@@ -46,11 +47,15 @@ pub fn generation(installation: &Installation, generation: &mut Generation) -> R
     local_sources.record_in(generation)?;
     patched.extend(patches::apply_all(installation, generation, Stage::Built)?);
 
-    let present = inventory::files_in(&prefix);
-    templates::make_writable(generation, &present)?;
-    Inventory::take(generation, present, &patched)?;
+    let (mut present, recorded) = rayon::join(|| scan::files_in(&prefix), || package_records::hashes(generation));
+    let mut recorded = recorded?;
+    for file in &patched {
+        recorded.remove(file);
+    }
+    templates::make_writable(generation, &mut present)?;
+    let inventory = Inventory::take(generation, present, &recorded)?;
     generation.record.top_level = files::entries(&prefix)?.iter().map(|path| paths::file_name(path)).collect();
-    Ok(notes)
+    Ok(Filled { notes, inventory })
 }
 
 /// Everything but the packages that have to be built, which need a Python that runs where it lies.

@@ -28,8 +28,7 @@ struct Tree {
 
 /// Each with its package's name. An editable one is used where it lies, and so is never out of date.
 fn trees(inputs: &Inputs, locked: &Locked) -> Vec<(String, PathBuf)> {
-    let copied =
-        locked.pypi.iter().filter(|package| package.is_local() && package.sha256.is_none() && !package.is_editable);
+    let copied = locked.pypi.iter().filter(|package| package.is_local_tree() && !package.is_editable);
     copied
         .map(|package| (package.name.clone(), paths::normalize(&inputs.base().join(package.location.as_str()))))
         .collect()

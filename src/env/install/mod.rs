@@ -1,6 +1,7 @@
 //! From a lock to a generation that is ready to be checked. Nothing is resolved here.
 
 pub mod built_wheels;
+pub mod bytecode;
 pub mod checkout;
 pub mod cuda_builds;
 pub mod describe;

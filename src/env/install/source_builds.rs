@@ -29,7 +29,8 @@ use crate::{
         },
         layout::{self, Destination},
         linker::Linker,
-        rpath, wheel_installer,
+        rpath,
+        wheel_installer::WheelPlan,
     },
     regex,
     resolve::{
@@ -113,9 +114,9 @@ pub fn wheel_in(
     fetch::ensure(context, &builder.sources, Artifact::pypi(package, installation.inputs.base())?.as_slice())?;
     let source = builder.source_of(package)?;
     let cached = builder.cached_wheel(package, &source);
-    let is_tree = package.is_local() && package.sha256.is_none();
+    let is_tree = package.is_local_tree();
     let kept = if is_tree {
-        built_wheels::folder_of_tree(&context.folders, package, source.as_ref(), generation)
+        built_wheels::folder_of_tree(&context.folders, package, source.as_ref(), generation)?
     } else {
         cached.clone()
     };
@@ -319,13 +320,9 @@ impl<'a> Builder<'a> {
         let prefix = self.generation.prefix();
         let python = layout::python_info(&self.installation.locked.conda, self.installation.platform())
             .ok_or(Conflict::NoPython)?;
-        wheel_installer::install(
-            entry,
-            direct_url::of(package, self.installation.inputs),
-            Destination::in_place(&prefix),
-            &python,
-            Linker::probe(self.context(), &prefix)?,
-        )
+        let origin = direct_url::of(package, self.installation.inputs);
+        WheelPlan::of(entry, origin, Destination::in_place(&prefix), &python)?
+            .carry_out(Linker::probe(self.context(), &prefix)?)
     }
 
     fn uv_install(&self, package: &PypiPackage, source: &OsStr, isolation: Isolation) -> Result<ToolResult<()>> {

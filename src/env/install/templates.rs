@@ -3,25 +3,34 @@
 //! A copy keeps its mode, so one of a read-only file could not be edited or replaced. These are not shared with the
 //! cache, and so can be writable.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rayon::prelude::*;
 
-use crate::{env::store::generation::Generation, model::error::Result, util::files};
+use crate::{
+    env::store::{file_list::Look, generation::Generation, scan::Found},
+    model::error::Result,
+    util::files,
+};
 
 const SIZE_LIMIT: u64 = 64 << 10;
 /// What Python and compilers read in place.
 const CODE_ENDINGS: [&str; 10] = ["py", "pyi", "pyc", "typed", "so", "h", "hpp", "cuh", "pxd", "pyx"];
 
-/// `present` are the generation's files, relative to its prefix.
-pub fn make_writable(generation: &Generation, present: &[PathBuf]) -> Result<()> {
+/// `present` are the generation's files. Their looks are kept true.
+pub fn make_writable(generation: &Generation, present: &mut [Found]) -> Result<()> {
     let library = generation.record.site_packages.as_deref().and_then(Path::parent);
     let prefix = generation.prefix();
-    let paths = present.par_iter().filter(|file| may_be_template(file, library)).map(|file| prefix.join(file));
-    let is_small_and_read_only = |path: &PathBuf| {
-        path.symlink_metadata().is_ok_and(|about| about.len() <= SIZE_LIMIT && about.permissions().readonly())
-    };
-    Ok(paths.filter(is_small_and_read_only).try_for_each(|path| files::unshare(&path))?)
+    let is_small = |look: &Option<Look>| look.is_some_and(|look| look.size <= SIZE_LIMIT);
+    let likely = present.par_iter_mut().filter(|(file, look)| is_small(look) && may_be_template(file, library));
+    likely.try_for_each(|(file, look)| {
+        let path = prefix.join(file);
+        if path.symlink_metadata().is_ok_and(|about| about.permissions().readonly()) {
+            files::unshare(&path)?;
+            *look = Look::of(&path);
+        }
+        Ok(())
+    })
 }
 
 /// `library` is Python's own folder, which holds site-packages.

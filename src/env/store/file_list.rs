@@ -4,9 +4,13 @@
 //! file. That takes any name, and is several times quicker to read than JSON.
 
 use std::{
+    fs::{DirEntry, Metadata},
+    io::Write,
     path::{Path, PathBuf},
     time::UNIX_EPOCH,
 };
+
+use rayon::prelude::*;
 
 use crate::{
     model::error::Result,
@@ -34,9 +38,17 @@ pub struct Listed {
 
 impl Look {
     pub fn of(path: &Path) -> Option<Self> {
-        let about = path.symlink_metadata().ok()?;
+        Self::of_metadata(&path.symlink_metadata().ok()?)
+    }
+
+    /// Quicker, as the path is not followed again. What Windows lists for a hard link can be out of date.
+    pub fn of_entry(entry: &DirEntry) -> Option<Self> {
+        if cfg!(windows) { Self::of(&entry.path()) } else { Self::of_metadata(&entry.metadata().ok()?) }
+    }
+
+    fn of_metadata(about: &Metadata) -> Option<Self> {
         let time = about.modified().ok()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
-        Some(Self { size: about.len(), time, number: os::file_number(&about) })
+        Some(Self { size: about.len(), time, number: os::file_number(about) })
     }
 
     pub fn is_still(self, now: Self) -> bool {
@@ -56,7 +68,7 @@ pub fn write(list: &Path, prefix: &Path, listed: &[(PathBuf, Listed)]) -> Result
     let mut bytes = format!("{FORMAT} {}\n", Look::of(prefix).unwrap_or_default().number).into_bytes();
     for (path, Listed { look, sha256 }) in listed {
         let Look { size, time, number } = look.unwrap_or_default();
-        bytes.extend(format!("{size} {time} {number} {sha256} ").as_bytes());
+        write!(bytes, "{size} {time} {number} {sha256} ")?;
         bytes.extend(path.as_os_str().as_encoded_bytes());
         bytes.push(0);
     }
@@ -79,9 +91,8 @@ pub fn read(list: &Path, prefix: &Path, is_wanted: fn(&[u8]) -> bool) -> Result<
         let sha256 = str::from_utf8(fields.next()?).ok()?.into();
         Some((os::string_from_bytes(fields.next()?).into(), Listed { look, sha256 }))
     };
-    let lines =
-        parts.next().map(|body| body.split(|byte| *byte == 0).filter(|line| !line.is_empty() && is_wanted(line)));
-    Ok(lines.and_then(|lines| lines.map(entry).collect()))
+    let Some(body) = parts.next() else { return Ok(None) };
+    Ok(body.par_split(|byte| *byte == 0).filter(|line| !line.is_empty() && is_wanted(line)).map(entry).collect())
 }
 
 fn number(digits: &[u8]) -> Option<u64> {

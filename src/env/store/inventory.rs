@@ -1,19 +1,16 @@
 //! Every file that cuenv put in a generation, by which to tell what someone has added or changed since.
 
-use std::{
-    collections::{HashMap, HashSet},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use walkdir::WalkDir;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     env::store::{
-        environment::UNFINISHED,
         file_list::{self, Listed, Look},
         generation::Generation,
         package_records,
+        scan::{self, Found},
     },
     model::error::Result,
     prefix::{guards, layout},
@@ -26,7 +23,7 @@ const FILE_NAME: &str = "files";
 /// All paths here are relative to the prefix.
 pub struct Inventory {
     prefix: PathBuf,
-    files: HashMap<PathBuf, Listed>,
+    files: FxHashMap<PathBuf, Listed>,
 }
 
 #[derive(Debug, Default)]
@@ -39,32 +36,13 @@ pub struct Differences {
 }
 
 impl Differences {
+    pub fn is_empty(&self) -> bool {
+        self.added.is_empty() && self.changed.is_empty() && self.missing.is_empty()
+    }
+
     pub fn users_files(&self) -> Vec<PathBuf> {
         [&self.changed[..], &self.added].concat()
     }
-}
-
-/// Python, conda, uv and fontconfig write these anew as they like.
-fn is_disposable(path: &Path) -> bool {
-    let name = paths::file_name(path);
-    match path.parent().and_then(Path::file_name).and_then(|folder| folder.to_str()) {
-        Some("__pycache__") => [".pyc", ".nbi", ".nbc"].iter().any(|ending| name.contains(ending)),
-        Some("conda-meta") => name.ends_with(".json") || name == "history",
-        None => name == UNFINISHED || name == ".lock",
-        Some(_) => path.starts_with("var/cache/fontconfig"),
-    }
-}
-
-/// A folder that cannot be read stands for whatever it holds.
-pub fn files_in(prefix: &Path) -> Vec<PathBuf> {
-    let found = WalkDir::new(prefix).min_depth(1).into_iter().filter_map(|entry| match entry {
-        Ok(entry) => (!entry.file_type().is_dir()).then(|| entry.into_path()),
-        Err(error) => error.path().filter(|path| path.exists()).map(PathBuf::from),
-    });
-    found
-        .filter_map(|path| Some(path.strip_prefix(prefix).ok()?.to_path_buf()))
-        .filter(|path| !is_disposable(path))
-        .collect()
 }
 
 /// Of a file's contents, or of a link's target. Anything else, such as a pipe, has none.
@@ -87,21 +65,35 @@ fn has_contents(path: &Path, listed: &Listed) -> bool {
 }
 
 impl Inventory {
-    /// Lists a generation that was just filled. `present` are its files, and `patched` differ from their records.
-    pub fn take(generation: &Generation, present: Vec<PathBuf>, patched: &[PathBuf]) -> Result<()> {
+    /// Lists a generation that was just filled. `present` are its files, and `recorded` the hashes that are known of them.
+    pub fn take(generation: &Generation, present: Vec<Found>, recorded: &FxHashMap<PathBuf, String>) -> Result<Self> {
         let prefix = generation.prefix();
-        let recorded = package_records::hashes(generation)?;
-        let list = |file: PathBuf| {
-            let path = prefix.join(&file);
-            let known = recorded.get(&file).filter(|hash| !hash.is_empty() && !patched.contains(&file));
-            let sha256 = known.cloned().or_else(|| hash_of(&path)).unwrap_or_default();
-            (file, Listed { look: Look::of(&path), sha256 })
+        let list = |(file, look): Found| {
+            let known = recorded.get(&file).filter(|hash| !hash.is_empty());
+            let sha256 = known.cloned().or_else(|| hash_of(&prefix.join(&file))).unwrap_or_default();
+            (file, Listed { look, sha256 })
         };
-        file_list::write(&generation.file(FILE_NAME), &prefix, &present.into_par_iter().map(list).collect::<Vec<_>>())
+        let listed: Vec<_> = present.into_par_iter().map(list).collect();
+        file_list::write(&generation.file(FILE_NAME), &prefix, &listed)?;
+        Ok(Self { prefix, files: listed.into_iter().collect() })
     }
 
     pub fn of(generation: &Generation) -> Result<Self> {
-        match Self::stored(generation, |_| true)? {
+        Self::with_at_least(generation, |_| true)
+    }
+
+    /// Enough to tell whether a Python package's list of files has changed, and much quicker to read.
+    pub fn of_wheel_records(generation: &Generation) -> Result<Self> {
+        Self::with_at_least(generation, |line| line.ends_with(b"RECORD"))
+    }
+
+    /// The same for the scripts that activate an environment.
+    pub fn of_shell_scripts(generation: &Generation) -> Result<Self> {
+        Self::with_at_least(generation, |line| line.ends_with(b".sh"))
+    }
+
+    fn with_at_least(generation: &Generation, is_wanted: fn(&[u8]) -> bool) -> Result<Self> {
+        match Self::stored(generation, is_wanted)? {
             Some(inventory) => Ok(inventory),
             None => Self::from_package_records(generation),
         }
@@ -123,7 +115,8 @@ impl Inventory {
             .into_iter()
             .filter(|path| path.exists())
             .map(|path| (paths::relative_to(&path, &prefix), String::new()));
-        let all = package_records::hashes(generation)?.into_iter().chain(own).filter(|(path, _)| !is_disposable(path));
+        let all =
+            package_records::hashes(generation)?.into_iter().chain(own).filter(|(path, _)| !scan::is_disposable(path));
         let files = all.map(|(path, sha256)| (path, Listed { look: None, sha256 })).collect();
         Ok(Self { prefix, files })
     }
@@ -159,16 +152,22 @@ impl Inventory {
         self.files.get(file).map(|listed| listed.sha256.as_str())
     }
 
+    /// Those that hold a `.py` file.
+    pub fn folders_of_modules(&self) -> FxHashSet<&Path> {
+        self.files.keys().filter(|file| paths::has_extension(file, "py")).filter_map(|file| file.parent()).collect()
+    }
+
     /// Whether cuenv put this file there, as it is now.
     pub fn has_unchanged(&self, file: &Path) -> bool {
         let path = self.prefix.join(file);
-        self.files.get(file).zip(Look::of(&path)).is_some_and(|(listed, now)| is_unchanged(&path, listed, now))
+        self.files.get(file).zip(Look::of(&path)).is_some_and(|(listed, now)| self.is_unchanged(file, listed, now))
     }
 
     pub fn differences(&self) -> Differences {
-        let present: HashSet<_> = files_in(&self.prefix).into_iter().collect();
-        let mut differences = self.compare(|file| present.contains(file));
-        differences.added = present.into_iter().filter(|file| !self.files.contains_key(file)).collect();
+        let present: FxHashMap<_, _> = scan::files_in(&self.prefix).into_iter().collect();
+        let mut differences = self.compare(|file| *present.get(file)?);
+        differences.added =
+            present.into_par_iter().map(|(file, _)| file).filter(|file| !self.files.contains_key(file)).collect();
         differences.added.sort();
         differences
     }
@@ -180,14 +179,15 @@ impl Inventory {
             let endings: [&[u8]; 5] = [b".py", b".pth", b".pyd", b".dll", b"RECORD"];
             endings.iter().any(|ending| name.ends_with(ending)) || name.windows(3).any(|part| part == b".so")
         };
-        Ok(Self::stored(generation, is_code)?.map(|code| code.compare(|_| true)).unwrap_or_default())
+        Ok(Self::stored(generation, is_code)?
+            .map(|code| code.compare(|file| Look::of(&code.prefix.join(file))))
+            .unwrap_or_default())
     }
 
-    fn compare(&self, may_be_present: impl Fn(&Path) -> bool + Sync) -> Differences {
+    fn compare(&self, look_of: impl Fn(&Path) -> Option<Look> + Sync) -> Differences {
         let look_at = |(file, listed): (&PathBuf, &Listed)| {
-            let path = self.prefix.join(file);
-            let now = Look::of(&path).filter(|_| may_be_present(file));
-            (!now.is_some_and(|now| is_unchanged(&path, listed, now))).then(|| (file.clone(), now))
+            let now = look_of(file);
+            (!now.is_some_and(|now| self.is_unchanged(file, listed, now))).then(|| (file.clone(), now))
         };
         let mut different: Vec<_> = self.files.par_iter().filter_map(look_at).collect();
         different.sort_by(|a, b| a.0.cmp(&b.0));
@@ -213,12 +213,12 @@ impl Inventory {
         damaged.sort();
         damaged
     }
-}
 
-fn is_unchanged(path: &Path, listed: &Listed, now: Look) -> bool {
-    match listed.look {
-        Some(look) if look.is_still(now) => true,
-        Some(look) if look.size != now.size => false,
-        _ => has_contents(path, listed),
+    fn is_unchanged(&self, file: &Path, listed: &Listed, now: Look) -> bool {
+        match listed.look {
+            Some(look) if look.is_still(now) => true,
+            Some(look) if look.size != now.size => false,
+            _ => has_contents(&self.prefix.join(file), listed),
+        }
     }
 }

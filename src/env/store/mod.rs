@@ -4,7 +4,7 @@
 //! environment.json   marks the folder as cuenv's
 //! current            the current generation's number, then the previous one's
 //! 3/                 a generation: a conda prefix
-//! history/3/         its manifest, its lock, its record and the list of its files
+//! history/3/         its manifest, its lock, its record, the list of its files and what its probes found
 //! uses/3/            who has used it
 //! extensions/        what torch has compiled just in time
 //! bin/python         a launcher whose path never changes
@@ -14,6 +14,7 @@
 pub mod editables;
 pub mod environment;
 pub mod file_list;
+pub mod footprint;
 pub mod generation;
 pub mod inventory;
 pub mod journal;
@@ -27,6 +28,7 @@ pub mod record;
 pub mod registry;
 #[cfg(test)]
 pub mod sample;
+pub mod scan;
 pub mod spare;
 pub mod stamp;
 pub mod trust;

@@ -35,6 +35,9 @@ pub struct Record {
     pub written_by_builds: Vec<PathBuf>,
     /// The generation that this one replaced.
     pub parent: Option<u32>,
+    /// The one that it replaced when a sync took it up again. A rollback goes there, and not to `parent`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reused_after: Option<u32>,
     #[serde(default)]
     pub platform: Option<Subdir>,
     pub template: Option<TemplateName>,

@@ -1,20 +1,35 @@
 //! A generation that can be run and checked, and that is not current until it is committed.
 
-use std::{ffi::OsStr, path::PathBuf, process::Command};
+use std::{ffi::OsStr, path::PathBuf, process::Command, sync::Arc};
 
 use jiff::Timestamp;
 
 use crate::{
-    diagnose::{checks::Status, diagnosis::Diagnosis, probes::gather::Scope},
+    diagnose::{
+        checks::Status,
+        diagnosis::Diagnosis,
+        probes::{answers::Answers, gather::Scope},
+    },
     env::{
         activation::activate,
         by_hand::{
             adoption,
-            carry::{self, Handover},
+            carry::{Carrier, Handover},
             retention,
         },
-        install::{describe, fill},
-        store::{generation::Generation, journal, lifecycle, record::Record, stamp::Stamp, trust},
+        install::{
+            bytecode, describe,
+            fill::{self, Filled},
+        },
+        store::{
+            footprint::{Footprint, Side},
+            generation::Generation,
+            inventory::Inventory,
+            journal, lifecycle,
+            record::Record,
+            stamp::Stamp,
+            trust,
+        },
     },
     model::{
         code::Code,
@@ -32,7 +47,7 @@ use crate::{
             planning::{Plan, Wanted, Work},
             request::{self, ByHand, Conclusion, Motive, Outcome},
         },
-        report::Report,
+        report::{Overall, Report},
         session::Session,
     },
     sources::cache::{cache_entry::Scrutiny, fetch},
@@ -57,6 +72,8 @@ pub struct Checked {
     pub report: Report,
     /// Whether the candidate fails a check that the current generation passes.
     pub is_regression: bool,
+    /// To be stored with the generation.
+    answers: Option<Arc<Answers>>,
 }
 
 impl<'a> Candidate<'a> {
@@ -65,6 +82,10 @@ impl<'a> Candidate<'a> {
         let session = held.session;
         let (generation, _cache) = match &plan.work {
             Work::Keep(generation, _) | Work::Return(generation) => (generation.clone(), None),
+            Work::Reuse(generation, _) => {
+                session.reporter().step(&format!("Generation {} has these packages already", generation.number));
+                (generation.clone(), None)
+            }
             Work::Build { wanted, motive, .. } => {
                 let cache = fetch::lock_cache(&session.context, Access::Shared)?;
                 (download_and_begin(held, wanted, *motive)?, Some(cache))
@@ -78,8 +99,9 @@ impl<'a> Candidate<'a> {
     fn fill(&mut self) -> Result<()> {
         let Work::Build { wanted, by_hand, adopted, motive } = &self.plan.work else { return Ok(()) };
         let session = self.held.session;
-        self.notes =
-            fill::generation(&session.installation(&wanted.view.inputs, &wanted.view.lock)?, &mut self.generation)?;
+        let installation = session.installation(&wanted.view.inputs, &wanted.view.lock)?;
+        let Filled { notes, inventory } = fill::generation(&installation, &mut self.generation)?;
+        self.notes = notes;
         let Some(old) = self.held.current.as_ref().filter(|_| self.plan.options.by_hand != ByHand::Discard) else {
             return Ok(());
         };
@@ -91,7 +113,13 @@ impl<'a> Candidate<'a> {
                 "Keeping what was installed by hand: {names} (`cuenv sync{selector} --adopt` adds it to the dependencies)"
             ));
         }
-        self.handover = carry::carry(old, &self.generation, by_hand, *motive != Motive::Repair)?;
+        let old_inventory = Inventory::of(old)?;
+        let is_repair = *motive == Motive::Repair;
+        if !is_repair {
+            bytecode::hand_on(old, &old_inventory, &self.generation, &inventory);
+        }
+        let carrier = Carrier::new(old, old_inventory, &self.generation, inventory)?;
+        self.handover = carrier.carry(by_hand, !is_repair)?;
         Ok(())
     }
 
@@ -110,28 +138,26 @@ impl<'a> Candidate<'a> {
 
     pub fn check_with(&self, scope: &Scope) -> Result<Checked> {
         let options = self.plan.options;
-        let unchecked = |reason| Checked { report: Report::unchecked(&self.generation, reason), is_regression: false };
+        let only = |report| Checked { report, is_regression: false, answers: None };
+        let unchecked = |reason| only(Report::unchecked(&self.generation, reason));
         let wanted = match &self.plan.work {
             Work::Return(_) => return Ok(unchecked("a rollback runs no checks")),
             Work::Keep(..) if !options.require_gpu && !options.always_check => {
                 return Ok(unchecked(request::NOTHING_CHANGED));
             }
-            Work::Keep(..) => {
-                return Ok(Checked {
-                    report: Report::of(self.diagnose(&self.generation, scope)?),
-                    is_regression: false,
-                });
-            }
-            Work::Build { wanted, .. } => wanted,
+            Work::Keep(..) => return Ok(only(Report::of(self.diagnose(&self.generation, scope)?))),
+            Work::Reuse(_, wanted) | Work::Build { wanted, .. } => wanted,
         };
         let mut checked = if options.skip_checks {
             unchecked("--no-check was given")
         } else {
             self.held.session.reporter().step("Checking");
-            let diagnosis = self.diagnose(&self.generation, scope)?;
+            let answers = self.answers(wanted)?.map(Arc::new);
+            let diagnosis = self.diagnose(&self.generation, &Scope { answers: answers.clone(), ..scope.clone() })?;
             Checked {
                 is_regression: !options.keep_failed && self.is_regression(&diagnosis, scope)?,
                 report: Report::of(diagnosis),
+                answers,
             }
         };
         if matches!(self.plan.work, Work::Build { motive: Motive::Repair, .. }) {
@@ -147,16 +173,36 @@ impl<'a> Candidate<'a> {
         Ok(checked)
     }
 
+    /// The earlier answers that may stand for this generation. `None` where its own could not be trusted later.
+    fn answers(&self, wanted: &Wanted) -> Result<Option<Answers>> {
+        // What was done by hand is in no lock, and Windows names one file in too many ways.
+        if self.handover.has_users_work || cfg!(windows) {
+            return Ok(None);
+        }
+        let options = self.plan.options;
+        let runs_all = options.require_gpu || options.always_check || options.by_hand != ByHand::Carry;
+        let candidate = &self.generation;
+        Ok(Some(match (&self.plan.work, &self.held.current) {
+            _ if runs_all => Answers::none_yet(candidate),
+            (Work::Reuse(..), _) => Answers::inherited(candidate, candidate, &Footprint::nothing()),
+            (Work::Build { motive: Motive::Change, .. }, Some(current)) if current.is_complete() => {
+                let old = Side { generation: current, lock: &current.lock()? };
+                let footprint = Footprint::between(old, Side { generation: candidate, lock: &wanted.view.lock })?;
+                Answers::inherited(candidate, current, &footprint)
+            }
+            _ => Answers::none_yet(candidate),
+        }))
+    }
+
     fn diagnose(&self, generation: &Generation, scope: &Scope) -> Result<Diagnosis> {
         let session = self.held.session;
         let mut subject = session.subject(generation)?;
-        if let (Work::Keep(_, wanted) | Work::Build { wanted, .. }, Some(managed)) =
-            (&self.plan.work, &mut subject.managed)
+        if let (Some(wanted), Some(managed)) = (self.plan.work.wanted(), &mut subject.managed)
             && generation.number == self.generation.number
         {
             managed.listed = wanted.view.lock.listed();
         }
-        if let Work::Keep(_, wanted) | Work::Build { wanted, .. } = &self.plan.work {
+        if let Some(wanted) = self.plan.work.wanted() {
             subject.set_entries(&wanted.view.inputs.manifest.entry);
         }
         Diagnosis::of(&subject, scope, &session.context)
@@ -191,7 +237,7 @@ impl<'a> Candidate<'a> {
         let held = self.held;
         let (conclusion, generation) = match &held.current {
             Some(current) if checked.is_regression => (Conclusion::Refused, current.number),
-            _ => (self.switch()?, self.generation.number),
+            _ => (self.switch(&checked)?, self.generation.number),
         };
         Ok(Outcome {
             environment: held.environment.clone(),
@@ -203,10 +249,19 @@ impl<'a> Candidate<'a> {
         })
     }
 
-    fn switch(&mut self) -> Result<Conclusion> {
+    fn switch(&mut self, checked: &Checked) -> Result<Conclusion> {
         let session = self.held.session;
         self.held.require_unedited()?;
-        if let Work::Keep(_, wanted) | Work::Build { wanted, .. } = &self.plan.work {
+        match self.plan.work {
+            Work::Reuse(..) => self.generation.record.reused_after = self.held.current.as_ref().map(|old| old.number),
+            // Else the next rollback would undo this one.
+            Work::Return(_) if self.generation.record.reused_after.is_some() => {
+                self.generation.record.reused_after = None;
+                self.generation.save_record()?;
+            }
+            _ => {}
+        }
+        if let Some(wanted) = self.plan.work.wanted() {
             if let Some(project) = &self.held.environment.project {
                 self.generation.record.is_unapproved = !trust::is_granted(session.folders(), project)?;
             }
@@ -216,19 +271,24 @@ impl<'a> Candidate<'a> {
         retention::take_back(&self.generation)?;
         journal::commit(session.folders(), &self.generation)?;
         // The change is made, so nothing from here on may fail it.
-        if let Err(error) = self.tidy() {
+        if let Err(error) = self.tidy(checked) {
             session.reporter().warn(&format!("the change is made, but tidying up after it failed: {error}"));
         }
         Ok(match self.plan.work {
             Work::Keep(..) => Conclusion::UpToDate,
             Work::Return(_) => Conclusion::Returned,
-            Work::Build { .. } => Conclusion::Built,
+            Work::Reuse(..) | Work::Build { .. } => Conclusion::Built,
         })
     }
 
-    fn tidy(&mut self) -> Result<()> {
+    fn tidy(&mut self, checked: &Checked) -> Result<()> {
+        if checked.report.overall() == Overall::Fail {
+            Answers::forget(&self.generation);
+        } else if let Some(answers) = &checked.answers {
+            answers.save()?;
+        }
         let choice = self.plan.options.by_hand;
-        if matches!(self.plan.work, Work::Build { .. }) || choice == ByHand::Discard {
+        if matches!(self.plan.work, Work::Reuse(..) | Work::Build { .. }) || choice == ByHand::Discard {
             by_hand::settle(self.held, &self.handover, choice)?;
         }
         if self.held.environment.project.is_some()

@@ -6,4 +6,5 @@ pub mod freshness;
 pub mod held;
 pub mod planning;
 pub mod request;
+pub mod reuse;
 pub mod steps;

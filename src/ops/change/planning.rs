@@ -29,6 +29,7 @@ use crate::{
             by_hand, freshness,
             held::Held,
             request::{ByHand, ChangeOptions, LockSource, Motive, Request},
+            reuse,
         },
         gpu_fit, project_lock,
         project_lock::Resolved,
@@ -52,12 +53,24 @@ pub enum Work {
     Keep(Generation, Box<Wanted>),
     /// To an earlier generation that is still on disk.
     Return(Generation),
+    /// An earlier generation that is still on disk is just what is wanted.
+    Reuse(Generation, Box<Wanted>),
     Build {
         wanted: Box<Wanted>,
         by_hand: Box<Packages>,
         adopted: Unmanaged,
         motive: Motive,
     },
+}
+
+impl Work {
+    /// A return takes the generation's own files as they are.
+    pub fn wanted(&self) -> Option<&Wanted> {
+        match self {
+            Self::Keep(_, wanted) | Self::Reuse(_, wanted) | Self::Build { wanted, .. } => Some(wanted),
+            Self::Return(_) => None,
+        }
+    }
 }
 
 /// A manifest and its lock as text, and the part of them that is to be installed.
@@ -120,7 +133,16 @@ pub fn plan(held: &Held, mut request: Request) -> Result<Plan> {
     }
     let changes =
         old_packages.map(|old| package_list::differences(&old.packages(), &packages.packages())).unwrap_or_default();
-    let work = Work::Build { wanted: Box::new(wanted), by_hand: Box::new(sorted), adopted, motive: request.motive };
+    let may_reuse =
+        !must_build && request.motive == Motive::Change && options.by_hand == ByHand::Carry && by_hand.is_empty();
+    let kept = match on_disk {
+        Some(current) if may_reuse => reuse::kept_generation(held, current, &wanted.texts, &wanted.view)?,
+        _ => None,
+    };
+    let work = match kept {
+        Some(kept) => Work::Reuse(kept, Box::new(wanted)),
+        None => Work::Build { wanted: Box::new(wanted), by_hand: Box::new(sorted), adopted, motive: request.motive },
+    };
     Ok(Plan { work, options, original, passed_over, changes })
 }
 

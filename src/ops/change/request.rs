@@ -103,7 +103,7 @@ pub struct Outcome {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Conclusion {
     UpToDate,
-    /// A new generation is current.
+    /// A new generation is current, or a kept one that is just what was asked for.
     Built,
     /// An earlier generation that was still on disk is current again.
     Returned,

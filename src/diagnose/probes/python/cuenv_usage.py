@@ -1,0 +1,52 @@
+"""What a probe has used or looked for, so that cuenv can tell whether a change could alter its result."""
+
+import os
+import sys
+from typing import Any, List, Optional, Set
+
+from cuenv_libraries import mapped_paths
+from cuenv_report import emit, readable
+
+
+class Lookups:
+    """A finder that finds nothing. It notes every name that is tried, since adding an optional module matters too."""
+
+    def __init__(self) -> None:
+        self.names: Set[str] = set()
+
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        self.names.add(name)
+
+    def find_distributions(self, context: object = None, *_: object, **__: object) -> List[object]:
+        self.names.add(getattr(context, "name", None) or "")
+        return []
+
+
+def watch() -> Lookups:
+    lookups = Lookups()
+    finders: List[Any] = sys.meta_path
+    finders.insert(0, lookups)
+    return lookups
+
+
+def file_of(module: object) -> Optional[str]:
+    """The usual way to an attribute would make a lazy module load."""
+    try:
+        file = object.__getattribute__(module, "__dict__").get("__file__")
+    except AttributeError:
+        return None
+    return file if isinstance(file, str) and os.path.isabs(file) else None
+
+
+def report(lookups: Lookups) -> None:
+    modules = sys.modules.copy()
+    names = {str(name).split(".")[0] for name in [*lookups.names, *modules]}
+    files = [file for file in map(file_of, modules.values()) if file] + mapped_paths()
+    own = tuple(folder + os.sep for folder in [sys.prefix, os.path.realpath(sys.prefix), os.path.dirname(__file__)])
+    outside = set()
+    for path in set(files + [os.path.abspath(str(folder)) + os.sep for folder in sys.path]):
+        if not path.startswith(own):
+            outside.add(readable(path))
+        elif "/site-packages/" in path:
+            names.add(path.split("/site-packages/", 1)[1].split("/")[0].split(".")[0])
+    emit(usage={"names": sorted(readable(name) for name in names if name), "outside": sorted(outside)})

@@ -1,0 +1,49 @@
+//! Hands the bytecode that Python has compiled in one generation on to the next.
+//!
+//! Python replaces such a file by rename and corrects the path in it on loading, so two generations can share it.
+
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use crate::{
+    env::store::{generation::Generation, inventory::Inventory},
+    util::{files, paths},
+};
+
+/// `new` must be as its packages have it. Python compiles again whatever could not be taken.
+pub fn hand_on(old: &Generation, old_files: &Inventory, new: &Generation, new_files: &Inventory) {
+    if old.record.site_packages != new.record.site_packages {
+        return;
+    }
+    let from = old.prefix();
+    let to = new.prefix();
+    new_files.folders_of_modules().into_par_iter().for_each(|folder| {
+        let cache = folder.join("__pycache__");
+        for compiled in files::search(&from.join(&cache)) {
+            // Python itself compares only a source's size and time, which two releases can share.
+            let is_of_same_source = source_of(&compiled).is_some_and(|name| {
+                let source = folder.join(name);
+                new_files.hash(&source).is_some_and(|hash| old_files.hash(&source) == Some(hash))
+            });
+            if is_of_same_source {
+                take(&compiled, &to.join(&cache).join(paths::file_name(&compiled)));
+            }
+        }
+    });
+}
+
+/// `a.py` for `a.cpython-39.pyc`.
+fn source_of(compiled: &Path) -> Option<PathBuf> {
+    let name = paths::file_name(compiled);
+    Some(format!("{}.py", name.strip_suffix(".pyc")?.split_once(".cpython-")?.0).into())
+}
+
+/// A conda package brings bytecode of its own, which Python has replaced if it was out of date.
+fn take(compiled: &Path, destination: &Path) {
+    let time = |path: &Path| path.metadata().and_then(|about| about.modified()).ok();
+    let link = || std::fs::hard_link(compiled, destination).is_ok();
+    if !link() && time(compiled) > time(destination) && files::make_room(destination).is_ok() && !link() {
+        let _ = reflink_copy::reflink_or_copy(compiled, destination);
+    }
+}
