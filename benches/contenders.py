@@ -7,8 +7,6 @@ from pathlib import Path
 
 from stock import PYTHON_PACKAGES, Packages
 
-ADDED_PACKAGE = "tabulate"
-
 
 @dataclass
 class Contender:

@@ -3,7 +3,7 @@
 import os
 import shutil
 
-from contenders import ADDED_PACKAGE, Contender
+from contenders import Contender
 from measuring import Results, clear, measure
 
 
@@ -12,13 +12,13 @@ def start(tool: Contender, run: str) -> str:
     return f"{run} python -c 'import torch; assert torch.__version__.startswith(\"{tool.release}.\")'"
 
 
-def add_rounds(tools: list[Contender], rounds: int, results: Results) -> None:
+def add_rounds(package: str, tools: list[Contender], rounds: int, results: Results) -> None:
     def add_and_drop(tool: Contender) -> tuple[float, float]:
         os.sync()
-        adding = measure(tool, f"{tool.add} {ADDED_PACKAGE}")[0]
+        adding = measure(tool, f"{tool.add} {package}")[0]
         starting = measure(tool, start(tool, tool.run))[0]
-        measure(tool, f"{tool.run} python -c 'import {ADDED_PACKAGE}'")
-        measure(tool, f"{tool.drop} {ADDED_PACKAGE}")
+        measure(tool, f"{tool.run} python -c 'import {package}'")
+        measure(tool, f"{tool.drop} {package}")
         return adding, starting
 
     for tool in tools:
@@ -27,8 +27,8 @@ def add_rounds(tools: list[Contender], rounds: int, results: Results) -> None:
     for _ in range(rounds):
         for tool in tools:
             adding, starting = add_and_drop(tool)
-            results["add a small package, then start torch (s)"][tool.name].append(adding + starting)
-            results["of that, the add (s)"][tool.name].append(adding)
+            results[f"add {package}, then start torch (s)"][tool.name].append(adding + starting)
+            results[f"of that, adding {package} (s)"][tool.name].append(adding)
 
 
 def lock_branch(tool: Contender, branch: str) -> None:

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import contenders
 import daily
-from contenders import ADDED_PACKAGE, Contender
+from contenders import Contender
 from measuring import Results, clear, disk_megabytes, measure, print_table
 from stock import Packages, stock, stock_tools
 
@@ -27,6 +27,8 @@ MIRROR = WORK / "mirror"
 TEMPLATES = ["torch-1.4-cu101", "torch-1.11-cu113", "torch-2.5-cu124"]
 # What the other branch has, where it has another torch.
 OTHER_TEMPLATE = "torch-1.5-cu102"
+# torch 2 looks for the first as it starts, so adding that one makes cuenv check the import again.
+ADDED_PACKAGES = ["tabulate", "termcolor"]
 TOOLS = ["cuenv", "pixi", "micromamba", "conda"]
 # Bytes a second on each connection, and seconds before each answer.
 LINKS = {"unthrottled": (0.0, 0.0), "capped": (12.5e6, 0.04)}
@@ -34,9 +36,9 @@ QUICK_RUNS = 9
 
 
 @contextmanager
-def serving(link: str) -> Iterator[str]:
+def serving(link: str, folder: Path = MIRROR) -> Iterator[str]:
     script = Path(__file__).with_name("mirror.py")
-    with subprocess.Popen([sys.executable, script, MIRROR, *map(str, LINKS[link])], stdout=subprocess.PIPE) as server:
+    with subprocess.Popen([sys.executable, script, folder, *map(str, LINKS[link])], stdout=subprocess.PIPE) as server:
         assert server.stdout
         try:
             yield server.stdout.readline().decode().strip()
@@ -145,7 +147,8 @@ def compare(arguments: argparse.Namespace, bin: Path, packages: Packages, branch
             cold_round(tools[link][first:] + tools[link][:first], link, (link, turn) == turns[-1], results)
         if arguments.warm:
             warm_rounds(tools["unthrottled"], arguments.warm, results)
-            daily.add_rounds(tools["unthrottled"], arguments.warm, results)
+            for package in ADDED_PACKAGES:
+                daily.add_rounds(package, tools["unthrottled"], arguments.warm, results)
             for case, branch in branches.items():
                 others = entered(arguments, bin, fast, branch)
                 daily.switch_rounds(case, tools["unthrottled"], others, arguments.warm, results)
@@ -188,8 +191,9 @@ def main() -> None:
 
     for template in arguments.only or TEMPLATES:
         packages = stocked(template)
+        with_one_more = [stocked(template, package) for package in ADDED_PACKAGES]
         branches = {
-            "to a branch with one more package and back (s)": stocked(template, ADDED_PACKAGE),
+            "to a branch with one more package and back (s)": with_one_more[0],
             "to a branch with another torch and back (s)": stocked(OTHER_TEMPLATE),
         }
         stock_tools(home, MIRROR)
