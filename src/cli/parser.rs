@@ -18,7 +18,7 @@ macro_rules! commands_by_job {
             $($($variant(commands::$module::Arguments),)+)+
         }
 
-        const JOBS: &[(&str, &[&str])] = &[$(($job, &[$(stringify!($module)),+])),+];
+        pub const JOBS: &[(&str, &[&str])] = &[$(($job, &[$(stringify!($module)),+])),+];
 
         impl Subcommands {
             /// Gives the status to exit with.

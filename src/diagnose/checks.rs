@@ -86,9 +86,7 @@ pub fn of(facts: &Facts, findings: &[Finding]) -> Vec<Check> {
 fn earlier_generation(facts: &Facts, id: CheckId) -> Option<u32> {
     match id {
         CheckId::Libraries => facts.libraries.as_ref()?.from_generation,
-        CheckId::Import => {
-            facts.import.as_ref()?.from_generation.or_else(|| facts.extensions.as_ref()?.from_generation)
-        }
+        CheckId::Import => facts.import.as_ref()?.from_generation,
         CheckId::Packages => facts.package_runs().iter().map(PackageRun::earlier_generation).min()?,
         CheckId::Compute => facts.compute.as_ref()?.from_generation,
         _ => None,

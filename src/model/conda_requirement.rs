@@ -6,7 +6,7 @@ use rattler_conda_types::{MatchSpec, Matches, PackageRecord, ParseStrictness};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::{errors::usage::UsageError, framework, package_names, source_line::SourceLine, version::Version},
+    model::{channel, errors::usage::UsageError, framework, package_names, source_line::SourceLine, version::Version},
     regex,
 };
 
@@ -43,13 +43,16 @@ impl CondaRequirement {
         if rest.contains("build_number") && regex!("[0-9]{20}").is_match(rest) {
             return Err(invalid(&"its build number is too large"));
         }
-        let spec = MatchSpec::from_str(rest, ParseStrictness::Lenient).map_err(|error| invalid(&error))?;
+        let mut spec = MatchSpec::from_str(rest, ParseStrictness::Lenient).map_err(|error| invalid(&error))?;
         if spec.url.is_some() {
             return Err(invalid(&"a package's URL is not allowed here; write CHANNEL::NAME=VERSION=BUILD"));
         }
         let name = spec.name.as_exact().ok_or_else(|| invalid(&"it names no package"))?.as_normalized().to_string();
         let channel =
             channel.map(|channel| regex!(r"/(noarch|(linux|win|osx)-[a-z0-9_]+)$").replace(channel, "").into());
+        // As in `numpy[channel=conda-forge]`. The solver would compare it with a mirror's address.
+        let in_brackets = spec.channel.take().map(|named| channel::label(named.base_url.url()));
+        let channel = channel.or(in_brackets);
         Ok(Self { text: text.into(), name, channel, spec: Box::new(spec).into(), line: None })
     }
 
@@ -180,6 +183,7 @@ mod tests {
             ("numpy=1.21", None, "numpy", Some("1.21")),
             ("pytorch/linux-64::pytorch==1.12.1", Some("pytorch"), "pytorch", Some("1.12.1")),
             ("cudatoolkit 11.3.*", None, "cudatoolkit", Some("11.3")),
+            ("numpy[channel=conda-forge]", Some("conda-forge"), "numpy", None),
             ("numpy>=1.19,<2", None, "numpy", None),
         ] {
             let parsed = CondaRequirement::parse(text).unwrap();

@@ -24,7 +24,7 @@ use crate::{
 pub fn rollback(session: &Session, name: Option<&str>, to: Option<u32>) -> Result<Outcome> {
     let held = Held::open(session, session.existing_environment(name)?)?;
     let environment = &held.environment;
-    let current = Generation::require_current(environment)?;
+    let mut current = Generation::require_current(environment)?;
     let number = to.or(current.record.reused_after).or(current.record.parent);
     let Some(earlier) =
         Generation::history(environment)?.into_iter().find(|generation| Some(generation.number) == number)
@@ -41,6 +41,10 @@ pub fn rollback(session: &Session, name: Option<&str>, to: Option<u32>) -> Resul
         keep_edits(session, project, &current)?;
     }
     let outcome = steps::carry_out(&held, planning::plan_rollback(&held, &current, earlier)?)?;
+    // That step is undone, and a later rollback from this generation goes to its parent.
+    if current.record.reused_after.take().is_some() {
+        current.save_record()?;
+    }
     let restored = Generation::require_current(environment)?;
     if outcome.conclusion == Conclusion::Returned && restored.number != current.number {
         warn_of_what_stays(session, &current, &restored);

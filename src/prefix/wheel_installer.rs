@@ -139,8 +139,10 @@ fn headers_folder(python: &PythonInfo) -> String {
 /// `name.data/scripts/tool` belongs to the scheme `scripts`.
 fn split_scheme(path: &Path) -> Option<(&str, &Path)> {
     let mut parts = path.iter();
-    let scheme = parts.next()?.to_str().filter(|top| top.ends_with(".data")).and(parts.next())?.to_str()?;
-    Some((scheme, parts.as_path())).filter(|(_, inner)| !inner.as_os_str().is_empty())
+    let top = parts.next()?.to_str()?;
+    let scheme = parts.next()?.to_str()?;
+    let inner = parts.as_path();
+    (top.ends_with(".data") && !inner.as_os_str().is_empty()).then_some((scheme, inner))
 }
 
 fn script(contents: &[u8], shebang: &str) -> Vec<u8> {

@@ -20,7 +20,7 @@ use crate::{
     },
     util::{
         file_lock::{Access, FileLock},
-        interrupt, redact,
+        interrupt, os, process, redact,
         variables::Variables,
     },
 };
@@ -92,7 +92,11 @@ impl Context {
 
     /// Runs asynchronous work to its end, or until Ctrl-C.
     pub fn block_on<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let runtime = get_or_make(&self.runtime, || Ok(Runtime::new()?))?;
+        let runtime = get_or_make(&self.runtime, || {
+            // Before its threads start, since glibc settles the number with the ninth thread.
+            os::limit_memory_pools(process::cores());
+            Ok(Runtime::new()?)
+        })?;
         let interrupted = async {
             loop {
                 tokio::time::sleep(Duration::from_millis(50)).await;

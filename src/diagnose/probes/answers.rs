@@ -102,9 +102,9 @@ impl Answers {
         let is_relative = |folder: &PathBuf| folder.is_relative();
         let depends_on_directory = library_path.iter().chain(&variables.paths("PYTHONPATH")).any(is_relative);
         let directory = variables.get("PWD").filter(|_| depends_on_directory);
-        let searched =
+        let loader_reads =
             library_path.into_iter().filter(|folder| !folder.starts_with(&prefix)).chain([LOADER_CACHE.into()]);
-        let searched: String = searched.map(|path| look_of(&path)).collect();
+        let searched: String = loader_reads.map(|path| look_of(&path)).collect();
         let settings: Vec<_> = variables.lasting().collect();
         let whole = format!("{probe} {} {settings:?} {directory:?} {searched}", os::place());
         digest::sha256_hex(self.with_placeholders(whole))

@@ -66,7 +66,7 @@ pub fn facts(subject: &Subject, scope: &Scope, catalog: &Catalog) -> Result<Fact
     facts.import = std::thread::scope(|threads| {
         let import = threads.spawn(|| match (python, framework) {
             (Some(python), Some(name)) => {
-                python.ask(name, json!({"companions": companions, "libraries": VERSIONED}), 300).map(Some)
+                python.run_or_reuse(name, json!({"companions": companions, "libraries": VERSIONED}), 300).map(Some)
             }
             _ => Ok(None),
         });
@@ -128,11 +128,12 @@ fn add_libraries_and_driver(
         add_driver(facts, variables, uses_gpu)?;
     }
     if let Some(python) = python {
-        facts.libraries = Some(python.ask("libraries", libraries_request(facts, variables)?, 300)?);
+        facts.libraries = Some(python.run_or_reuse("libraries", libraries_request(facts, variables)?, 300)?);
         let extensions: Vec<_> =
             facts.inventory.extensions.iter().map(|extension| extension.path.to_string_lossy()).collect();
         if !extensions.is_empty() {
-            facts.extensions = Some(python.ask("extensions", json!({"paths": extensions}), 300)?);
+            // Always run: it loads each in a process of its own, and so cannot tell what they used.
+            facts.extensions = Some(python.run("extensions", json!({"paths": extensions}), 300)?);
         }
     }
     facts.nvcc = Nvcc::find(variables);

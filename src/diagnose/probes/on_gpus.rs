@@ -48,7 +48,7 @@ pub fn add_compute(facts: &mut Facts, subject: &Subject, gpus: &[usize], answers
         let request =
             json!({"devices": [], "gpus": pending, "architectures": architectures, "hardware": hardware(facts)});
         let python = PythonProbes::new(program, &variables)?.with_answers(answers);
-        let run: ProbeRun<Compute> = python.ask(&framework.name, request, 900)?;
+        let run: ProbeRun<Compute> = python.run_or_reuse(&framework.name, request, 900)?;
         let fatal = run.failures.iter().find(|failure| failure.ending != Ending::Raised);
         let stopped_at = fatal.and_then(Failure::gpu);
         pending.retain(|gpu| stopped_at.is_some_and(|last| *gpu > last));

@@ -56,7 +56,7 @@ pub fn import_all(facts: &Facts, python: &PythonProbes, catalog: &Catalog, only_
     let pool = ThreadPoolBuilder::new().num_threads(process::cores().min(MOST_AT_ONCE)).build();
     let run = |(package, uses_gpu, request): (&Owner, bool, Value)| {
         // What a package prints is its own affair, and may hold a key.
-        let run = ProbeRun { stderr: String::new(), ..python.ask("package", request, USUAL_SECONDS)? };
+        let run = ProbeRun { stderr: String::new(), ..python.run_or_reuse("package", request, USUAL_SECONDS)? };
         Ok(PackageRun { package: package.clone(), uses_gpu, run, on_gpu: None, blame: None })
     };
     pool.map_err(|error| SystemError::from_library(&error))?.install(|| requests.into_par_iter().map(run).collect())
@@ -70,7 +70,7 @@ pub fn run_on_gpu(runs: &mut [PackageRun], python: &PythonProbes, hardware: &str
         let modules = Vec::from_iter(is_after_torch.then(|| framework::TORCH.to_string()));
         let mut request = request(&format!("running {} on the GPU", one.package.name), code, &modules);
         request["hardware"] = hardware.into();
-        one.on_gpu = Some(python.ask("package", request, USUAL_SECONDS)?);
+        one.on_gpu = Some(python.run_or_reuse("package", request, USUAL_SECONDS)?);
     }
     Ok(())
 }

@@ -59,7 +59,7 @@ impl<'a> PythonProbes<'a> {
     }
 
     /// Like `run`, unless an earlier answer still stands.
-    pub fn ask<T: DeserializeOwned + Default>(
+    pub fn run_or_reuse<T: DeserializeOwned + Default>(
         &self,
         probe: &str,
         mut request: serde_json::Value,

@@ -1,6 +1,10 @@
 //! Keeps what a generation's activation scripts export, where that can depend on nothing but the variables they name.
 
-use std::{collections::BTreeSet, ffi::OsString, path::PathBuf};
+use std::{
+    collections::BTreeSet,
+    ffi::{OsStr, OsString},
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -48,17 +52,25 @@ pub struct KeptResult<'a> {
     generation: &'a Generation,
     scripts: &'a [PathBuf],
     path: PathBuf,
+    /// The values that the scripts could read, but for paths. Any may be a credential.
+    private_values: Vec<OsString>,
 }
 
 impl<'a> KeptResult<'a> {
     /// `None` where the scripts' text shows that they have to run each time.
     pub fn of(generation: &'a Generation, scripts: &'a [PathBuf], variables: &Variables) -> Option<Self> {
+        // These change where bash's trace goes, and what it exports.
+        if ["BASH_XTRACEFD", "SHELLOPTS"].iter().any(|name| variables.get(name).is_some()) {
+            return None;
+        }
         let texts: Vec<_> = scripts.iter().map(|script| std::fs::read_to_string(script).ok()).collect::<Option<_>>()?;
         let code = texts.join("\n");
         let names = steady_names(&code)?;
         let values: Vec<_> = names.iter().map(|name| variables.get(name)).collect();
         let path = generation.file(FOLDER).join(digest::short(format!("{code}{values:?}"), 32));
-        Some(Self { generation, scripts, path })
+        let is_private = |value: &&OsStr| !value.is_empty() && !Path::new(value).is_absolute();
+        let private_values = values.into_iter().flatten().filter(is_private).map(OsString::from).collect();
+        Some(Self { generation, scripts, path, private_values })
     }
 
     /// One that is damaged, or of another format, only means that the scripts run.
@@ -69,11 +81,11 @@ impl<'a> KeptResult<'a> {
 
     /// `trace` is all that the shell printed on stderr.
     pub fn write(&self, changes: &[Change], trace: &str) -> Result<()> {
-        let as_text = |(name, value): &Change| {
-            let value = value.as_ref().map(|value| value.to_str().filter(|text| !redact::has_secret(text)).ok_or(()));
-            Some((name.to_str()?.to_string(), value.transpose().ok()?.map(String::from)))
-        };
-        let Some(changes) = changes.iter().map(as_text).collect() else { return Ok(()) };
+        if !changes.iter().filter_map(|(_, value)| value.as_deref()).all(|value| self.may_be_stored(value)) {
+            return Ok(());
+        }
+        let text = |value: &OsString| value.to_string_lossy().into_owned();
+        let changes = changes.iter().map(|(name, value)| (text(name), value.as_ref().map(text))).collect();
         let folder = self.generation.file(FOLDER);
         let has_room =
             os::can_write(folder.parent().unwrap_or(&folder)) && files::entries(&folder)?.len() < MOST_RESULTS;
@@ -81,6 +93,12 @@ impl<'a> KeptResult<'a> {
             files::write_private(&self.path, stored::render(&Stored { format: FORMAT, changes })?)?;
         }
         Ok(())
+    }
+
+    fn may_be_stored(&self, value: &OsStr) -> bool {
+        let Some(text) = value.to_str() else { return false };
+        !redact::has_secret(text)
+            && !self.private_values.iter().any(|private| text.contains(&*private.to_string_lossy()))
     }
 
     /// A script of the user's own may hold a key.
@@ -115,7 +133,8 @@ fn only_sets_variables(trace: &str) -> bool {
         }
     };
     let lines = trace.lines().filter(|line| line.starts_with('+') && !line.starts_with(TRACE_MARK));
-    lines.map(|line| line[1..].strip_prefix(TRACE_MARK)).all(|command| command.is_some_and(is_harmless))
+    trace.starts_with(TRACE_MARK)
+        && lines.map(|line| line[1..].strip_prefix(TRACE_MARK)).all(|command| command.is_some_and(is_harmless))
 }
 
 #[cfg(test)]
@@ -133,18 +152,11 @@ mod tests {
 
     #[test]
     fn a_trace_with_a_program_or_a_look_at_the_disk_is_not_harmless() {
-        assert!(only_sets_variables(
-            "+cuenv . a.sh\n++cuenv test -n ''\n++cuenv A='a b'\n++cuenv export A\n++cuenv '[' a = b ']'\n"
-        ));
-        for trace in [
-            "++cuenv mkdir x",
-            "++cuenv set +x",
-            "++cuenv '[' -d /opt ']'",
-            "++cuenv . other.sh",
-            "+++cuenv A=1",
-            "a warning",
-        ] {
-            assert!(!only_sets_variables(trace), "{trace}");
+        let of_script = |commands: &str| only_sets_variables(&format!("+cuenv . a.sh\n{commands}\n"));
+        assert!(of_script("++cuenv test -n ''\n++cuenv A='a\nb'\n++cuenv export A\n++cuenv '[' a = b ']'"));
+        for command in ["mkdir x", "set +x", "'[' -d /opt ']'", ". other.sh"] {
+            assert!(!of_script(&format!("++cuenv {command}")), "{command}");
         }
+        assert!(!of_script("+++cuenv A=1") && !only_sets_variables(""));
     }
 }

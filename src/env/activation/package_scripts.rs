@@ -24,8 +24,8 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 const BASH: &str = "/bin/bash";
 const END: &str = "done";
 /// A shell changes these by itself.
-const SHELLS_OWN: [&str; 11] =
-    ["_", "PWD", "OLDPWD", "SHLVL", "PS1", "PS2", "PS4", "BASH_ENV", "SHELLOPTS", "BASHOPTS", "PROMPT"];
+const SHELLS_OWN: [&str; 12] =
+    ["_", "PWD", "OLDPWD", "SHLVL", "PS1", "PS2", "PS4", "IFS", "BASH_ENV", "SHELLOPTS", "BASHOPTS", "PROMPT"];
 const OUR_OWN: &str = "_CUENV_";
 
 /// What a batch file has cuenv print: cmd.exe's own `set` would lose the characters outside its code page.
@@ -37,12 +37,12 @@ pub fn listing(variables: &Variables) -> String {
 fn in_sh(scripts: &[PathBuf], variables: &Variables, is_traced: bool) -> Command {
     // The names are listed by the shell itself: starting `env` would cost as much again.
     let (shell, dump) = if has_bash() {
-        (BASH, r#"IFS=$'\n'; for name in $(compgen -e); do printf '%s=%s\0' "$name" "${!name}"; done"#)
+        (BASH, r#"IFS=$'\n'; for _CUENV_ in $(compgen -e); do printf '%s=%s\0' "$_CUENV_" "${!_CUENV_}"; done"#)
     } else {
         ("/bin/sh", "/usr/bin/env -0")
     };
     let start = if is_traced { format!("PS4='{TRACE_MARK}'; set -x;") } else { String::new() };
-    let run = format!(r#"{start} for __script; do . "$__script" >&2; done; {{ set +x; }} 2>/dev/null"#);
+    let run = format!(r#"{start} for _CUENV_; do . "$_CUENV_" >&2; done; {{ set +x; }} 2>/dev/null"#);
     let mut command = variables.command(shell);
     command.env_remove("BASH_ENV").args(["-c", &format!("{run}; {dump}; printf {END}"), "cuenv"]).args(scripts);
     command

@@ -33,17 +33,25 @@ pub fn hand_on(old: &Generation, old_files: &Inventory, new: &Generation, new_fi
     });
 }
 
-/// `a.py` for `a.cpython-39.pyc`.
+/// `a.py` for `a.cpython-39.pyc`. None for what pytest has compiled, since it does not correct the path.
 fn source_of(compiled: &Path) -> Option<PathBuf> {
     let name = paths::file_name(compiled);
-    Some(format!("{}.py", name.strip_suffix(".pyc")?.split_once(".cpython-")?.0).into())
+    let (module, tag) = name.strip_suffix(".pyc")?.split_once(".cpython-")?;
+    (!tag.to_lowercase().contains("pytest")).then(|| format!("{module}.py").into())
 }
 
 /// A conda package brings bytecode of its own, which Python has replaced if it was out of date.
 fn take(compiled: &Path, destination: &Path) {
     let time = |path: &Path| path.metadata().and_then(|about| about.modified()).ok();
-    let link = || std::fs::hard_link(compiled, destination).is_ok();
-    if !link() && time(compiled) > time(destination) && files::make_room(destination).is_ok() && !link() {
-        let _ = reflink_copy::reflink_or_copy(compiled, destination);
+    if std::fs::hard_link(compiled, destination).is_ok() || time(destination) >= time(compiled) {
+        return;
+    }
+    if files::make_room(destination).is_ok() && std::fs::hard_link(compiled, destination).is_err() {
+        // Where there are no hard links. Python could not read half a copy, so it is renamed into place.
+        let staged = files::staging_path(destination);
+        if reflink_copy::reflink_or_copy(compiled, &staged).and_then(|_| std::fs::rename(&staged, destination)).is_err()
+        {
+            let _ = std::fs::remove_file(staged);
+        }
     }
 }

@@ -14,8 +14,8 @@ use crate::{
 
 /// It reads every package's metadata as it is imported.
 const READS_ALL_METADATA: &str = "pkg-resources";
-/// Python imports these as it starts.
-const START_UP_MODULES: [&str; 2] = ["sitecustomize", "usercustomize"];
+/// Python imports the first two as it starts, and TensorFlow loads whatever lies in the third.
+const LOADED_UNASKED: [&str; 3] = ["sitecustomize", "usercustomize", "tensorflow-plugins"];
 
 #[derive(Debug, PartialEq)]
 pub enum Footprint {
@@ -44,9 +44,11 @@ impl Footprint {
             && before.toolchain == after.toolchain
             && before.site_packages == after.site_packages
             && old.lock.build_inputs == new.lock.build_inputs;
-        let (true, Some(gone), Some(come)) = (is_built_alike, old.files_not_in(new)?, new.files_not_in(old)?) else {
+        if !is_built_alike {
             return Ok(Self::Everything);
-        };
+        }
+        let Some(gone) = old.files_not_in(new)? else { return Ok(Self::Everything) };
+        let Some(come) = new.files_not_in(old)? else { return Ok(Self::Everything) };
         // A package may run a program as it is imported, as one that compiles itself runs ninja.
         if gone.iter().any(|file| file.starts_with(os::SCRIPTS)) {
             return Ok(Self::Everything);
@@ -127,8 +129,8 @@ fn names_in_site_packages(file: &Path) -> Option<Vec<String>> {
     // auditwheel gives the libraries in `NAME.libs` names that no other package asks for.
     let is_for_any_package =
         name.starts_with("lib") && library_name::is_shared_library(&name) && !top.ends_with(".libs");
-    let runs_at_start = top.ends_with(".pth") || START_UP_MODULES.contains(&module);
-    (!is_for_any_package && !runs_at_start).then(|| vec![package_names::normalize(module)])
+    let is_loaded_unasked = top.ends_with(".pth") || LOADED_UNASKED.contains(&module);
+    (!is_for_any_package && !is_loaded_unasked).then(|| vec![package_names::normalize(module)])
 }
 
 #[cfg(test)]
@@ -146,6 +148,7 @@ mod tests {
             ("nvidia/cudnn/lib/libcudnn.so.9", None),
             ("distutils-precedence.pth", None),
             ("sitecustomize.py", None),
+            ("tensorflow-plugins/libmetal_plugin.dylib", None),
         ] {
             assert_eq!(
                 names_in_site_packages(file.as_ref()).map(|names| names.join(" ")).as_deref(),

@@ -82,7 +82,8 @@ impl<'a> Candidate<'a> {
         let session = held.session;
         let (generation, _cache) = match &plan.work {
             Work::Keep(generation, _) | Work::Return(generation) => (generation.clone(), None),
-            Work::Reuse(generation, _) => {
+            Work::Reuse(generation, wanted) => {
+                require_able_machine(session, wanted.view.lock.platform(session.platform()?)?)?;
                 session.reporter().step(&format!("Generation {} has these packages already", generation.number));
                 (generation.clone(), None)
             }
@@ -252,14 +253,8 @@ impl<'a> Candidate<'a> {
     fn switch(&mut self, checked: &Checked) -> Result<Conclusion> {
         let session = self.held.session;
         self.held.require_unedited()?;
-        match self.plan.work {
-            Work::Reuse(..) => self.generation.record.reused_after = self.held.current.as_ref().map(|old| old.number),
-            // Else the next rollback would undo this one.
-            Work::Return(_) if self.generation.record.reused_after.is_some() => {
-                self.generation.record.reused_after = None;
-                self.generation.save_record()?;
-            }
-            _ => {}
+        if matches!(self.plan.work, Work::Reuse(..)) {
+            self.generation.record.reused_after = self.held.current.as_ref().map(|current| current.number);
         }
         if let Some(wanted) = self.plan.work.wanted() {
             if let Some(project) = &self.held.environment.project {

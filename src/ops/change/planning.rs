@@ -63,6 +63,26 @@ pub enum Work {
     },
 }
 
+impl Plan {
+    /// For a plan to reuse a kept generation: the same change, by building a new one.
+    pub fn by_building(&self) -> Option<Self> {
+        let Work::Reuse(_, wanted) = &self.work else { return None };
+        let work = Work::Build {
+            wanted: wanted.clone(),
+            by_hand: Box::default(),
+            adopted: Unmanaged::default(),
+            motive: Motive::Change,
+        };
+        Some(Self {
+            work,
+            options: self.options,
+            original: self.original.clone(),
+            passed_over: self.passed_over.clone(),
+            changes: self.changes.clone(),
+        })
+    }
+}
+
 impl Work {
     /// A return takes the generation's own files as they are.
     pub fn wanted(&self) -> Option<&Wanted> {
@@ -74,6 +94,7 @@ impl Work {
 }
 
 /// A manifest and its lock as text, and the part of them that is to be installed.
+#[derive(Clone)]
 pub struct Wanted {
     pub view: View,
     pub texts: ProjectFiles,

@@ -17,24 +17,46 @@ pub fn kept_generation(
     texts: &ProjectFiles,
     view: &View,
 ) -> Result<Option<Generation>> {
-    let wanted = [(manifest::FILE_NAME, &texts.manifest), (lock::FILE_NAME, &texts.lock)];
     // A command that edits the files, such as `add`, is a new step in the history.
-    for (name, text) in wanted {
+    for (name, text) in by_name(texts) {
         if held.project_text(name)?.as_ref() != Some(text) {
             return Ok(None);
         }
     }
-    for kept in Generation::on_disk(&held.environment)?.into_iter().rev() {
-        let mut has_same_files = kept.number != current.number;
-        for (name, text) in wanted {
-            has_same_files &= files::read_if_present(&kept.file(name))?.as_ref() == Some(text);
-        }
-        if has_same_files && kept.is_complete() && freshness::is_made_from(held.session, &kept, view)? {
-            let (of_kept, of_current) = rayon::join(|| is_untouched(&kept), || is_untouched(current));
-            return Ok((of_kept? && of_current?).then_some(kept));
+    let others = Generation::on_disk(&held.environment)?.into_iter().filter(|other| other.number != current.number);
+    for kept in others.rev() {
+        match can_replace(held, &kept, current, texts, view) {
+            Ok(true) => return Ok(Some(kept)),
+            Ok(false) => {}
+            Err(error) => tracing::info!("generation {} cannot be used again: {error}", kept.number),
         }
     }
     Ok(None)
+}
+
+fn by_name(texts: &ProjectFiles) -> [(&str, &String); 2] {
+    [(manifest::FILE_NAME, &texts.manifest), (lock::FILE_NAME, &texts.lock)]
+}
+
+fn can_replace(
+    held: &Held,
+    kept: &Generation,
+    current: &Generation,
+    texts: &ProjectFiles,
+    view: &View,
+) -> Result<bool> {
+    for (name, text) in by_name(texts) {
+        if files::read_if_present(&kept.file(name))?.as_ref() != Some(text) {
+            return Ok(false);
+        }
+    }
+    // An editable package's compiled files lie in its tree, and are the other branch's until it is built again.
+    let has_compiled_tree = [kept, current].iter().any(|one| !one.record.compiled_editables.is_empty());
+    if has_compiled_tree || !kept.is_complete() || !freshness::is_made_from(held.session, kept, view)? {
+        return Ok(false);
+    }
+    let (of_kept, of_current) = rayon::join(|| is_untouched(kept), || is_untouched(current));
+    Ok(of_kept? && of_current?)
 }
 
 fn is_untouched(generation: &Generation) -> Result<bool> {

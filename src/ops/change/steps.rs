@@ -23,9 +23,14 @@ pub fn apply(held: &Held, request: Request) -> Result<Outcome> {
 }
 
 pub fn carry_out(held: &Held, plan: Plan) -> Result<Outcome> {
+    let by_building = plan.by_building();
     let candidate = Candidate::stage(held, plan)?;
     let checked = candidate.check()?;
-    candidate.commit(checked)
+    match by_building {
+        // The fault may be in the kept generation alone.
+        Some(plan) if checked.is_regression => carry_out(held, plan),
+        _ => candidate.commit(checked),
+    }
 }
 
 /// What a change would do to the lock.

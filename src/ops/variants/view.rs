@@ -15,6 +15,7 @@ use crate::{
 };
 
 /// With no variants and no groups: just what is installed.
+#[derive(Clone)]
 pub struct View {
     pub inputs: Inputs,
     pub lock: Lock,

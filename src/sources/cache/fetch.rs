@@ -62,7 +62,9 @@ pub fn fetch(context: &Context, sources: &Sources, artifacts: &[&Artifact], scru
         large_archives: Semaphore::new(process::cores() + 2),
     };
     let work = futures::stream::iter(queue).map(|artifact| fetcher.fetch_one(artifact));
-    context.block_on(work.buffer_unordered(FILES_AT_ONCE).try_collect())
+    context.block_on(work.buffer_unordered(FILES_AT_ONCE).try_collect::<()>())?;
+    os::return_free_memory();
+    Ok(())
 }
 
 struct Fetcher<'a> {

@@ -299,6 +299,15 @@ pub fn available_memory() -> Option<u64> {
     limits.chain([free]).min()
 }
 
+/// glibc would have eight pools for each core, and the many threads of a download would each leave one half full.
+pub fn limit_memory_pools(_count: usize) {
+    // SAFETY: the call takes no pointer.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, _count as i32)
+    };
+}
+
 /// glibc keeps what one thread has freed for that thread alone.
 pub fn return_free_memory() {
     // SAFETY: the call takes no pointer.

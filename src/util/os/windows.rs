@@ -412,6 +412,8 @@ pub fn available_memory() -> Option<u64> {
     Some(memory().ullAvailPhys)
 }
 
+pub fn limit_memory_pools(_: usize) {}
+
 pub fn return_free_memory() {}
 
 pub fn container_of(_: Option<u32>) -> Option<String> {

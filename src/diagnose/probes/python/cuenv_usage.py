@@ -2,7 +2,7 @@
 
 import os
 import sys
-from typing import Any, List, Optional, Set
+from typing import Any, Iterator, List, Optional, Set
 
 from cuenv_libraries import mapped_paths
 from cuenv_report import emit, readable
@@ -17,9 +17,10 @@ class Lookups:
     def find_spec(self, name: str, *_: object, **__: object) -> None:
         self.names.add(name)
 
-    def find_distributions(self, context: object = None, *_: object, **__: object) -> List[object]:
+    def find_distributions(self, context: object = None, *_: object, **__: object) -> Iterator[object]:
         self.names.add(getattr(context, "name", None) or "")
-        return []
+        # Python 3.8 takes no list here.
+        return iter(())
 
 
 def watch() -> Lookups:
