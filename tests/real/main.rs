@@ -7,6 +7,7 @@ mod support;
 
 mod breakage;
 mod image;
+mod manual;
 mod old_code;
 mod packages;
 mod records;

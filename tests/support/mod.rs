@@ -5,6 +5,7 @@
 pub mod cluster;
 #[cfg(target_os = "linux")]
 pub mod containers;
+pub mod manual;
 pub mod native;
 pub mod packages;
 pub mod sandbox;
