@@ -42,7 +42,10 @@ impl Supplier {
     /// The major version of CUDA, for the libraries that are numbered after it.
     pub fn cuda_told_by(soname: &str) -> Option<u32> {
         let is_numbered = matches!(libraries::cuda_name(soname)?, "cudart" | "nvrtc" | "cublas" | "cublasLt");
-        Self::of(soname, 0).filter(|_| is_numbered).map(|supplier| supplier.major)
+        if !is_numbered {
+            return None;
+        }
+        Self::of(soname, 0).map(|supplier| supplier.major)
     }
 
     pub fn is_cudnn(self) -> bool {

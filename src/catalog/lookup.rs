@@ -111,6 +111,7 @@ impl Catalog {
         };
         let own = self.users_own()?;
         let learned = self.learned.lock().unwrap_or_else(PoisonError::into_inner);
+        // Lazy, so that the CPU templates are made only if the search gets that far.
         let for_cpu = std::iter::once(()).flat_map(|()| self.for_cpu());
         let all = || own.iter().chain(self.official()).chain(&*learned).chain(for_cpu.clone());
         if let Some(template) = all().find(|template| template.is_called(name)) {

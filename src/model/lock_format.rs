@@ -278,7 +278,9 @@ fn decode(text: &str) -> Result<Locks, Failure> {
         let mut platforms = BTreeMap::new();
         for (platform, extra) in block.platforms {
             let mut locked = decode_platform(&file, &name, &platform, extra)?;
-            locked.requires.take_if(|_| format < 2);
+            if format < 2 {
+                locked.requires = None;
+            }
             platforms.insert(Subdir::from_str(&platform)?, locked);
         }
         locks.variants.insert(

@@ -64,8 +64,11 @@ impl Locks {
         if !manifest.platforms.is_empty() {
             return manifest.platforms.clone();
         }
-        let kept = self.inheriting(manifest).filter(|_| !self.requests.names_platforms());
-        text::unique(kept.flat_map(|lock| lock.platforms.keys().copied()).chain([default_platform]))
+        if self.requests.names_platforms() {
+            return vec![default_platform];
+        }
+        let kept = self.inheriting(manifest).flat_map(|lock| lock.platforms.keys().copied());
+        text::unique(kept.chain([default_platform]))
     }
 
     /// Why they no longer answer these inputs; nothing if they do.

@@ -110,7 +110,7 @@ impl Manifest {
         Some(self.as_of?.at(23, 59, 59, 0).to_zoned(jiff::tz::TimeZone::UTC).ok()?.timestamp())
     }
 
-    /// For a file in another folder: every relative path is rewritten to mean the same from there.
+    /// For a file in another folder: the paths in `pip`, `entry` and `paths` are rewritten to mean the same from there.
     pub fn move_base_to(&mut self, base: &Path) {
         let old = std::mem::replace(&mut self.base, base.into());
         self.pip = self.pip.drain(..).map(|line| line.rebased(&old, base)).collect();
@@ -123,7 +123,9 @@ impl Manifest {
     pub fn add_to_python_path(&mut self, folder: &str) -> bool {
         let folders = self.paths.entry("PYTHONPATH".into()).or_default();
         let is_new = !folders.iter().any(|known| known == folder);
-        folders.extend(is_new.then(|| folder.into()));
+        if is_new {
+            folders.push(folder.into());
+        }
         is_new
     }
 }

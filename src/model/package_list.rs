@@ -60,7 +60,7 @@ impl From<&PypiPackage> for PackageSummary {
 
 /// How two lists of packages differ, a line for each package.
 pub fn differences(old: &[PackageSummary], new: &[PackageSummary]) -> Vec<String> {
-    // The unchanged go first, since conda and PyPI may each have a package of one name.
+    // The unchanged are left out before names are paired, since conda and PyPI may each have a package of one name.
     let removed: Vec<_> = old.iter().filter(|package| !new.contains(package)).collect();
     let added: Vec<_> = new.iter().filter(|package| !old.contains(package)).collect();
     let names: BTreeSet<_> = removed.iter().chain(&added).map(|package| &package.name).collect();

@@ -67,7 +67,7 @@ impl PipInput {
         Self { constraint_files: self.constraint_files.iter().map(inside).collect(), ..self.clone() }.flattened()
     }
 
-    /// The same as lines that include no requirements file.
+    /// All of it as lines, none of which includes a requirements file.
     pub fn flattened(&self) -> Vec<PipLine> {
         let mut lines: Vec<_> = self.index.iter().cloned().map(PipLine::Index).collect();
         lines.extend(self.extra_indexes.iter().cloned().map(PipLine::ExtraIndex));

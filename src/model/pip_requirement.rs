@@ -64,10 +64,7 @@ impl PipRequirement {
         } else if looks_like_path && !is_named_url {
             let path = text.strip_prefix("file:").unwrap_or(text).replace('\\', "/");
             Self::unnamed(if regex!(r"^[./]|^[A-Za-z]:/").is_match(&path) { path } else { format!("./{path}") })
-        // pep508_rs panics on a name or an extra that ends in punctuation.
-        } else if regex!(r"^[A-Za-z0-9._-]*[._-]($|[^A-Za-z0-9._-])|^[^;@]*\[[^\]]*[._-]($|[^A-Za-z0-9._-])")
-            .is_match(text)
-        {
+        } else if has_name_ending_in_punctuation(text) {
             return Err(UsageError::not_pip_requirement(text, "a name must end with a letter or a digit"));
         } else {
             Self::parse_named(text).or_else(|error| Self::parse_named(&old_pip::modernized(text)).or(Err(error)))?
@@ -253,6 +250,11 @@ impl PipRequirement {
         self.text = redact::urls_in(&self.text);
         self
     }
+}
+
+/// pep508_rs panics on such a name, be it the package's or an extra's.
+fn has_name_ending_in_punctuation(text: &str) -> bool {
+    regex!(r"^[A-Za-z0-9._-]*[._-]($|[^A-Za-z0-9._-])|^[^;@]*\[[^\]]*[._-]($|[^A-Za-z0-9._-])").is_match(text)
 }
 
 /// pep508_rs can panic on other characters in a marker. No platform's name has one, so `?` compares the same.

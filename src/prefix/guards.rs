@@ -46,14 +46,12 @@ pub fn constraints_url(prefix: &Path) -> String {
 pub fn prefix_named_in(folder: &Path) -> Option<PathBuf> {
     let settings = std::fs::read_to_string(folder.join(os::PIP_SETTINGS)).ok()?;
     let url: url::Url = settings.lines().find_map(|line| line.strip_prefix("constraint = "))?.parse().ok()?;
-    Some(
-        url.to_file_path()
-            .ok()
-            .filter(|file| file.ends_with(constraints_file("".as_ref())))?
-            .ancestors()
-            .nth(3)?
-            .into(),
-    )
+    let file = url.to_file_path().ok()?;
+    let in_prefix = constraints_file("".as_ref());
+    if !file.ends_with(&in_prefix) {
+        return None;
+    }
+    file.ancestors().nth(in_prefix.components().count()).map(Path::to_path_buf)
 }
 
 /// `site_packages` is relative to the prefix. pip is held to the installed framework, and to `bounds`.

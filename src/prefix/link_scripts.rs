@@ -71,7 +71,10 @@ fn run(mut variables: Variables, prefix: &Path, script: &Path, package: &Package
     variables.prepend("PATH", layout::program_folders(prefix));
     let script = paths::normalize(&prefix.join(script));
     let mut command = if cfg!(windows) { variables.command(&script) } else { variables.command("bash") };
-    command.args(cfg!(unix).then_some(&script)).current_dir(prefix).env("PREFIX", prefix).env("CONDA_PREFIX", prefix);
+    if cfg!(unix) {
+        command.arg(&script);
+    }
+    command.current_dir(prefix).env("PREFIX", prefix).env("CONDA_PREFIX", prefix);
     command
         .env("PKG_NAME", package.name.as_normalized())
         .env("PKG_VERSION", package.version.to_string())

@@ -29,7 +29,7 @@ pub enum Access {
     Shared,
 }
 
-/// The holders' files: `PID@PLACE`, after `+` for an exclusive one.
+/// The folder with a file for each holder: `PID.RANDOM@PLACE`, after `+` for an exclusive one.
 fn claims(path: &Path) -> PathBuf {
     path.with_added_extension("holders")
 }
@@ -78,7 +78,7 @@ impl FileLock {
     }
 
     pub fn try_acquire(path: &Path, access: Access) -> Result<Option<Self>> {
-        // On a full disk, `gc` and `remove` must still work, if need be unnamed.
+        // On a full disk, `gc` and `remove` must still work, so they may hold the lock without a claim.
         let is_full =
             |error: &std::io::Error| matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
         fs_err::create_dir_all(path.parent().unwrap_or(path))?;

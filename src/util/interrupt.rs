@@ -7,7 +7,7 @@ use crate::util::{
     os,
 };
 
-// Signals are process-wide by nature, so this is the one global.
+// A global, since signals are process-wide by nature.
 static RECEIVED: AtomicI32 = AtomicI32::new(0);
 
 extern "C" fn remember(signal: i32) {

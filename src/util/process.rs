@@ -16,7 +16,7 @@ use crate::util::{
 const OUTPUT_LIMIT: u64 = 32 << 20;
 
 pub struct Captured {
-    /// `None` when the time ran out.
+    /// `None` when it was killed: its time ran out, or it printed far too much.
     pub status: Option<ExitStatus>,
     pub stdout: Vec<u8>,
     pub stderr: String,

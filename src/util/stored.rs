@@ -1,4 +1,4 @@
-//! cuenv's own JSON files. Each has a `format`, and a newer one is refused by name.
+//! cuenv's own JSON files. `read` refuses one whose `format` is newer than it knows.
 
 use std::{fmt, path::Path};
 

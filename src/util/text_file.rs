@@ -46,7 +46,7 @@ fn take_all(reader: impl Read, path: &Path, limit: u64) -> Result<Vec<u8>, Input
     Ok(bytes)
 }
 
-/// UTF-8, UTF-16 with its byte order mark, or Windows-1252, with any line ending, as plain `\n` text.
+/// UTF-8, UTF-16 with its byte order mark, or a code page that is guessed, with any line ending, as plain `\n` text.
 pub fn decode(bytes: &[u8]) -> String {
     with_plain_line_ends(&encoding_of(bytes).decode(bytes).0)
 }

@@ -15,8 +15,8 @@ use crate::util::{
 
 /// `original` as it would be saved with this text. Lines that stay keep their bytes.
 pub fn with_text(path: &Path, original: &[u8], text: &str) -> Result<Vec<u8>, InputError> {
-    let (encoding, mark) = Encoding::for_bom(original).unwrap_or_else(|| (text_file::encoding_of(original), 0));
-    let (mark, body) = original.split_at(mark);
+    let (encoding, mark_length) = Encoding::for_bom(original).unwrap_or_else(|| (text_file::encoding_of(original), 0));
+    let (mark, body) = original.split_at(mark_length);
     let newline = encode(encoding, "\n").unwrap_or_default();
     let decode = |bytes| encoding.decode_without_bom_handling(bytes).0;
     let old_text = decode(body);

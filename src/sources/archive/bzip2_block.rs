@@ -56,7 +56,14 @@ impl Code {
         let mut length = bits.take(5);
         let mut lengths = [0; MOST_SYMBOLS];
         for slot in &mut lengths[..count] {
-            while (1..=LONGEST_CODE).contains(&length).then(|| bits.take(1))? == 1 {
+            // Each length is written as steps from the last: 10 is one up, 11 one down, and 0 the end.
+            loop {
+                if !(1..=LONGEST_CODE).contains(&length) {
+                    return None;
+                }
+                if bits.take(1) == 0 {
+                    break;
+                }
                 length = length + 1 - 2 * bits.take(1);
             }
             *slot = length;

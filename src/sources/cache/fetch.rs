@@ -30,8 +30,8 @@ const FILES_AT_ONCE: usize = 32;
 
 /// Shared by every command that uses the cache, and exclusive for `gc`.
 pub fn lock_cache(context: &Context, access: Access) -> Result<FileLock> {
-    let doing = if access == Access::Shared { "cleaning the cache" } else { "using the cache" };
-    context.lock_file(&context.folders.cache.join("in-use.lock"), access, doing)
+    let holder_is_doing = if access == Access::Shared { "cleaning the cache" } else { "using the cache" };
+    context.lock_file(&context.folders.cache.join("in-use.lock"), access, holder_is_doing)
 }
 
 /// The artifacts that are not in the cache, or not intact there.

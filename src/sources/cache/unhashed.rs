@@ -85,8 +85,11 @@ fn telling_headers(context: &Context, url: &Url) -> Result<Vec<String>> {
     context.block_on(async {
         let Ok(request) = network.request(Method::HEAD, url) else { return Ok(Vec::new()) };
         let Ok(response) = request.send().await else { return Ok(Vec::new()) };
+        if !response.status().is_success() {
+            return Ok(Vec::new());
+        }
         let names = [header::CONTENT_LENGTH, header::ETAG, header::LAST_MODIFIED];
         let values = names.iter().filter_map(|name| response.headers().get(name)?.to_str().ok());
-        Ok(values.filter(|_| response.status().is_success()).map(String::from).collect())
+        Ok(values.map(String::from).collect())
     })
 }

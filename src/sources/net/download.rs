@@ -64,6 +64,7 @@ impl Download<'_> {
             let parts = Cell::new(u32::from(spool.bytes_present() > 0));
             let fetch = Fetch { download: self, network, spool, may_join, parts: &parts };
             let (fetched, verified, consumed) = futures::join!(fetch.run(), self.verify(hashed), consume(read));
+            // With no checksum, only unpacking can show that the file is damaged.
             let (verified, consumed) = if self.checksum.is_some() { (verified, consumed) } else { (consumed, Ok(())) };
             let Err(error) = fetched.and(verified) else {
                 consumed?;

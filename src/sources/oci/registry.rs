@@ -167,7 +167,7 @@ impl Registry {
             let digest = blob::digest_of(sha256);
             let mut pieces = self.in_time(self.client.pull_blob_stream(&self.reference, digest.as_str())).await?;
             let mut received = 0;
-            // The stream ends in an error if the digest is wrong, which the last line reports better.
+            // The stream ends in an error if the digest is wrong, which `verify` below reports better.
             while received < size
                 && let Some(piece) = self.in_time(async { Ok(pieces.try_next().await?) }).await?
             {
@@ -249,7 +249,8 @@ impl Registry {
         const STEP: Duration = Duration::from_millis(100);
         let mut seen = 0;
         let mut idle = Duration::ZERO;
-        while idle < self.stall_limit * if seen == size { PATIENCE_AFTER_UPLOAD } else { 1 } {
+        let limit = |seen: u64| if seen == size { self.stall_limit * PATIENCE_AFTER_UPLOAD } else { self.stall_limit };
+        while idle < limit(seen) {
             tokio::time::sleep(STEP).await;
             let now = sent.load(Ordering::Relaxed);
             idle = if now == seen { idle + STEP } else { Duration::ZERO };

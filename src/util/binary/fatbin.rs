@@ -13,6 +13,9 @@ use crate::util::{binary::image::Damage, error::Result};
 
 const MAGIC: u64 = 0xBA55_ED50;
 const ENTRY_HEADER: u64 = 48;
+/// The kinds of entry.
+const PTX: u64 = 1;
+const CUBIN: u64 = 2;
 /// Marks an `sm_90a` kind of cubin, which runs on that one architecture.
 const EXACT: u64 = 0x10_0000;
 /// A hundred times what the largest real library holds.
@@ -102,9 +105,9 @@ pub fn parse(mut file: impl Read + Seek, section: Range<u64>) -> Result<Fatbins,
             read(at, &mut entry)?;
             let sm = field(&entry, 28..32) as u32;
             match field(&entry, 0..2) {
-                1 => targets.ptx.insert(sm),
-                2 if field(&entry, 40..48) & EXACT != 0 => targets.exact.insert(sm),
-                2 => targets.native.insert(sm),
+                PTX => targets.ptx.insert(sm),
+                CUBIN if field(&entry, 40..48) & EXACT != 0 => targets.exact.insert(sm),
+                CUBIN => targets.native.insert(sm),
                 _ => false,
             };
             let size = field(&entry, 4..8).saturating_add(field(&entry, 8..16));

@@ -20,7 +20,7 @@ fn stat_field(pid: u32, number: usize) -> Option<String> {
     stat.rsplit_once(") ")?.1.split(' ').nth(number - 3).map(String::from)
 }
 
-/// None where there is no `/proc`.
+/// Empty where there is no `/proc`.
 pub fn processes() -> io::Result<Vec<Process>> {
     let mut found = Vec::new();
     if Path::new("/proc").exists() {

@@ -90,7 +90,7 @@ pub fn set_mode(path: &Path, executable: bool, writable: bool) -> io::Result<()>
     fs_err::set_permissions(path, std::fs::Permissions::from_mode(mode))
 }
 
-/// Gives a file these permissions, and its owner that to write.
+/// Gives a file these permissions, and lets its owner write to it.
 pub fn let_owner_write(path: &Path, permissions: std::fs::Permissions) -> io::Result<()> {
     fs_err::set_permissions(path, std::fs::Permissions::from_mode(permissions.mode() | 0o200))
 }
@@ -198,7 +198,9 @@ fn spawn_session(command: &mut Command) -> io::Result<Child> {
     unsafe { command.pre_exec(new_session) }.spawn()
 }
 
-/// Calls `handler` on Ctrl-C or termination, once; `to_forward`, always, and on any signal that a command should get.
+/// Calls `handler` on the first Ctrl-C or termination.
+///
+/// With `to_forward` it is called every time, and also for the other signals that a command should get.
 pub fn catch_signals(to_forward: bool, handler: extern "C" fn(i32)) {
     let mut signals = vec![libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
     if to_forward {
