@@ -59,11 +59,19 @@ pub fn of(facts: &Facts, findings: &[Finding]) -> Vec<Check> {
     let compiles = facts.built_extension.is_some() || facts.subject.toolchain().is_some();
     let mut ids = CheckId::ALWAYS.to_vec();
     // Facts that an earlier release saved know nothing of packages.
-    ids.retain(|id| *id != CheckId::Packages || facts.packages.is_some());
-    ids.extend(facts.project.as_ref().map(|_| CheckId::Project));
+    if facts.packages.is_none() {
+        ids.retain(|id| *id != CheckId::Packages);
+    }
+    if facts.project.is_some() {
+        ids.push(CheckId::Project);
+    }
     ids.sort();
-    ids.extend(facts.deep.iter().flat_map(|_| [CheckId::Compile, CheckId::Collectives]));
-    ids.extend(compiles.then_some(CheckId::Toolchain));
+    if facts.deep.is_some() {
+        ids.extend([CheckId::Compile, CheckId::Collectives]);
+    }
+    if compiles {
+        ids.push(CheckId::Toolchain);
+    }
     let mut checks = Vec::new();
     for id in ids {
         let (status, detail) = match findings.iter().find(|finding| finding.check == id && finding.is_error()) {
@@ -76,7 +84,7 @@ pub fn of(facts: &Facts, findings: &[Finding]) -> Vec<Check> {
                 Err(reason) => (Status::NotChecked, reason),
             },
         };
-        let from_generation = earlier_generation(facts, id).filter(|_| status == Status::Pass);
+        let from_generation = if status == Status::Pass { earlier_generation(facts, id) } else { None };
         checks.push(Check { id, status, detail, from_generation });
     }
     checks
@@ -115,12 +123,9 @@ pub fn with_status(checks: &[Check], status: Status) -> Vec<CheckId> {
 
 fn proof(facts: &Facts, id: CheckId, findings: &[&Finding], earlier: &[Check]) -> Proof {
     if facts.subject.is_purged() {
-        return Err(if facts.subject.moved_from().is_some() {
-            "the environment has moved"
-        } else {
-            "the environment has lost its files"
-        }
-        .into());
+        let has_moved = facts.subject.moved_from().is_some();
+        let reason = if has_moved { "the environment has moved" } else { "the environment has lost its files" };
+        return Err(reason.into());
     }
     if id.needs_gpu() && facts.gpus().is_empty() {
         return Err(match findings.iter().find(|finding| finding.check == CheckId::Driver) {
@@ -292,14 +297,12 @@ const NEEDS_TORCH: &str = "it takes a working torch, on Linux";
 
 fn compile(facts: &Facts) -> Proof {
     let found = &facts.deep.as_ref().and_then(|deep| deep.compiler.as_ref()).ok_or(NEEDS_TORCH)?.facts;
-    match found.computed.first() {
-        _ if !found.has_compile => Err("this torch has no torch.compile".into()),
-        None => Err("a C compiler and Python.h are there, but no GPU to compile for".into()),
-        Some(first) => {
-            let operations = text::join(found.computed.iter().map(|one| &one.operation), " and ");
-            Ok(format!("{operations} gave the CPU's result on {}", first.device))
-        }
+    if !found.has_compile {
+        return Err("this torch has no torch.compile".into());
     }
+    let first = found.computed.first().ok_or("a C compiler and Python.h are there, but no GPU to compile for")?;
+    let operations = text::join(found.computed.iter().map(|one| &one.operation), " and ");
+    Ok(format!("{operations} gave the CPU's result on {}", first.device))
 }
 
 fn collectives(facts: &Facts) -> Proof {

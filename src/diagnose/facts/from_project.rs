@@ -14,8 +14,9 @@ use crate::{
 #[serde(default)]
 pub struct ProjectRun {
     pub entries: Vec<String>,
-    /// How many modules and names there are, and how many of them were found. `None` if the probe did not get that far.
+    /// How many modules and names the entry points reach.
     pub wanted: usize,
+    /// How many of those were found. `None` if the probe did not get that far.
     pub found: Option<usize>,
     pub faults: Vec<Fault>,
     /// The files that cannot be read, each with the reason.

@@ -19,7 +19,7 @@ pub struct Host {
     pub cards: Vec<Option<Gpu>>,
     /// How many of those are kept for virtual machines, and so are not the driver's to list.
     pub cards_set_aside: usize,
-    /// Why those could not be listed.
+    /// Why `cards` could not be listed.
     pub cards_error: Option<String>,
     pub module_version: Option<Version>,
     pub modules: Vec<String>,

@@ -120,9 +120,12 @@ impl Answers {
 
     /// Only a probe that went well is remembered.
     pub fn remember(&self, question: &str, run: &ProbeRun<Fields>) {
+        if !run.failures.is_empty() {
+            return;
+        }
         let mut fields = run.facts.clone();
         let usage = fields.remove("usage").and_then(|usage| serde_json::from_value::<Usage>(usage).ok());
-        let Some(usage) = usage.filter(|_| run.failures.is_empty()) else { return };
+        let Some(usage) = usage else { return };
         let answer = Answer {
             generation: self.generation.number,
             fields: self.with_placeholders(Value::Object(fields).to_string()),

@@ -54,9 +54,10 @@ pub fn add_to(facts: &mut Facts, context: &Context) -> Result<()> {
 
 /// For each of these bounds whose releases have no wheel for this Python, the last Python that they have one for.
 pub fn add_pythons(facts: &mut Facts, bounds: &[PipRequirement], context: &Context) -> Result<()> {
-    let Some(python) = facts.layout.facts.version.clone().filter(|_| knows_the_index(facts, context)) else {
+    if !knows_the_index(facts, context) {
         return Ok(());
-    };
+    }
+    let Some(python) = facts.layout.facts.version.clone() else { return Ok(()) };
     for bound in bounds {
         let mut allowed = releases::of_project(context, &PipInput::default(), bound.identity())?;
         allowed.retain(|release| bound.allows(&Version::of(&release.version)));
@@ -99,7 +100,9 @@ impl Owners {
             owners
                 .of_modules
                 .extend(files.modules_of(found).into_iter().flatten().map(|module| (module, owner.clone())));
-            owners.direct.extend((!owner.is_conda() && found.is_direct()).then(|| owner.name.clone()));
+            if !owner.is_conda() && found.is_direct() {
+                owners.direct.push(owner.name.clone());
+            }
         }
         owners
     }

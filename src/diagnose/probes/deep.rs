@@ -36,9 +36,10 @@ pub fn gather(facts: &Facts, subject: &Subject, gpus: &[usize], across_nodes: Op
     let mut deep = of_system(&subject.variables);
     let has_torch = facts.inventory.torch().is_some() && facts.imported().is_some();
     // torch has neither NCCL nor Triton on Windows.
-    let Some(program) = subject.python.as_ref().filter(|_| has_torch && !facts.host.is_windows()) else {
+    if !has_torch || facts.host.is_windows() {
         return Ok(deep);
-    };
+    }
+    let Some(program) = &subject.python else { return Ok(deep) };
     let variables = on_gpus::showing(gpus, facts, &subject.variables);
     let python = PythonProbes::new(program, &variables)?;
     // First, since the other nodes are waiting.

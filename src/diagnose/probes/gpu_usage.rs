@@ -96,14 +96,18 @@ fn summarize(before: &Sample, samples: &[Sample]) -> GpuUsage {
         .filter(|bytes| *bytes > 0);
     let growth = samples.iter().filter_map(|sample| Some(sample.used_bytes?.saturating_sub(before.used_bytes?))).max();
     let was_seen = samples.iter().any(|sample| !sample.processes.is_empty());
+    let stayed_idle = !before.is_mig && growth.is_some_and(|growth| growth < NOISE);
+    let used = if was_seen {
+        Some(true)
+    } else if stayed_idle {
+        Some(false)
+    } else {
+        None
+    };
     GpuUsage {
         index: before.index,
         name: before.name.clone(),
-        used: if was_seen {
-            Some(true)
-        } else {
-            growth.filter(|growth| *growth < NOISE && !before.is_mig).map(|_| false)
-        },
+        used,
         mean_busy_percent: (!history.is_empty())
             .then(|| history.iter().map(|busy| f64::from(*busy)).sum::<f64>() / history.len() as f64),
         peak_busy_percent: history.iter().copied().max(),

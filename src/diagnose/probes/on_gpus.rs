@@ -72,6 +72,7 @@ pub fn add_packages(
 ) -> Result<()> {
     let variables = showing(&[gpu], facts, &subject.variables);
     let hardware = hardware(facts);
-    let (Some(program), Some(runs)) = (&subject.python, &mut facts.packages) else { return Ok(()) };
+    let Some(program) = &subject.python else { return Ok(()) };
+    let Some(runs) = &mut facts.packages else { return Ok(()) };
     packages::run_on_gpu(runs, &PythonProbes::new(program, &variables)?.with_answers(answers), &hardware, catalog)
 }

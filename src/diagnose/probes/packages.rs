@@ -31,7 +31,8 @@ pub fn import_all(facts: &Facts, python: &PythonProbes, catalog: &Catalog, only_
         let uses_gpu = known.is_some_and(|known| known.uses_gpu(has_cuda, is_listed && main.is_empty()));
         // uv, for one, does not record that a package which another requires was also asked for.
         let may_be_used = known.is_some_and(|known| known.uses_gpu(true, false) || !facts.is_managed());
-        if !(uses_gpu || (!only_cuda && (is_listed || may_be_used))) || framework::is_part_of(&package.name, main) {
+        let is_wanted = uses_gpu || (!only_cuda && (is_listed || may_be_used));
+        if !is_wanted || framework::is_part_of(&package.name, main) {
             continue;
         }
         let code = known.and_then(|known| known.first_use.as_deref());
@@ -47,7 +48,10 @@ pub fn import_all(facts: &Facts, python: &PythonProbes, catalog: &Catalog, only_
             modules.insert(0, framework::TORCH.into());
         }
         let mut request = request(&format!("using {}", package.name), code, &modules);
-        if let Some(known) = known.filter(|_| uses_gpu && cfg!(target_os = "linux")) {
+        if let Some(known) = known
+            && uses_gpu
+            && cfg!(target_os = "linux")
+        {
             add_libraries(&mut request, facts, package, known)?;
         }
         requests.push((package, uses_gpu, request));
@@ -81,9 +85,10 @@ fn request(step: &str, code: Option<&str>, modules: &[String]) -> Value {
 
 fn add_libraries(request: &mut Value, facts: &Facts, package: &Owner, known: &KnownPackage) -> Result<()> {
     // conda's packages declare their libraries.
-    let Some(build) = known.build_of(&package.name, &package.version).filter(|_| !package.is_conda()) else {
+    if package.is_conda() {
         return Ok(());
-    };
+    }
+    let Some(build) = known.build_of(&package.name, &package.version) else { return Ok(()) };
     let own: Vec<_> = facts.inventory.recorded.iter().filter(|file| file.owner == *package).collect();
     let is_bundled = |name: &String| own.iter().any(|file| paths::file_name(&file.path) == *name);
     let linked = own.iter().filter_map(|file| inspect::read(&file.path).ok()).flat_map(|binary| binary.needed);

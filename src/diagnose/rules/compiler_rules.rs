@@ -45,8 +45,10 @@ fn mismatch(facts: &Facts, code: Code, message: String) -> Finding {
 
 /// cuenv's own toolchain, else the conda package if there is one, else `otherwise`.
 fn get_compiler(facts: &Facts, in_conda: Option<String>, otherwise: impl Into<Fix>) -> Fix {
+    if facts.is_managed() {
+        return Action::AddToolchain.into();
+    }
     match in_conda {
-        _ if facts.is_managed() => Action::AddToolchain.into(),
         Some(requirement) if facts.inventory.is_conda_prefix() => Action::from_conda_forge(requirement).into(),
         _ => otherwise.into(),
     }

@@ -34,12 +34,16 @@ pub fn rule(facts: &Facts, catalog: &Catalog) -> Vec<Finding> {
     let mut findings: Vec<_> = run.unreadable.values().map(unreadable).collect();
     findings.extend(run.bad_syntax.iter().map(|bad| bad_syntax(facts, catalog, bad)));
     findings.extend(run.faults.iter().map(|fault| Explanation { facts, catalog, run, fault }.finding()));
-    if let Some(call) = run.gpu_call_at_import.as_ref().filter(|_| facts.gpus().is_empty()) {
+    if let Some(call) = &run.gpu_call_at_import
+        && facts.gpus().is_empty()
+    {
         let message =
             format!("{} calls {} as it is imported, so it may need a GPU to start", call.place(), call.full_name());
         findings.push(Finding::warning(Project, Code::ImportNeedsGpu, message).fix(Action::CheckOnGpu));
     }
-    if let Some(call) = run.compilation_at_import.as_ref().filter(|_| facts.nvcc.is_none()) {
+    if let Some(call) = &run.compilation_at_import
+        && facts.nvcc.is_none()
+    {
         let message = format!("{} compiles an extension as it is imported, and there is no nvcc", call.place());
         findings.push(Finding::error(Project, Code::NvccNeeded, message).fix(Action::AddToolchain));
     }
@@ -129,7 +133,10 @@ impl Explanation<'_> {
     }
 
     fn of_a_submodule(&self) -> Option<Finding> {
-        let submodules = Some(&self.run.submodules).filter(|all| !all.is_empty())?;
+        let submodules = &self.run.submodules;
+        if submodules.is_empty() {
+            return None;
+        }
         let folders = text::some_of(submodules.iter().map(|submodule| &submodule.folder));
         let finding =
             self.error(Code::SubmoduleMissing, format!("it may be in a submodule that is not fetched: {folders}"));
@@ -191,7 +198,9 @@ impl Explanation<'_> {
     }
 
     fn of_a_missing_name(&self) -> Option<Finding> {
-        python_output::lacking_module(&self.fault.failure).filter(|_| self.fault.blame.is_none())?;
+        if python_output::lacking_module(&self.fault.failure).is_none() || self.fault.blame.is_some() {
+            return None;
+        }
         let package = self.fault.package.as_ref()?;
         if package_rules::known_row(self.facts, self.catalog, &self.as_package_run())
             .is_some_and(|row| row.sign.is_some())

@@ -141,7 +141,9 @@ fn run_in_shell(
             .is_some_and(|name| variables::is_name(name) && !SHELLS_OWN.contains(&name) && !name.starts_with(OUR_OWN))
     };
     let changes: Vec<_> = variables.changes_to(&after).into_iter().filter(|(name, _)| is_scripts(name)).collect();
-    if let Some(Err(error)) = kept.map(|kept| kept.write(&changes, &captured.stderr)) {
+    if let Some(kept) = kept
+        && let Err(error) = kept.write(&changes, &captured.stderr)
+    {
         tracing::info!("the result of activation was not kept: {error}");
     }
     Ok(changes)

@@ -17,7 +17,6 @@ pub enum Shell {
     Bash,
     Zsh,
     Fish,
-
     Powershell,
 }
 

@@ -119,7 +119,7 @@ fn without_our_entries(now: &OsStr, change: &VariableEdit) -> Option<OsString> {
             |entry| if after.contains(&entry) && !before.contains(&entry) { original(&entry) } else { Some(entry) },
         )
         .collect();
-    std::env::join_paths(&kept).ok().filter(|_| !kept.is_empty())
+    if kept.is_empty() { None } else { std::env::join_paths(&kept).ok() }
 }
 
 #[cfg(test)]

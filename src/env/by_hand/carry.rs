@@ -55,20 +55,19 @@ pub struct Carrier<'a> {
     old: &'a Generation,
     new: &'a Generation,
     relocation: Relocation,
-    inventory: Inventory,
-    /// The new generation's.
-    fresh: Inventory,
+    old_files: Inventory,
+    new_files: Inventory,
 }
 
 impl<'a> Carrier<'a> {
-    pub fn new(old: &'a Generation, inventory: Inventory, new: &'a Generation, fresh: Inventory) -> Result<Self> {
-        Ok(Self { old, new, relocation: Relocation::between(old, new)?, inventory, fresh })
+    pub fn new(old: &'a Generation, old_files: Inventory, new: &'a Generation, new_files: Inventory) -> Result<Self> {
+        Ok(Self { old, new, relocation: Relocation::between(old, new)?, old_files, new_files })
     }
 
     /// Without `keeps_edits`, the lock's files stay as the lock has them.
     pub fn carry(&self, packages: &Packages, keeps_edits: bool) -> Result<Handover> {
         let Self { old, new, .. } = self;
-        let differences = self.inventory.differences();
+        let differences = self.old_files.differences();
         if differences.is_empty() && packages.carried.is_empty() {
             return Ok(Handover::default());
         }
@@ -122,10 +121,10 @@ impl<'a> Carrier<'a> {
         if self.is_for_another_python(file) {
             return Ok(false);
         }
-        match self.inventory.hash(file) {
+        match self.old_files.hash(file) {
             None => Ok(self.relocation.to.join(file).symlink_metadata().is_err() && self.relocation.link(file)?),
-            // An edit is to one version of a file.
-            original if keeps_edits && original == self.fresh.hash(file) => {
+            // An edit fits only the version of the file that it was made to.
+            original if keeps_edits && original == self.new_files.hash(file) => {
                 patches::remove_bytecode(&self.relocation.to.join(file))?;
                 self.relocation.copy(file)
             }
@@ -139,7 +138,7 @@ impl<'a> Carrier<'a> {
             && library.is_some_and(|library| file.starts_with(library))
     }
 
-    /// Adds the lines of the old list, but for those of packages that are not carried.
+    /// Adds the lines of the old list, but for those of packages that are not carried. False if some had no place.
     fn merge_egg_list(&self, list: &Path, carried: &Unmanaged) -> Result<bool> {
         let mut unwanted = Vec::new();
         for found in self.old.distributions()?.iter().filter(|found| !carried.distributions.contains(found)) {

@@ -52,11 +52,12 @@ impl Drift {
         Ok(Self { uninstalled, replaced })
     }
 
-    /// Takes out the files of what pip replaced, which are changed or gone of course.
+    /// Takes out the files of what pip replaced, which are bound to be changed or gone.
     pub fn leave_out_replaced(&self, generation: &Generation, differences: &mut Differences) -> Result<()> {
-        let Some(site) = generation.record.site_packages.as_ref().filter(|_| !self.replaced.is_empty()) else {
+        if self.replaced.is_empty() {
             return Ok(());
-        };
+        }
+        let Some(site) = &generation.record.site_packages else { return Ok(()) };
         let mut of_others = HashSet::new();
         for found in generation.distributions()?.iter().filter(|found| !self.replaced.contains(&found.name)) {
             of_others.extend(files_of(found, generation)?);

@@ -72,10 +72,12 @@ pub fn aimed(toolchain: Toolchain, installation: &Installation) -> Result<Toolch
     let listed = installation.inputs.manifest.listed_gpus();
     let is_listed = !listed.is_empty();
     let gpus = if is_listed { listed } else { installation.gpus_under(&state::undone(&context.variables))? };
-    let architectures = match installation.recipe().and_then(|recipe| recipe.code.as_ref()) {
-        _ if !gpus.is_empty() => gpus.iter().map(|gpu| gpu.arch).collect(),
-        Some(code) => code.native.clone(),
-        None => COMMON_GPUS.into(),
+    let architectures: Vec<Arch> = if !gpus.is_empty() {
+        gpus.iter().map(|gpu| gpu.arch).collect()
+    } else if let Some(code) = installation.recipe().and_then(|recipe| recipe.code.as_ref()) {
+        code.native.clone()
+    } else {
+        COMMON_GPUS.into()
     };
     Ok(Toolchain { is_listed, ..toolchain.aimed_at(&architectures, &context.catalog) })
 }

@@ -212,9 +212,11 @@ impl<'a> Builder<'a> {
     }
 
     fn cached_wheel(&self, package: &PypiPackage, source: &OsStr) -> PathBuf {
-        let key = match self.build_settings(package)[..] {
-            [] => self.wheel_key.clone(),
-            ref settings => digest::short(format!("{} {settings:?}", self.wheel_key), 16),
+        let settings = self.build_settings(package);
+        let key = if settings.is_empty() {
+            self.wheel_key.clone()
+        } else {
+            digest::short(format!("{} {settings:?}", self.wheel_key), 16)
         };
         built_wheels::folder_of(&self.context().folders, package, source.as_ref(), &key)
     }
@@ -227,9 +229,11 @@ impl<'a> Builder<'a> {
     /// torch refuses to set up a CUDA extension without nvcc, so this comes before anything is compiled.
     fn needs_toolchain(&self, package: &PypiPackage, output: &UvOutput) -> Option<InstallError> {
         let environment = &self.generation.environment;
-        let command = match self.generation.record.parent {
-            None if environment.project.is_none() => "run `cuenv create` again with --toolchain".into(),
-            _ => format!("run `cuenv add{} --toolchain`", environment.selector()),
+        let is_being_created = self.generation.record.parent.is_none() && environment.project.is_none();
+        let command = if is_being_created {
+            "run `cuenv create` again with --toolchain".into()
+        } else {
+            format!("run `cuenv add{} --toolchain`", environment.selector())
         };
         let lacks_nvcc = output.build_trouble() == Trouble::NeedsCompiler && Nvcc::find(&self.variables).is_none();
         (lacks_nvcc && cuda_builds::is_forced(&self.variables))

@@ -145,7 +145,7 @@ impl Environment {
 
     /// Its name, and what tells it from the others of that name.
     pub fn label(&self) -> String {
-        let elsewhere = self.machine.clone().filter(|_| !self.runs_here());
+        let elsewhere = if self.runs_here() { None } else { self.machine.clone() };
         text::join([self.name.clone()].into_iter().chain(self.variant.clone()).chain(elsewhere), "/")
     }
 

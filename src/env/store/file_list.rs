@@ -75,7 +75,7 @@ pub fn write(list: &Path, prefix: &Path, listed: &[(PathBuf, Listed)]) -> Result
     Ok(files::write_atomic(list, bytes)?)
 }
 
-/// The files whose names `is_wanted` takes. `None` if the list is absent or damaged.
+/// The files whose lines `is_wanted` takes; a line ends with the path. `None` if the list is absent or damaged.
 pub fn read(list: &Path, prefix: &Path, is_wanted: fn(&[u8]) -> bool) -> Result<Option<Vec<(PathBuf, Listed)>>> {
     let bytes = files::if_present(fs_err::read(list))?.unwrap_or_default();
     let mut parts = bytes.splitn(2, |byte| *byte == b'\n');

@@ -204,9 +204,14 @@ impl Generation {
         }
         files::write_atomic(&self.file(lock::FILE_NAME), &texts.lock)?;
         let has_secret = self.record.variables.values().any(|value| redact::has_secret(value));
-        let original =
-            if has_secret { Some(copy.as_path()) } else { original.filter(|_| !self.record.variables.is_empty()) };
-        Ok(files::write_copy_of(original, &self.file(RECORD), self.record_bytes()?)?)
+        let as_private_as = if has_secret {
+            Some(copy.as_path())
+        } else if self.record.variables.is_empty() {
+            None
+        } else {
+            original
+        };
+        Ok(files::write_copy_of(as_private_as, &self.file(RECORD), self.record_bytes()?)?)
     }
 
     pub fn save_record(&self) -> Result<()> {

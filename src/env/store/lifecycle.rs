@@ -16,7 +16,7 @@ use crate::{
 
 pub(super) const JOURNAL: &str = "journal.json";
 
-/// `variable` is the one that moves it.
+/// An error if the folder cannot go on `PATH`. `variable` is the setting that moves it, for the hint.
 pub fn require_fit_for_path(folder: &Path, variable: &str) -> Result<()> {
     if folder.to_string_lossy().contains(os::LIST_SEPARATOR) {
         let problem = format!("{} holds a `{}`, so it cannot go on PATH", folder.display(), os::LIST_SEPARATOR);
@@ -116,7 +116,9 @@ pub fn remove(environment: &Environment, folders: &Folders) -> Result<Vec<PathBu
     let folder = &environment.folder;
     spare::forget(folders, environment)?;
     files::remove(&environment.pointer_file())?;
-    if let Some(project) = environment.project.as_ref().filter(|_| environment.variant.is_some()) {
+    if let Some(project) = &environment.project
+        && environment.variant.is_some()
+    {
         trust::touch(folders, project);
     }
     for number in numbers_in(folder)? {
