@@ -41,8 +41,8 @@ fn named_in(text: &str, is_code: bool, folder: &Path) -> Vec<PathBuf> {
             .map(|word| folder.join(word))
             .chain(parts.windows(2).map(|two| folder.join(two[0]).join(two[1])));
         // Other tools' settings name files too, as `log_file` does.
-        let is_read =
-            if is_code { regex!(r"open|read|load|exec|Path|join") } else { regex!(r"\bfile\s*[:=]") }.is_match(line);
+        let reads_a_file = if is_code { regex!(r"open|read|load|exec|Path|join") } else { regex!(r"\bfile\s*[:=]") };
+        let is_read = reads_a_file.is_match(line);
         named.extend(paths.filter(|path| is_list(path) || is_read));
 
         if let Some(found) = regex!(r#"^\s*(?:import|from|build-backend\s*=)\s*["']?([A-Za-z0-9_.]+)"#).captures(line) {

@@ -186,7 +186,9 @@ pub fn typed_in_history(prefix: &Path) -> Result<Vec<String>> {
         };
         let names: Vec<_> = specs.into_iter().map(package_names::leading_name).collect();
         typed.retain(|name| !names.contains(name));
-        typed.extend(names.into_iter().filter(|_| &request[1] != "remove"));
+        if &request[1] != "remove" {
+            typed.extend(names);
+        }
     }
     Ok(typed)
 }

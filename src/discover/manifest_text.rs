@@ -316,7 +316,7 @@ impl ManifestText {
         Ok(())
     }
 
-    /// Takes out a key whose value is one word, with its line.
+    /// Takes out a key with its line. A value that is a list or a map must be on that line too.
     pub fn unset(&mut self, key: &str) -> Result<()> {
         if let Some((name, value)) = self.root()?.pair(key) {
             let end = if value.text().is_some() { self.end(value) } else { self.end(name) };

@@ -180,8 +180,9 @@ fn with_cpu_builds_named(attempt: &Attempt, problem: &CondaProblem, mut error: E
         on_cpu.target.accelerator = Accelerator::Cpu { beside_cuda: attempt.cuda() };
         for record in on_cpu.solve(attempt.context(), attempt.sources).unwrap_or_default() {
             let name = record.package_record.name.as_normalized();
-            cpu_builds
-                .extend(framework::is_cpu_build(name, record.package_record.build.as_ref()).then(|| name.to_string()));
+            if framework::is_cpu_build(name, record.package_record.build.as_ref()) {
+                cpu_builds.push(name.to_string());
+            }
         }
     }
     error

@@ -60,8 +60,13 @@ fn lines_about_extras(distribution: &Distribution) -> Result<String> {
     for line in files::read_if_present(&distribution.path.join("requires.txt"))?.unwrap_or_default().lines() {
         if let Some(section) = regex!(r"^\[([^:]*)(?::(.*))?\]$").captures(line) {
             let marker = section.get(2).map(|marker| format!("({}) and ", marker.as_str())).unwrap_or_default();
-            condition = (!section[1].is_empty()).then(|| format!("{marker}extra == '{}'", &section[1]));
-            extras.extend(condition.is_some().then(|| section[1].to_string()));
+            let extra = &section[1];
+            if extra.is_empty() {
+                condition = None;
+            } else {
+                condition = Some(format!("{marker}extra == '{extra}'"));
+                extras.push(extra.to_string());
+            }
         } else if let Some(condition) = condition.as_ref().filter(|_| !line.trim().is_empty()) {
             needs.push(format!("{line} ; {condition}"));
         }

@@ -58,11 +58,8 @@ impl Finder<'_> {
         };
 
         for page in &maker.pages {
-            let wheels = match context.block_on(index_page::list_files(
-                context,
-                &address(self.filled_in(page, name, ""))?,
-                &site,
-            )) {
+            let url = address(self.filled_in(page, name, ""))?;
+            let wheels = match context.block_on(index_page::list_files(context, &url, &site)) {
                 Err(error) if error.is_source_missing() => continue,
                 listed => suiting(listed?),
             };

@@ -67,7 +67,7 @@ pub fn solve(problem: &PypiProblem) -> Result<Answer> {
     let mut uploaded = BTreeMap::new();
     let logged = output.requirements(|name| {
         problem.input.constraints.iter().chain(&problem.bounds).any(|bound| bound.is_named(name))
-            || plain_tensorflow(problem).is_some() && name == framework::TENSORFLOW
+            || (plain_tensorflow(problem).is_some() && name == framework::TENSORFLOW)
     });
     let mut requires = BTreeMap::<_, Vec<_>>::new();
     for resolved in pylock::read(&folder.join("pylock.toml"), problem.base, &problem.target, &problem.input)? {

@@ -45,11 +45,12 @@ pub fn lock_with_best(attempt: &Attempt, lock: impl Fn(&Attempt) -> Result<Locke
             break;
         }
     }
-    // The last solution has the most wheels; with none, the first failure is about the likeliest Python.
-    match outcomes.iter().rposition(Result::is_ok) {
-        _ if outcomes.is_empty() => lock(attempt),
-        position => outcomes.swap_remove(position.unwrap_or(0)),
+    if outcomes.is_empty() {
+        return lock(attempt);
     }
+    // The last solution has the most wheels; with none, the first failure is about the likeliest Python.
+    let position = outcomes.iter().rposition(Result::is_ok).unwrap_or(0);
+    outcomes.swap_remove(position)
 }
 
 fn is_open(attempt: &Attempt) -> bool {

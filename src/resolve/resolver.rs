@@ -198,18 +198,14 @@ fn by_first_route(
 ) -> Result<Locked> {
     let platform = attempt.platform;
     let mut routes = template.routes_on(platform);
-    match only {
-        _ if routes.is_empty() => return Err(SolveError::NoBuild { template: template.name.clone(), platform }.into()),
-        Some(route) if !routes.contains(&route) => {
-            return Err(UsageError::NoSuchRoute {
-                template: template.name.clone(),
-                route,
-                platform,
-                routes: text::join(routes, ", "),
-            }
-            .into());
-        }
-        _ => {}
+    if routes.is_empty() {
+        return Err(SolveError::NoBuild { template: template.name.clone(), platform }.into());
+    }
+    if let Some(route) = only
+        && !routes.contains(&route)
+    {
+        let routes = text::join(routes, ", ");
+        return Err(UsageError::NoSuchRoute { template: template.name.clone(), route, platform, routes }.into());
     }
 
     let mut failures = Vec::new();

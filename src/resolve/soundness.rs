@@ -41,7 +41,7 @@ struct Solution<'a> {
 }
 
 impl Solution<'_> {
-    /// `None` where the recipe has no solution.
+    /// `None` where the recipe has no solution, or only a worse one.
     fn solve(&self, recipe: &Recipe) -> Result<Option<Locked>> {
         let mut previous = Locked { conda: self.locked.conda.clone(), ..self.attempt.previous.clone() };
         previous.pypi.retain(|package| !framework::is_part(&package.name));
@@ -69,7 +69,7 @@ impl Solution<'_> {
             && mended.pypi.iter().all(|package| package.is_wheel() || !had_wheel(&package.name))
     }
 
-    /// Says whether the recipe has a solution, which then replaces this one.
+    /// Says whether the recipe has a solution that is no worse, which then replaces this one.
     fn adopt(&mut self, recipe: Recipe) -> Result<bool> {
         let Some(locked) = self.solve(&recipe)? else { return Ok(false) };
         self.locked = locked;
@@ -156,10 +156,8 @@ impl Solution<'_> {
         let Some(cuda) = self.attempt.cuda().or(self.locked.cuda_of_wheels()) else { return Ok(()) };
         let releases =
             known.releases_for(cuda.major(), None).filter(|other| taken.cuda != cuda.major() && other.is_named(name));
-        let Some((recipe, releases)) = releases.and_then(|releases| Some((self.bounded(&[&releases])?, releases)))
-        else {
-            return Ok(());
-        };
+        let Some(releases) = releases else { return Ok(()) };
+        let Some(recipe) = self.bounded(&[&releases]) else { return Ok(()) };
         let Some(locked) = self.solve(&recipe)? else { return Ok(()) };
         let stays = |other: &str| locked.distribution_version(other) == self.locked.distribution_version(other);
         if self.attempt.asked().of_pip().map(PipRequirement::identity).all(|asked| asked == name || stays(asked)) {
@@ -179,9 +177,10 @@ impl Solution<'_> {
             .iter()
             .any(|runtime| self.locked.conda_version(runtime).is_some_and(|version| version.major() == build.cuda));
         let mut recipes = Vec::new();
-        for (cuda_by_conda, cudnn_by_conda) in
-            [(is_condas, is_condas), (is_condas, !is_condas), (!is_condas, !is_condas)]
-        {
+        let both_there = (is_condas, is_condas);
+        let cudnn_elsewhere = (is_condas, !is_condas);
+        let both_elsewhere = (!is_condas, !is_condas);
+        for (cuda_by_conda, cudnn_by_conda) in [both_there, cudnn_elsewhere, both_elsewhere] {
             let mut recipe = self.recipe.clone();
             let mut added = Vec::new();
             for supplier in lacking {

@@ -1,4 +1,4 @@
-//! The one place that reads what uv, and the builds that it starts, print when they fail.
+//! The one place that reads what uv, and the builds that it starts, print: their errors, their warnings and uv's log.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -243,19 +243,19 @@ fn as_specifiers(range: &str) -> String {
     let upper =
         |interval: &[&str]| interval.last().filter(|bound| bound.starts_with('<')).map(|bound| bound.to_string());
     let version_in = |bound: Option<String>| Some(bound?.trim_matches(['<', '>', '=', '+']).to_string());
-    let (first, last) = (&intervals[0], &intervals[intervals.len() - 1]);
+    let first = &intervals[0];
+    let last = &intervals[intervals.len() - 1];
     let mut specifiers = Vec::new();
     match version_in(lower(first)) {
         Some(only) if version_in(upper(last)).as_ref() == Some(&only) => specifiers.push(format!("=={only}")),
         _ if intervals.len() == 1 && first[0].starts_with("==") => specifiers.push(first[0].into()),
         _ => {
-            specifiers
-                .extend(lower(first).map(|bound| if bound.ends_with('+') { bound.replace(">=", ">") } else { bound }));
-            specifiers.extend(
-                upper(last).map(
-                    |bound| if bound.ends_with('+') { bound.replace("<=", "<").replace('<', "<=") } else { bound },
-                ),
-            );
+            if let Some(bound) = lower(first) {
+                specifiers.push(if bound.ends_with('+') { bound.replace(">=", ">") } else { bound });
+            }
+            if let Some(bound) = upper(last) {
+                specifiers.push(if bound.ends_with('+') { bound.replace("<=", "<").replace('<', "<=") } else { bound });
+            }
         }
     }
     for pair in intervals.windows(2) {

@@ -79,11 +79,15 @@ impl<'a> Visitor<'a> for Definitions<'a> {
             Stmt::Assign(assignment) => assignment.targets.iter().for_each(|name| self.add(name, &assignment.value)),
             Stmt::AugAssign(assignment) => self.add(&assignment.target, &assignment.value),
             Stmt::AnnAssign(assignment) => {
-                assignment.value.iter().for_each(|value| self.add(&assignment.target, value))
+                if let Some(value) = &assignment.value {
+                    self.add(&assignment.target, value);
+                }
             }
             Stmt::With(with) => {
                 for item in &with.items {
-                    item.optional_vars.iter().for_each(|name| self.add(name, &item.context_expr));
+                    if let Some(name) = &item.optional_vars {
+                        self.add(name, &item.context_expr);
+                    }
                 }
             }
             Stmt::Return(returned) => {

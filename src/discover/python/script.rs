@@ -70,7 +70,7 @@ impl Script {
         Self { dialect, ..script }
     }
 
-    /// Not if it is by a path of its author's machine.
+    /// A change that names a path on its author's machine does not count.
     pub fn changes_import_path(&self) -> bool {
         let is_change =
             |name: String| regex!(r"^sys\.path\.(append|insert|extend)$|^site\.addsitedir$").is_match(&name);
@@ -315,7 +315,9 @@ impl<'a> Visitor<'a> for Reader<'_> {
             Expr::Name(ast::ExprName { ctx, .. }) | Expr::Attribute(ast::ExprAttribute { ctx, .. }) => {
                 match syntax::dotted(expression) {
                     Some(name) if ctx.is_load() => self.use_name(&name, expression, false),
-                    Some(name) => drop(self.found.assigned.insert(name)),
+                    Some(name) => {
+                        self.found.assigned.insert(name);
+                    }
                     None => visitor::walk_expr(self, expression),
                 }
             }

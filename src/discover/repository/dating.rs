@@ -74,24 +74,34 @@ fn last_real_work(root: &Path, variables: &Variables) -> Option<Dating> {
     Some(Dating { day, reason: format!("commit {commit}, the last that wrote much of the code"), is_sure: true })
 }
 
+/// With the lines that it added to each kind of file.
+struct Commit<'a> {
+    day: Date,
+    hash: &'a str,
+    in_scripts: u64,
+    in_notebooks: u64,
+}
+
 fn newest_real_work(log: &str, is_whole: bool) -> Option<(Date, &str)> {
-    let mut commits: Vec<(Date, &str, u64, u64)> = Vec::new();
+    let mut commits: Vec<Commit> = Vec::new();
     for line in log.lines() {
-        if let Some((day, commit)) = line.strip_prefix('@').and_then(|rest| rest.split_once(' ')) {
-            commits.push((day.parse().ok()?, commit, 0, 0));
-        } else if let Some((_, _, in_scripts, in_notebooks)) = commits.last_mut() {
+        if let Some((day, hash)) = line.strip_prefix('@').and_then(|rest| rest.split_once(' ')) {
+            commits.push(Commit { day: day.parse().ok()?, hash, in_scripts: 0, in_notebooks: 0 });
+        } else if let Some(Commit { in_scripts, in_notebooks, .. }) = commits.last_mut() {
             let added: u64 = line.split('\t').next().and_then(|count| count.parse().ok()).unwrap_or(0);
-            // A sweep, as for a licence's year, touches a line or two of every file.
             let counter = if line.contains(".ipynb") { in_notebooks } else { in_scripts };
-            *counter += if added > 2 { added } else { 0 };
+            // A sweep, as for a licence's year, touches a line or two of every file.
+            if added > 2 {
+                *counter += added;
+            }
         }
     }
-    let has_scripts = commits.iter().any(|(_, _, in_scripts, _)| *in_scripts > 0);
-    let size = |commit: &(Date, &str, u64, u64)| if has_scripts { commit.2 } else { commit.3 };
+    let has_scripts = commits.iter().any(|commit| commit.in_scripts > 0);
+    let size = |commit: &Commit| if has_scripts { commit.in_scripts } else { commit.in_notebooks };
     let enough = if is_whole { REAL_WORK.min(commits.iter().map(size).max()?.div_ceil(4)) } else { REAL_WORK };
     // With no commit of any size, the first one wrote it all.
     let chosen = if enough == 0 { commits.last() } else { commits.iter().find(|commit| size(commit) >= enough) };
-    chosen.map(|(day, commit, ..)| (*day, *commit))
+    chosen.map(|commit| (commit.day, commit.hash))
 }
 
 pub fn last_commit(folder: &Path, file: &str, variables: &Variables) -> Option<Date> {

@@ -49,7 +49,7 @@ pub fn wanted(tree: &Tree, reach: &Reach, texts: &[Text]) -> Vec<OwnPackage> {
         needed.iter().any(|found| match &found.provider {
             Provider::Folder(folder) => package.imports_from(folder),
             Provider::Unbuilt(_) => package.has_extensions && found.file.starts_with(&package.folder),
-            _ => package.has_extensions && !modules::is_well_known(&found.module) && names(recipe, found.top()),
+            _ => package.has_extensions && !modules::is_well_known(&found.module) && builds_module(recipe, found.top()),
         })
     };
     let guides =
@@ -67,7 +67,7 @@ pub fn wanted(tree: &Tree, reach: &Reach, texts: &[Text]) -> Vec<OwnPackage> {
 }
 
 /// Whether a `setup.py` builds a module of this name.
-fn names(recipe: &str, module: &str) -> bool {
+fn builds_module(recipe: &str, module: &str) -> bool {
     regex!(r#"(?:\bname\s*=|[eE]xtension\()\s*["'](\w+)[\w.]*["']"#)
         .captures_iter(recipe)
         .any(|found| &found[1] == module)

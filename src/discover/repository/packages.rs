@@ -129,10 +129,9 @@ impl Weighing<'_> {
             for asked in manifest.conda.iter().filter(|asked| decides_the_build(asked.name())) {
                 let series =
                     asked.pin().and_then(|pin| asked.rewritten(&format!("{}={}", asked.name(), pin.series())).ok());
-                self.declared
-                    .manifest
-                    .conda
-                    .extend(series.filter(|_| !self.declared.manifest.lists_conda(asked.name())));
+                if !self.declared.manifest.lists_conda(asked.name()) {
+                    self.declared.manifest.conda.extend(series);
+                }
             }
             self.declared.python_range = self.declared.python_range.take().or(python_range);
         }
@@ -230,11 +229,14 @@ impl Weighing<'_> {
             let provider = modules::provider_around(&name);
             let line = SourceLine::new(&import.file, import.line);
             if let Some(version) = &import.must_equal {
-                let package = provider.and_then(|name| as_pip(name, Some(Version::of(version)), Some(&line)));
-                package.into_iter().for_each(|asked| self.add(asked));
+                if let Some(asked) = provider.and_then(|name| as_pip(name, Some(Version::of(version)), Some(&line))) {
+                    self.add(asked);
+                }
             } else if !self.is_provided(&name) {
                 let hint = self.hints.iter().find(|hint| modules::is_provided_by(&name, &package_of(hint))).cloned();
-                hint.or_else(|| as_pip(provider?, None, Some(&line))).into_iter().for_each(|asked| self.add(asked));
+                if let Some(asked) = hint.or_else(|| as_pip(provider?, None, Some(&line))) {
+                    self.add(asked);
+                }
             }
         }
     }
@@ -335,6 +337,7 @@ fn rank(file: &str) -> (usize, bool, usize) {
     let kinds = [".yml", ".yaml", ".txt", ".in", "pixi.toml", "pyproject.toml", "setup.cfg", "setup.py", "pipfile"];
     let lower = file.to_lowercase();
     let kind = kinds.iter().position(|ending| lower.ends_with(ending)).unwrap_or(kinds.len());
+    // `.yml` and `.yaml` are one kind.
     (kind.max(1), !regex!(r"gpu|cuda").is_match(&lower), file.len())
 }
 

@@ -200,8 +200,10 @@ impl Build<'_> {
             origins.insert("as-of".into(), why);
         }
         let why_template = choice.as_ref().map_or(foreign_file::GIVEN_TEMPLATE.into(), |choice| choice.reason.clone());
-        let templates =
-            given.map_or_else(|| choice.iter().flat_map(|choice| choice.fitting.clone()).collect(), |one| vec![one]);
+        let templates = match given {
+            Some(template) => vec![template],
+            None => choice.as_ref().map(|choice| choice.fitting.clone()).unwrap_or_default(),
+        };
         if declared.manifest.python_pin().is_none_or(|pin| pin.numbers().len() < 2) {
             declared.manifest.conda.retain(|asked| !asked.is_python());
             let (range, reason) = self.pythons(templates.first(), intent.python.as_deref(), declared.manifest.as_of);
@@ -280,7 +282,9 @@ impl Build<'_> {
             let suits = |python: &Version| if stated.is_minimum { *python >= series } else { *python == series };
             if usable.len() > 1 && usable.iter().any(suits) {
                 usable.retain(suits);
-                reason = if stated.is_minimum { reason } else { stated.line.to_string() };
+                if !stated.is_minimum {
+                    reason = stated.line.to_string();
+                }
             }
         }
         let was_in_use =
