@@ -2,6 +2,7 @@
 
 pub mod by_hand;
 pub mod candidate;
+pub mod checking;
 pub mod freshness;
 pub mod held;
 pub mod planning;

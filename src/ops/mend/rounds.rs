@@ -12,7 +12,8 @@ use crate::{
     },
     ops::{
         change::{
-            candidate::{Candidate, Checked},
+            candidate::Candidate,
+            checking::Checked,
             held::Held,
             planning,
             request::{ChangeOptions, LockSource, Outcome, Request},
