@@ -117,7 +117,8 @@ fn inputs_of(session: &Session, request: &CreateRequest, allow_misfit: bool) -> 
     let groups = session.groups.among(revived.manifest.groups.keys())?;
     revived.manifest = revived.manifest.merging_groups(|name| groups[name]);
     // A named environment is for this platform alone, even on a Mac.
-    revived.manifest.platforms = Vec::from_iter(Some(session.platform()?).filter(|own| own.is_osx()));
+    let platform = session.platform()?;
+    revived.manifest.platforms = if platform.is_osx() { vec![platform] } else { Vec::new() };
     // And it has no folder for these to start from.
     revived.manifest.entry.clear();
     revived.manifest.paths.clear();

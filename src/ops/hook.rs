@@ -138,9 +138,11 @@ fn watched(session: &Session, variables: &Variables) -> Vec<PathBuf> {
     let Some(project) = project::find(&session.context.directory) else { return Vec::new() };
     let mut files = Vec::from(project::FILE_NAMES.map(|name| project.join(name)));
     files.push(trust::file_of(session.folders(), &project));
-    // A project with variants has none; a change to one of those touches the file above.
-    files
-        .extend(Some(Environment::of_project(session.folders(), &project).pointer_file()).filter(|file| file.exists()));
+    // A project with variants has no such pointer; a change to one of those touches the trust file.
+    let pointer = Environment::of_project(session.folders(), &project).pointer_file();
+    if pointer.exists() {
+        files.push(pointer);
+    }
     files
 }
 

@@ -26,7 +26,7 @@ impl Session {
         self.environment_on(name, self.platform()?)
     }
 
-    /// The same for a machine of that platform, which `pack` and `export` may be asked for.
+    /// The same for a machine of that platform, which `pack`, `export` and `image` may be asked for.
     pub fn environment_on(&self, name: Option<&str>, platform: Subdir) -> Result<Environment> {
         let found = self.any_variant(name)?;
         let Some(project) = &found.project else { return Ok(found) };
@@ -128,7 +128,7 @@ impl Session {
         let told = self.told_variant();
         let mut built = registry::of_project(self.folders(), project)?;
         built.retain(|one| one.runs_here() && told.as_ref().is_none_or(|name| one.variant_name() == name));
-        Ok(built.pop().filter(|_| built.is_empty()))
+        Ok(if built.len() == 1 { built.pop() } else { None })
     }
 
     fn ambiguous(&self, project: &Path) -> Error {

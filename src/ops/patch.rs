@@ -157,7 +157,8 @@ fn record(held: &Held, manifest: &Manifest, package: &str, diff: &str, options: 
     let before = files::if_present(fs_err::read(&path))?;
     users_file::write(&path, diff.as_bytes())?;
     let outcome = request_with(held, package, Some(&file), options).and_then(|request| steps::apply(held, request));
-    if !outcome.as_ref().is_ok_and(|outcome| outcome.conclusion != Conclusion::Refused) {
+    let is_recorded = outcome.as_ref().is_ok_and(|outcome| outcome.conclusion != Conclusion::Refused);
+    if !is_recorded {
         match before {
             Some(bytes) => users_file::write(&path, &bytes)?,
             None => files::remove(&path)?,

@@ -45,8 +45,9 @@ impl Arguments {
             let listed = if options.verbose { &garbage.items[..] } else { &[] };
             let listed: String = listed.iter().map(|item| format!("{}\n", item.path.display())).collect();
             let next = if !is_deleted && !garbage.items.is_empty() {
-                let all = [if self.all { " --all" } else { "" }, if self.discard { " --discard" } else { "" }].concat();
-                format!("Nothing was deleted: `cuenv gc{all} --yes` does it, and -v lists each item.")
+                let flags =
+                    [if self.all { " --all" } else { "" }, if self.discard { " --discard" } else { "" }].concat();
+                format!("Nothing was deleted: `cuenv gc{flags} --yes` does it, and -v lists each item.")
             } else if !self.all {
                 "`cuenv gc --all` also takes previous generations, indexes, tools and compiled wheels.".into()
             } else {

@@ -94,7 +94,9 @@ impl Arguments {
             ),
             format!("  digest  {}", imaged.digest),
         ];
-        lines.extend(imaged.path.iter().map(|path| format!("  file    {}", path.display())));
+        if let Some(path) = &imaged.path {
+            lines.push(format!("  file    {}", path.display()));
+        }
         if let Some((name, bytes)) = self.push.as_ref().zip(imaged.uploaded_bytes) {
             lines.push(format!("  pushed  {name} ({} sent)", text::bytes(bytes)));
         }

@@ -181,8 +181,11 @@ fn mended_data_and_text(mended: &Mended, verb: &str, options: ChangeOptions) -> 
     let data = terminal::merged(report.data(), json!({"rounds": rounds, "gave_up": gave_up}));
     let choices =
         if mended.repairs.0.is_empty() { String::new() } else { format!("Choices:\n{}\n", repairs(&mended.repairs)) };
-    let stop = gave_up.iter().map(|why| format!("\nMending stopped after {}: {why}.", text::count(*rounds, "round")));
-    (data, format!("{choices}{}{}", report.text(), String::from_iter(stop)))
+    let stop = match gave_up {
+        Some(why) => format!("\nMending stopped after {}: {why}.", text::count(*rounds, "round")),
+        None => String::new(),
+    };
+    (data, format!("{choices}{}{stop}", report.text()))
 }
 
 fn show(app: &App, is_acceptable: bool, data: Value, text: impl FnOnce() -> String) -> Result<u8> {

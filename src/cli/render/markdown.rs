@@ -65,8 +65,11 @@ fn anonymous(page: &str, variables: &Variables, host: &str) -> String {
 
 /// Wherever `word` stands between two characters that are not letters.
 fn masked(page: String, word: &str, mask: &str) -> String {
+    if word.len() < 2 {
+        return page;
+    }
     let pattern = Regex::new(&format!(r"(?i)(^|[^\p{{L}}<]){}($|[^\p{{L}}])", regex::escape(word)));
-    let (2.., Ok(pattern)) = (word.len(), pattern) else { return page };
+    let Ok(pattern) = pattern else { return page };
     let replacement = format!("${{1}}{mask}${{2}}");
     // Twice, since two matches in a row share the character between them.
     pattern.replace_all(&pattern.replace_all(&page, &replacement), &replacement).into_owned()

@@ -15,7 +15,7 @@ pub fn of_generation(generation: &Generation) -> serde_json::Value {
         "project": generation.environment.project,
         "template": record.template,
         "variant": report.variant(),
-    "route": record.route,
+        "route": record.route,
         "prefix": generation.prefix().to_string_lossy(),
         "python": report.python().map(Path::to_string_lossy),
         "python_version": record.python,

@@ -136,12 +136,14 @@ fn try_ends(laboratory: &mut Laboratory, steps: &[Step], confirm: Confirm) -> Re
     if !confirm("Go ahead?") {
         return Err(Error::Interrupted);
     }
-    let mut require = |step: &Step, prepared, wanted: Verdict, problem: &str| {
+    let mut require = |step: &Step, prepared, wanted: Verdict, problem: &str| -> Result<Trial> {
         let trial = laboratory.judge(step, Ok(prepared))?;
+        if trial.verdict == wanted {
+            return Ok(trial);
+        }
         let problem = if trial.verdict == Verdict::Skip { "cannot be tried" } else { problem };
         let hint = "choose ends between which the command goes from status 0 to another";
-        let failure = || Error::BisectFailed { problem: format!("{step} {problem}"), hint };
-        Some(trial).filter(|trial| trial.verdict == wanted).ok_or_else(failure)
+        Err(Error::BisectFailed { problem: format!("{step} {problem}"), hint })
     };
     Ok([require(first, good, Verdict::Good, "is not good")?, require(last, bad, Verdict::Bad, "is not bad")?])
 }

@@ -23,7 +23,7 @@ use crate::{
     util::text,
 };
 
-/// Ten years of them take twelve trials.
+/// Twenty years, which take thirteen trials.
 const MOST_DAYS: i32 = 20 * 366;
 
 #[derive(Clone)]
@@ -98,7 +98,9 @@ impl Step {
             draft.set_python(&python.series(), "")?;
         }
         match self {
-            Self::Release(builds) => drop(moving::to_first_available(session, &mut draft, builds, None, "")?),
+            Self::Release(builds) => {
+                moving::to_first_available(session, &mut draft, builds, None, "")?;
+            }
             Self::Day(day) => draft.manifest.as_of = Some(*day),
             Self::DayWith(day, packages) => {
                 draft.manifest.as_of = Some(*day);

@@ -98,7 +98,7 @@ impl Work {
 pub struct Wanted {
     pub view: View,
     pub texts: ProjectFiles,
-    /// The names of all that the lock has.
+    /// The names of all the lock's variants.
     pub variants: Vec<String>,
 }
 
@@ -247,7 +247,7 @@ fn existing(held: &Held, locks: Locks) -> Result<(Resolved, String)> {
 /// A generation that is built again gets the groups that it had, unless some are named.
 fn groups_to_install(held: &Held, manifest: &Manifest, motive: Motive) -> Result<Installed> {
     let selection = &held.session.groups;
-    let model = match motive {
+    let original = match motive {
         _ if *selection != Selection::default() => None,
         Motive::Change => None,
         Motive::Repair => held.current.clone(),
@@ -255,7 +255,7 @@ fn groups_to_install(held: &Held, manifest: &Manifest, motive: Motive) -> Result
     };
     let mut groups = selection.among(manifest.groups.keys())?;
     for (name, is_installed) in &mut groups {
-        *is_installed &= model.as_ref().is_none_or(|model| model.record.groups.get(name) != Some(&false));
+        *is_installed &= original.as_ref().is_none_or(|original| original.record.groups.get(name) != Some(&false));
     }
     Ok(groups)
 }

@@ -54,7 +54,6 @@ pub fn preview(held: &Held, request: Request) -> Result<Preview> {
         .unwrap_or_default();
     Ok(Preview {
         changes: package_list::differences(&old.packages(), &view.lock.platform(platform)?.packages()),
-
         estimate: session.installation(&view.inputs, &view.lock)?.estimate()?,
         view,
     })

@@ -39,7 +39,10 @@ pub fn mask_package(
     base: &Path,
 ) -> Result<Vec<Compiled>> {
     let tree = package.is_local().then(|| paths::normalize(&base.join(package.location.as_str())));
-    let mask = tree.iter().fold(mask.clone().hiding(base), |mask, tree| mask.hiding(tree));
+    let mut mask = mask.clone().hiding(base);
+    if let Some(tree) = &tree {
+        mask = mask.hiding(tree);
+    }
     // A path that the user wrote into their own code means what it says.
     let is_as_written = |file: &RecordedFile| {
         let all = tree.iter().flat_map(|tree| source_tree::all_files(tree));

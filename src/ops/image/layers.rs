@@ -97,7 +97,9 @@ pub fn build(
         cache.keep_note(&keys[place], &note)?;
         Ok(layer)
     };
-    if let Some(compiler) = compiler.as_ref().filter(|_| !missing.is_empty()) {
+    if !missing.is_empty()
+        && let Some(compiler) = &compiler
+    {
         compiler.prepare()?;
     }
     let mut written = several_at_once(&missing, write)?;

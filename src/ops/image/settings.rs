@@ -208,7 +208,9 @@ fn hide_conflicting_libraries(stage: &Stage, base_files: &BaseFiles, variables: 
             files::make_room(&link)?;
             os::symlink(library, &link)?;
         }
-        folders.extend((!kept.is_empty()).then_some(view));
+        if !kept.is_empty() {
+            folders.push(view);
+        }
     }
     variables.set_paths("LD_LIBRARY_PATH", &folders);
     Ok(())

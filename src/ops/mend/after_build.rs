@@ -98,12 +98,13 @@ pub fn give_way(session: &Session, draft: &mut Draft, error: &Error) -> Result<b
 }
 
 pub fn add_toolchain(draft: &mut Draft, why: &str) -> bool {
-    let is_new = !std::mem::replace(&mut draft.manifest.toolchain, true);
-    if is_new {
-        draft.repairs.add("toolchain: true", why);
-        draft.origins.insert("toolchain".into(), why.into());
+    if draft.manifest.toolchain {
+        return false;
     }
-    is_new
+    draft.manifest.toolchain = true;
+    draft.repairs.add("toolchain: true", why);
+    draft.origins.insert("toolchain".into(), why.into());
+    true
 }
 
 /// conda-forge has nvcc from CUDA 12 on.

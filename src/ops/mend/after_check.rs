@@ -204,7 +204,7 @@ impl<'a> Fixer<'a> {
         Ok(true)
     }
 
-    /// To that release, or if it cannot be had, to one beyond it.
+    /// To that release, or if it is not available, to one beyond it.
     fn move_as_far_as(&mut self, draft: &mut Draft, target: &Template, why: &str, report: &Report) -> Result<bool> {
         let version = |template: &Template| template.framework.as_ref().map(|release| release.version.clone());
         let current = report.framework.as_ref().map(|framework| framework.version.clone());

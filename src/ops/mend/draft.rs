@@ -168,7 +168,10 @@ impl Draft {
 
     /// Says whether it was listed, and may be left out.
     pub fn leave_out(&mut self, name: &str, why: &str) -> bool {
-        let Some(old) = self.may_leave_out().then(|| self.remove(name)).flatten() else { return false };
+        if !self.may_leave_out() {
+            return false;
+        }
+        let Some(old) = self.remove(name) else { return false };
         self.repairs.drop(&old, why);
         let message = redact::text(&format!("{old} is left out: {why}"));
         let finding = Finding::warning(CheckId::Project, Code::RequirementLeftOut, message);

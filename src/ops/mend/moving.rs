@@ -82,7 +82,9 @@ fn without_what_it_decides(template: &Template, manifest: &Manifest) -> Result<M
     let mut decided = framework::CUDA_RUNTIMES.to_vec();
     if let Some(release) = &template.framework {
         decided.extend(framework::packages_of(&release.name));
-        decided.extend((!release.is_torch()).then_some("cudnn"));
+        if !release.is_torch() {
+            decided.push("cudnn");
+        }
     }
     let is_companion = |name: &str| template.is_of(framework::TORCH) && framework::COMPANIONS.contains(&name);
     let mut manifest = Manifest { cuda: None, ..manifest.clone() };

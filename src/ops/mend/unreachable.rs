@@ -42,7 +42,9 @@ pub fn replace(session: &Session, draft: &mut Draft) -> Result<()> {
                     &format!("the same project's release: {why}"),
                 );
             }
-            None => drop(draft.leave_out(asked.identity(), &why)),
+            None => {
+                draft.leave_out(asked.identity(), &why);
+            }
         }
         lost.extend(hosts::of(asked.as_str()));
     }

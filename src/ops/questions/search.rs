@@ -76,7 +76,9 @@ pub fn search(session: &Session, typed: &str, channels: &[String], platform: Opt
             .filter(|release| release.is_regular())
             .map(|release| release.version.to_string())
             .collect();
-        found.extend((!versions.is_empty()).then(|| Found { name, source: package_list::PYPI.into(), versions }));
+        if !versions.is_empty() {
+            found.push(Found { name, source: package_list::PYPI.into(), versions });
+        }
     }
     if found.is_empty() {
         return Err(not_found(&index, &name)?.into());

@@ -98,17 +98,19 @@ impl Solution {
         }
         for package in self.locked.conda.iter().map(|record| &record.package_record) {
             let origin = format!("{} {}", package.name.as_normalized(), package.version);
-            package.constrains.iter().for_each(|text| add(&origin, graph.conda_need(text)));
+            for text in &package.constrains {
+                add(&origin, graph.conda_need(text));
+            }
         }
         if let Some((name, recipe)) = &self.template {
             let origin = format!("the template {name}");
             let own = self.inputs.bounds_to_apply(&recipe.bounds);
-            own.conda.iter().for_each(|bound| {
-                add(&origin, graph.conda_need(bound.as_str()).filter(|need| !graph.is_from_pypi(need.target)))
-            });
-            own.pip.iter().for_each(|bound| {
-                add(&origin, graph.pip_need(bound.as_str()).filter(|need| graph.is_from_pypi(need.target)))
-            });
+            for bound in &own.conda {
+                add(&origin, graph.conda_need(bound.as_str()).filter(|need| !graph.is_from_pypi(need.target)));
+            }
+            for bound in &own.pip {
+                add(&origin, graph.pip_need(bound.as_str()).filter(|need| graph.is_from_pypi(need.target)));
+            }
         }
         bounds
     }

@@ -42,7 +42,8 @@ pub fn choose(resolver: &Resolver, revived: &mut Revived) -> Result<()> {
     };
 
     if position > 0 {
-        let [first, template] = [0, position].map(|position| &revived.templates[position]);
+        let first = &revived.templates[0];
+        let template = &revived.templates[position];
         let reason =
             format!("{} is not available from here beside the rest, and the file allows this one too", first.name);
         revived.repairs.add(format!("template: {} ({})", template.name, template.summary()), reason);
@@ -149,7 +150,6 @@ fn is_ruled_out(resolver: &Resolver, revived: &Revived, bare: &Manifest) -> Resu
     let conda = bare.conda.iter().chain(others).cloned().collect();
     let trial = Manifest { conda, channels: revived.manifest.channels.clone(), ..bare.clone() };
     let error = resolver.try_conda(&input_files::read(trial)?).err();
-    Ok(
-        matches!(error.as_ref().and_then(Error::conflict), Some(Conflict::Conda { culprits, .. }) if culprits.iter().any(|name| framework::is_part(name))),
-    )
+    let Some(Conflict::Conda { culprits, .. }) = error.as_ref().and_then(Error::conflict) else { return Ok(false) };
+    Ok(culprits.iter().any(|name| framework::is_part(name)))
 }
