@@ -1,8 +1,8 @@
 """Times a solve on an index as large as conda-forge's, for which the mirror's own is padded.
 
 usage: python3 benches/full_index.py [--runs N] [--cuenv FILE]
-Each package gets further builds of its releases, which the solvers have to read and rank. Copies of all that under other
-names, which nothing needs, make up the rest.
+Each package gets further builds of its releases, which the solvers have to read and rank. Copies of all that
+under other names, which nothing needs, make up the rest.
 """
 
 import argparse

@@ -141,6 +141,7 @@ impl ChangeFlags {
 
 #[derive(Args)]
 pub struct EditFlags {
+    /// A package, such as scipy; from conda unless --pip is given
     #[arg(value_name = "SPEC", required_unless_present_any = ["adopt", "discard", "toolchain"])]
     specs: Vec<String>,
     /// nvcc, headers and a host compiler that match

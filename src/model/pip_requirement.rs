@@ -206,7 +206,8 @@ impl PipRequirement {
 
     /// Its versions as they were written, such as `>=1,<2`.
     pub fn range(&self) -> &str {
-        self.text.find(['<', '>', '=', '!', '~']).map_or("", |start| &self.text[start..])
+        let before_marker = self.text.split(';').next().unwrap_or_default().trim_end();
+        before_marker.find(['<', '>', '=', '!', '~']).map_or("", |start| &before_marker[start..])
     }
 
     pub fn has_marker(&self) -> bool {
@@ -298,6 +299,13 @@ impl From<PipRequirement> for String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn narrowing_takes_over_no_marker() {
+        let for_windows = PipRequirement::parse("a<2 ; sys_platform == 'win32'").unwrap();
+        assert_eq!(for_windows.range(), "<2");
+        assert_eq!(PipRequirement::parse("a").unwrap().narrowed(&for_windows).unwrap().as_str(), "a<2");
+    }
 
     #[test]
     fn two_ranges_narrow_to_what_they_share() {

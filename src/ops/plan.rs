@@ -165,7 +165,9 @@ fn of_variants(
     let builds = session.builds(inputs, locks.as_ref())?;
     let told = session.told_variant();
     let build = match &told {
-        Some(name) => choice::named(&builds, name)?,
+        // `--platform` may ask about one that the project does not list yet.
+        Some(name) if question.platform.is_some() => choice::named(&builds, name)?,
+        Some(name) => choice::named_on(&builds, platform, name)?,
         None if builds.len() == 1 => &builds[0],
         None => {
             let fit = Fit {

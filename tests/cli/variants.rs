@@ -392,3 +392,11 @@ fn a_damaged_environment_whose_file_is_gone_can_be_removed() {
     world.cuenv("remove . --yes").exits(0);
     assert!(!prefix.exists());
 }
+
+#[test]
+fn plan_refuses_a_variant_that_is_for_another_platform() {
+    let world = World::new();
+    world.write("cuenv.yaml", "template: torch-2.8\nplatforms: [linux-64, osx-arm64]\n");
+    contains(world.cuenv("plan --variant cpu").exits(2).stderr, &["is for osx-arm64"]);
+    world.cuenv("plan --variant cpu --platform osx-arm64").exits(0);
+}

@@ -7,6 +7,7 @@ use crate::{cli::app::App, model::error::Result};
 /// Print completions for a shell
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// The shell that will read the code
     shell: clap_complete::Shell,
 }
 

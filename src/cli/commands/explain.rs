@@ -12,6 +12,7 @@ use crate::{
 /// Explain a finding code
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// The code that a finding shows in brackets
     #[arg(required_unless_present = "all")]
     code: Option<String>,
     /// Print every code, as Markdown

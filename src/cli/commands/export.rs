@@ -18,6 +18,7 @@ use crate::{
 pub struct Arguments {
     #[command(flatten)]
     environment: EnvironmentFlags,
+    /// The kind of file to print
     #[arg(long, short)]
     format: FormatName,
     /// One of the locked platforms [default: this machine's]

@@ -11,6 +11,7 @@ use crate::{
 /// Print the code that makes a shell follow `cd`, and gives it `activate` and `deactivate`
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// The shell that will read the code
     shell: ShellName,
 }
 

@@ -18,6 +18,7 @@ use crate::{
 pub struct Arguments {
     #[command(flatten)]
     environment: EnvironmentFlags,
+    /// The pack to write
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
     /// One of the locked platforms [default: this machine's]

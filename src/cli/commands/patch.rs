@@ -17,6 +17,7 @@ use crate::{
 /// Make a package's files editable; run again, record the edits as a patch
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// An installed Python package
     #[arg(value_name = "PKG")]
     package: String,
     /// Stop applying its patch

@@ -33,8 +33,10 @@ pub struct Arguments {
     /// Such as 461.33
     #[arg(long, value_name = "V")]
     driver: Option<String>,
+    /// Such as linux-64 or win-64
     #[arg(long, value_name = "P")]
     platform: Option<Subdir>,
+    /// channels, wheels or conda-forge
     #[arg(long, value_name = "R")]
     route: Option<Route>,
 }

@@ -29,6 +29,7 @@ pub struct Arguments {
     /// Afterwards, say whether the command used a GPU, how busy it kept it, and its peak memory
     #[arg(long)]
     gpu_stats: bool,
+    /// A command and its arguments, or one of the project's tasks
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
 }

@@ -14,10 +14,12 @@ const VERSIONS_SHOWN: usize = 6;
 /// Show the versions of a package in the channels and on PyPI
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// A package's name
     name: String,
     /// Also look in this channel
     #[arg(long = "channel", short, value_name = "C")]
     channels: Vec<String>,
+    /// Such as linux-64 or win-64
     #[arg(long, value_name = "P")]
     platform: Option<Subdir>,
 }

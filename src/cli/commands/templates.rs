@@ -25,6 +25,7 @@ use crate::{
 /// List the templates, or show one
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// A template to show in full
     #[arg(value_name = "T")]
     template: Option<String>,
     /// Only torch, tensorflow, jax or cuda

@@ -11,6 +11,7 @@ use crate::{
 /// Build and check an environment from a pack, with no network
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// A file from `cuenv pack`
     file: PathBuf,
     /// [default: the name that it was packed under]
     name: Option<String>,

@@ -13,6 +13,7 @@ use crate::{
 /// Move packages, or all of them, to the newest versions that are allowed
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// The packages that may move [default: all]
     packages: Vec<String>,
     /// Switch to this template, in place of the framework and CUDA that cuenv.yaml names; Python and pins follow
     #[arg(long, value_name = "T")]

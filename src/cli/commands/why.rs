@@ -11,6 +11,7 @@ use crate::{
 /// Show what needs a package, up to what was asked for
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// A conda or PyPI package
     #[arg(value_name = "PKG")]
     package: String,
     #[command(flatten)]

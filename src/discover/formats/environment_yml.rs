@@ -50,6 +50,7 @@ fn selects(selector: &str, platform: Subdir) -> bool {
     let names: &[&str] = match platform {
         Subdir::Win64 => &["win", "win64"],
         Subdir::LinuxAarch64 => &["linux", "unix", "aarch64"],
+        Subdir::OsxArm64 => &["osx", "unix", "arm64"],
         _ => &["linux", "unix", "linux64"],
     };
     match selector.strip_prefix("not ") {

@@ -48,7 +48,11 @@ fn workspace_items<'a>(root: &'a Value, key: &str) -> impl Iterator<Item = &'a V
 
 /// The names under `target` that apply to this platform, the most specific last.
 fn target_names(root: &Value, platform: Subdir) -> Vec<&str> {
-    let mut names = if platform.is_windows() { vec!["win"] } else { vec!["unix", "linux"] };
+    let mut names = match platform {
+        Subdir::Win64 => vec!["win"],
+        Subdir::OsxArm64 => vec!["unix", "osx"],
+        _ => vec!["unix", "linux"],
+    };
     names.push(platform.as_str());
     // Of several variants of this platform, the one that has CUDA.
     let variants =

@@ -82,7 +82,7 @@ impl<'a> Carrier<'a> {
             handover.restored =
                 differences.missing.into_iter().filter(|file| new.prefix().join(file).exists()).collect();
         }
-        settled.extend(packages.replaced.files_to_be_had_again(old)?);
+        settled.extend(packages.replaced.reinstallable_files(old)?);
         let of_replaced = packages.replaced.files(old)?;
         for (file, listed) in users_files {
             let is_settled = settled.contains(&file) || self.relocation.is_done(&file);

@@ -176,7 +176,7 @@ impl Unmanaged {
     }
 
     /// Those of `files` that installing the packages again would give.
-    pub fn files_to_be_had_again(&self, generation: &Generation) -> Result<HashSet<PathBuf>> {
+    pub fn reinstallable_files(&self, generation: &Generation) -> Result<HashSet<PathBuf>> {
         let mut files = self.files_from_conda(generation)?;
         for found in &self.distributions {
             let source = found.direct_url()?.and_then(|origin| origin.url.to_file_path().ok());

@@ -171,7 +171,7 @@ fn from_conda(session: &Session, draft: &mut Draft, name: &str, why: &str) -> Re
     if draft.in_conda(name).is_some() {
         return Ok(false);
     }
-    let range = draft.in_pip(name).map(|asked| asked.range().split(';').next().unwrap_or_default().replace(' ', ""));
+    let range = draft.in_pip(name).map(|asked| asked.range().replace(' ', ""));
     for conda_name in package_names::conda_names(name) {
         let Ok(asked) = CondaRequirement::parse(&format!("{conda_name}{}", range.as_deref().unwrap_or_default()))
         else {

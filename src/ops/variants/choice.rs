@@ -110,17 +110,18 @@ pub fn named<'a>(builds: &'a [Build], name: &str) -> Result<&'a Build, UsageErro
     builds.iter().find(|build| build.name == name).ok_or_else(unknown)
 }
 
-fn as_told(builds: &[Build], platform: Subdir, name: &str) -> Result<Taken> {
+/// An error unless it is for this platform.
+pub fn named_on<'a>(builds: &'a [Build], platform: Subdir, name: &str) -> Result<&'a Build, UsageError> {
     let build = named(builds, name)?;
     if !build.platforms.contains(&platform) {
-        return Err(UsageError::VariantElsewhere {
-            name: name.into(),
-            platforms: text::join(&build.platforms, " and "),
-            platform,
-        }
-        .into());
+        let platforms = text::join(&build.platforms, " and ");
+        return Err(UsageError::VariantElsewhere { name: name.into(), platforms, platform });
     }
-    Ok(taken(build, "as asked"))
+    Ok(build)
+}
+
+fn as_told(builds: &[Build], platform: Subdir, name: &str) -> Result<Taken> {
+    Ok(taken(named_on(builds, platform, name)?, "as asked"))
 }
 
 fn none_fits(fit: &Fit, builds: &[Build]) -> Error {

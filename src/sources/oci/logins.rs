@@ -8,7 +8,7 @@ use oci_client::{Reference, secrets::RegistryAuth};
 use crate::{
     model::error::Result,
     sources::context::Context,
-    util::{error::InputError, files, redact, text_file, variables::Variables},
+    util::{error::InputError, files, os, redact, text_file, variables::Variables},
 };
 
 /// Azure's registries, which are the ones that issue identity tokens, take one as the password of this user.
@@ -55,9 +55,9 @@ pub fn of(context: &Context, reference: &Reference) -> Result<RegistryAuth> {
 
 fn settings_files(variables: &Variables) -> Vec<PathBuf> {
     let inside = |variable: &str, path: &str| Some(variables.path(variable)?.join(path));
-    let of_docker = inside("DOCKER_CONFIG", "config.json").or_else(|| inside("HOME", ".docker/config.json"));
+    let of_docker = inside("DOCKER_CONFIG", "config.json").or_else(|| inside(os::HOME, ".docker/config.json"));
     let of_podman = variables.path("REGISTRY_AUTH_FILE").or_else(|| inside("XDG_RUNTIME_DIR", "containers/auth.json"));
-    of_docker.into_iter().chain(of_podman).chain(inside("HOME", ".config/containers/auth.json")).collect()
+    of_docker.into_iter().chain(of_podman).chain(inside(os::HOME, ".config/containers/auth.json")).collect()
 }
 
 /// Podman may keep a login for just a part of a registry. Docker keeps its default registry's, alone of all, under a URL.
