@@ -47,7 +47,7 @@ fn nesting_and_numbers_past_the_limits_are_refused() {
 /// With a word in place of each part that is filled in when it is shown.
 fn arguments_of(command: &str) -> Option<Vec<OsString>> {
     let filled =
-        command.replace("{selector}", " -n e").replace("{all}", " --all").replace("{{", "{").replace("}}", "}");
+        command.replace("{selector}", " -n e").replace("{flags}", " --all").replace("{{", "{").replace("}}", "}");
     let filled = regex!(r"([a-z])\{\}").replace_all(&filled, "$1 -n e");
     let filled = regex!(r"--platform \{\w*\}").replace_all(&filled, "--platform linux-64");
     let filled = regex!(r"\{\w*\}").replace_all(&filled, "word");
