@@ -2,9 +2,10 @@
 
 import os
 import shutil
+import sys
 
 from contenders import Contender
-from measuring import Results, clear, measure
+from measuring import CommandFailed, Results, clear, measure
 
 
 def start(tool: Contender, run: str) -> str:
@@ -51,11 +52,19 @@ def switch_rounds(case: str, tools: list[Contender], others: list[Contender], ro
         os.sync()
         return check_out_and_start(other, "other-branch") + check_out_and_start(tool, "main-branch")
 
+    working = []
     for tool, other in pairs:
         lock_branch(tool, "main-branch")
         lock_branch(other, "other-branch")
-        # Untimed, since it downloads.
-        there_and_back(tool, other)
+        try:
+            # Untimed, since it downloads.
+            there_and_back(tool, other)
+            working.append((tool, other))
+        except CommandFailed as failure:
+            if tool.name == "cuenv":
+                raise
+            # pixi 0.69 leaves a broken torch when one branch has it from conda and the other from a wheel.
+            print(f"  {case}: no time, since {failure}", file=sys.stderr)
     for _ in range(rounds):
-        for tool, other in pairs:
+        for tool, other in working:
             results[case][tool.name].append(there_and_back(tool, other))

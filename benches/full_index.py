@@ -10,6 +10,7 @@ import json
 import shutil
 import sys
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +72,9 @@ def main() -> None:
     bin = install_peers(cuenv)
     stocked = [stock(cuenv, f"template: {name}\n", WORK / "locks" / name, MIRROR) for name in TEMPLATES[1:]]
     stock_tools(home, MIRROR)
-    pad_mirror()
+    # Apart, since a child's peak memory starts at that of its parent.
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(pad_mirror).result()
 
     results: Results = defaultdict(lambda: defaultdict(list))
     with serving("unthrottled", PADDED) as url:

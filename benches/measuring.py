@@ -4,7 +4,6 @@ import os
 import shutil
 import statistics
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -12,6 +11,10 @@ from contenders import Contender
 
 # By case, then by tool.
 Results = dict[str, dict[str, list[float]]]
+
+
+class CommandFailed(Exception):
+    pass
 
 
 def measure(tool: Contender, command: str, project: str = "a") -> tuple[float, float]:
@@ -24,7 +27,7 @@ def measure(tool: Contender, command: str, project: str = "a") -> tuple[float, f
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - started
     if status:
-        sys.exit(f"{tool.name} failed: {command[:200]}\n{log_path.read_text()[-3000:]}")
+        raise CommandFailed(f"{tool.name} failed: {command[:200]}\n{log_path.read_text()[-3000:]}")
     return seconds, usage.ru_maxrss / 1000
 
 
