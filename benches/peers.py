@@ -24,11 +24,16 @@ from stock import Packages, stock, stock_tools
 REPOSITORY = Path(__file__).resolve().parent.parent
 WORK = REPOSITORY / "target/peers"
 MIRROR = WORK / "mirror"
-TEMPLATES = ["torch-1.4-cu101", "torch-1.11-cu113", "torch-2.5-cu124"]
+# The packages that are added to each. torch 2 looks for tabulate as it starts, so cuenv then checks the import again.
+# termcolor has no wheel for torch 1.4's Python.
+ADDED_PACKAGES = {
+    "torch-1.4-cu101": ["tabulate"],
+    "torch-1.11-cu113": ["tabulate", "termcolor"],
+    "torch-2.5-cu124": ["tabulate", "termcolor"],
+}
+TEMPLATES = list(ADDED_PACKAGES)
 # What the other branch has, where it has another torch.
 OTHER_TEMPLATE = "torch-1.5-cu102"
-# torch 2 looks for the first as it starts, so adding that one makes cuenv check the import again.
-ADDED_PACKAGES = ["tabulate", "termcolor"]
 TOOLS = ["cuenv", "pixi", "micromamba", "conda"]
 # Bytes a second on each connection, and seconds before each answer.
 LINKS = {"unthrottled": (0.0, 0.0), "capped": (12.5e6, 0.04)}
@@ -147,7 +152,7 @@ def compare(arguments: argparse.Namespace, bin: Path, packages: Packages, branch
             cold_round(tools[link][first:] + tools[link][:first], link, (link, turn) == turns[-1], results)
         if arguments.warm:
             warm_rounds(tools["unthrottled"], arguments.warm, results)
-            for package in ADDED_PACKAGES:
+            for package in ADDED_PACKAGES[packages.template()]:
                 daily.add_rounds(package, tools["unthrottled"], arguments.warm, results)
             for case, branch in branches.items():
                 others = entered(arguments, bin, fast, branch)
@@ -191,7 +196,7 @@ def main() -> None:
 
     for template in arguments.only or TEMPLATES:
         packages = stocked(template)
-        with_one_more = [stocked(template, package) for package in ADDED_PACKAGES]
+        with_one_more = [stocked(template, package) for package in ADDED_PACKAGES[template]]
         branches = {
             "to a branch with one more package and back (s)": with_one_more[0],
             "to a branch with another torch and back (s)": stocked(OTHER_TEMPLATE),
