@@ -7,16 +7,16 @@ under other names, which nothing needs, make up the rest.
 
 import argparse
 import json
+import os
 import shutil
 import sys
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import contenders
 from measuring import Results, clear, measure, print_table
-from peers import MIRROR, TEMPLATES, WORK, build, install_peers, serving
+from peers import HOME, MIRROR, TEMPLATES, WORK, build, install_peers, online, serving
 from stock import stock, stock_tools
 
 PADDED = WORK / "padded-mirror"
@@ -45,7 +45,7 @@ def padded(records: Records, factor: int) -> Records:
 
 def pad_mirror() -> None:
     shutil.rmtree(PADDED, ignore_errors=True)
-    shutil.copytree(MIRROR, PADDED, ignore=shutil.ignore_patterns("repodata.json*"), copy_function=link)
+    shutil.copytree(MIRROR, PADDED, ignore=shutil.ignore_patterns("repodata.json*"), copy_function=os.link)
     for subdir, size in REAL_BYTES.items():
         original = MIRROR / "conda-forge" / subdir / "repodata.json"
         index = json.loads(original.read_text())
@@ -57,21 +57,16 @@ def pad_mirror() -> None:
         print(f"{subdir}: {count} records, {path.stat().st_size / 1e6:.0f} MB")
 
 
-def link(source: str, destination: str) -> None:
-    Path(destination).hardlink_to(source)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--cuenv", help="a binary to measure, in place of a new build")
     arguments = parser.parse_args()
     program = arguments.cuenv or build("--bin", "cuenv")
-    home = WORK / "home"
-    cuenv = ["env", f"CUENV_HOME={home}", "CONDA_ALLOWLIST_CHANNELS=conda-forge", "CUENV_TORCH_INDEX=off", program]
+    cuenv = online(program)
     bin = install_peers(cuenv)
     stocked = [stock(cuenv, f"template: {name}\n", WORK / "locks" / name, MIRROR) for name in TEMPLATES[1:]]
-    stock_tools(home, MIRROR)
+    stock_tools(HOME, MIRROR)
     # Apart, since a child's peak memory starts at that of its parent.
     with ProcessPoolExecutor(1) as pool:
         pool.submit(pad_mirror).result()

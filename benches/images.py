@@ -15,7 +15,7 @@ from pathlib import Path
 import contenders
 from contenders import Contender
 from measuring import clear, disk_megabytes, measure
-from peers import MIRROR, TEMPLATES, WORK, build, serving
+from peers import HOME, MIRROR, TEMPLATES, WORK, build, online, serving
 from stock import stock, stock_tools
 
 ADDED = "tabulate"
@@ -83,18 +83,16 @@ def main() -> None:
     arguments = parser.parse_args()
     cuenv = arguments.cuenv or build("--bin", "cuenv")
     base = arguments.base.resolve()
-    home = WORK / "home"
-    online = ["env", f"CUENV_HOME={home}", "CONDA_ALLOWLIST_CHANNELS=conda-forge", "CUENV_TORCH_INDEX=off", cuenv]
-    stock(online, f"dependencies: [python=3.6, {{pip: [{ADDED}]}}]\n", WORK / "locks" / ADDED, MIRROR)
+    stock(online(cuenv), f"dependencies: [python=3.6, {{pip: [{ADDED}]}}]\n", WORK / "locks" / ADDED, MIRROR)
     tools = WORK / "image-tools"
     shutil.rmtree(tools, ignore_errors=True)
     tools.mkdir()
     (tools / "micromamba").symlink_to(program("micromamba"))
-    (tools / "uv").symlink_to(next(home.glob("cache/tools/uv-*/bin/uv")))
+    (tools / "uv").symlink_to(next(HOME.glob("cache/tools/uv-*/bin/uv")))
 
     for template in arguments.only or TEMPLATES:
-        packages = stock(online, f"template: {template}\n", WORK / "locks" / template, MIRROR)
-        stock_tools(home, MIRROR)
+        packages = stock(online(cuenv), f"template: {template}\n", WORK / "locks" / template, MIRROR)
+        stock_tools(HOME, MIRROR)
         results: Results = defaultdict(list)
         with serving("unthrottled") as url:
             ours = contenders.cuenv(cuenv, WORK / "run/cuenv", url, packages)

@@ -24,6 +24,8 @@ from stock import Packages, stock, stock_tools
 REPOSITORY = Path(__file__).resolve().parent.parent
 WORK = REPOSITORY / "target/peers"
 MIRROR = WORK / "mirror"
+# Of the cuenv that installs the peers and fills the mirror.
+HOME = WORK / "home"
 # The packages that are added to each. torch 2 looks for tabulate as it starts, so cuenv then checks the import again.
 # termcolor has no wheel for torch 1.4's Python.
 ADDED_PACKAGES = {
@@ -162,6 +164,11 @@ def compare(arguments: argparse.Namespace, bin: Path, packages: Packages, branch
     return results
 
 
+def online(program: str) -> list[str]:
+    """The words that start cuenv on the real conda-forge and PyPI."""
+    return ["env", f"CUENV_HOME={HOME}", "CONDA_ALLOWLIST_CHANNELS=conda-forge", "CUENV_TORCH_INDEX=off", program]
+
+
 def install_peers(cuenv: list[str]) -> Path:
     """Gives the folder of their programs."""
     (WORK / "tools").mkdir(parents=True, exist_ok=True)
@@ -185,9 +192,7 @@ def main() -> None:
     arguments = parser.parse_args()
     arguments.cuenv = arguments.cuenv or build("--bin", "cuenv")
     arguments.floor = arguments.floor or build("--bench", "floor")
-    home = WORK / "home"
-    settings = [f"CUENV_HOME={home}", "CONDA_ALLOWLIST_CHANNELS=conda-forge", "CUENV_TORCH_INDEX=off"]
-    cuenv = ["env", *settings, arguments.cuenv]
+    cuenv = online(arguments.cuenv)
     bin = install_peers(cuenv)
 
     def stocked(template: str, added: str = "") -> Packages:
@@ -201,7 +206,7 @@ def main() -> None:
             "to a branch with one more package and back (s)": with_one_more[0],
             "to a branch with another torch and back (s)": stocked(OTHER_TEMPLATE),
         }
-        stock_tools(home, MIRROR)
+        stock_tools(HOME, MIRROR)
         report(template, packages, compare(arguments, bin, packages, branches))
 
 
