@@ -12,16 +12,17 @@ use crate::{
 
 const SECRET: &str = "S3CRET-value";
 
-/// The files outside the project that others can read and that hold it, in their names or their bytes.
+/// The files outside the project whose names hold the secret, or whose bytes do and are not private.
+/// The project's lock is searched too.
 fn leaks(world: &World) -> Vec<PathBuf> {
     let secret = regex::bytes::Regex::new(SECRET).unwrap();
     let stored = ["home", "user"].into_iter().flat_map(|folder| files::files_under(&world.path(folder)).unwrap());
-    let holds_it = |path: &PathBuf| {
+    let holds_secret = |path: &PathBuf| {
         let is_small = path.metadata().is_ok_and(|about| about.is_file() && about.len() < 1 << 20);
         secret.is_match(path.as_os_str().as_encoded_bytes())
             || (is_small && !os::is_private(path) && secret.is_match(&std::fs::read(path).unwrap()))
     };
-    stored.chain([world.directory.join("cuenv.lock")]).filter(holds_it).collect()
+    stored.chain([world.directory.join("cuenv.lock")]).filter(holds_secret).collect()
 }
 
 #[test]

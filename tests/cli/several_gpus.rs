@@ -7,8 +7,9 @@ use crate::{
     world::World,
 };
 
-const THREE: &str = "A100:80,A100:80,A100:80";
+const THREE_GPUS: &str = "A100:80,A100:80,A100:80";
 
+/// The first letter of each GPU's status, as in `ladder`.
 fn statuses(report: &Value) -> String {
     report["gpus"].as_array().unwrap().iter().map(|gpu| &text(&gpu["status"])[..1]).collect()
 }
@@ -34,7 +35,7 @@ fn one_bad_gpu_does_not_stop_the_others() {
         ("SIM_GPUS", "GTX 680:30,A100:80", "fp", "gpu-too-old"),
         ("SIM_LOST", "2", "pp", "gpu-missing"),
     ] {
-        let report = world.with("SIM_GPUS", THREE).with(name, value).json("check t", 3);
+        let report = world.with("SIM_GPUS", THREE_GPUS).with(name, value).json("check t", 3);
         assert_eq!(statuses(&report), expected, "{name}={value}: {:#}", report["findings"]);
         assert!(!text(&first(&report, code)["fix"]).contains("cuenv repair"), "{name}={value}");
     }
@@ -44,13 +45,13 @@ fn one_bad_gpu_does_not_stop_the_others() {
 fn a_card_that_the_driver_does_not_list_fails_unless_the_machine_is_shared_out() {
     let world = World::with_torch();
     put_on_bus(&world, 4, "0x20b0");
-    for alive in [THREE, ""] {
+    for alive in [THREE_GPUS, ""] {
         let user = world.with("SIM_GPUS", alive);
         let report = user.json("check t", 3);
         assert_eq!(first(&report, "gpu-missing")["check"], "driver");
         user.with("SLURM_JOB_ID", "7").json("check t", 0);
     }
-    let three = world.with("SIM_GPUS", THREE);
+    let three = world.with("SIM_GPUS", THREE_GPUS);
     three.with("container", "podman").json("check t --require-gpu", 0);
     cuenv::util::os::symlink("../vfio-pci".as_ref(), &world.path("host/sys/bus/pci/devices/3/driver")).unwrap();
     three.json("check t --require-gpu", 0);
@@ -76,7 +77,7 @@ fn mig_hides_utilisation_and_says_so() {
 #[test]
 fn deep_finds_what_hinders_several_gpus() {
     let world = World::with_torch();
-    let user = world.with("SIM_GPUS", THREE);
+    let user = world.with("SIM_GPUS", THREE_GPUS);
     assert_eq!(user.json("check t --deep", 0)["findings"].as_array().unwrap().len(), 0);
 
     write(

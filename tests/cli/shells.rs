@@ -16,6 +16,7 @@ struct Dialect {
     /// What the shell would do on showing a prompt, where it shows none without a terminal.
     prompt: &'static str,
     print_prompt: &'static str,
+    /// The user's own change of variables, which leaving a project must keep.
     change: &'static str,
 }
 
@@ -36,7 +37,9 @@ fn drive(dialect: &Dialect) {
     );
     world.write("two/cuenv.yaml", "template: torch-1.11-cu113\n");
     world.write("cloned/cuenv.yaml", "template: torch112\nvariables: {SHARED: cloned}\n");
-    [one, "two"].iter().for_each(|project| drop(world.at(project).cuenv("sync --no-check").exits(0)));
+    for project in [one, "two"] {
+        world.at(project).cuenv("sync --no-check").exits(0);
+    }
     world.cuenv("create named --template torch112 --no-check").exits(0);
     let user = world
         .searching(&toolkit)
@@ -92,13 +95,12 @@ fn drive(dialect: &Dialect) {
         [AWKWARD, "one", "/opt/conda", &format!("{prefix}/share")],
         "{ran:?}"
     );
-    assert!(
-        inside["PATH"].starts_with(&format!("{prefix}/bin:"))
-            && !inside["LD_LIBRARY_PATH"].contains(toolkit.to_str().unwrap())
-    );
-    assert!(
-        seen("two")["CUENV_ENV"] == "two" && seen("two")["SHARED"] == "mine" && !seen("two")["PATH"].contains(&prefix)
-    );
+    assert!(inside["PATH"].starts_with(&format!("{prefix}/bin:")));
+    assert!(!inside["LD_LIBRARY_PATH"].contains(toolkit.to_str().unwrap()));
+    let in_two = seen("two");
+    assert_eq!(in_two["CUENV_ENV"], "two");
+    assert_eq!(in_two["SHARED"], "mine");
+    assert!(!in_two["PATH"].contains(&prefix));
     for outside in ["left", "cloned", "allowed", "edited"] {
         assert_eq!(seen(outside), start, "{outside}");
     }

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// Slurm has a node's tasks take over what this prints.
-const NODES: &str = r#"#!/bin/sh
+const TASK_PROLOG: &str = r#"#!/bin/sh
 echo 'export SIM_GPUS=A100:80,A100:80'
 case $SLURMD_NODENAME in
     n2) [ -z "$OLDER" ] || echo "export SIM_GPUS=$OLDER" ;;
@@ -21,10 +21,11 @@ esac
 #[ignore = "needs root and Debian's Slurm"]
 fn each_node_is_checked_and_a_job_runs_from_a_pack() {
     let world = World::with_torch();
-    let Some(cluster) = Cluster::start(&world, NODES) else { return };
+    let Some(cluster) = Cluster::start(&world, TASK_PROLOG) else { return };
     let user = &cluster.user;
     let report = user.json("check t --slurm -- --nodes=4", 3);
-    assert_eq!((&report["odd"], &report["groups"][0]["nodes"]), (&json!(["n3"]), &json!(["n1", "n2", "n4"])));
+    assert_eq!(report["odd"], json!(["n3"]));
+    assert_eq!(report["groups"][0]["nodes"], json!(["n1", "n2", "n4"]));
     assert_eq!(ladder(&report["nodes"]["n1"]), "ppppppp");
     first(&report["nodes"]["n3"], "driver-too-old");
     let table = user.exec("salloc", "--nodes=4 cuenv check t --slurm").exits(3).stdout;
@@ -40,7 +41,8 @@ fn each_node_is_checked_and_a_job_runs_from_a_pack() {
         &[],
     );
     let report = user.with("DIES", dying).json("check t --slurm -- --nodelist=n1,n2,n4", 3);
-    assert_eq!((&report["odd"], text(&report["nodes"]["n4"]["error"]["code"])), (&json!(["n4"]), "no-answer"));
+    assert_eq!(report["odd"], json!(["n4"]));
+    assert_eq!(report["nodes"]["n4"]["error"]["code"], "no-answer");
     user.refused("check t --slurm -- --nodes=9 --immediate", 1, "slurm-failed");
 
     let variants = "variants: {new: {gpus: [a100]}, old: {gpus: [p100]}}";
@@ -71,7 +73,6 @@ fn each_node_is_checked_and_a_job_runs_from_a_pack() {
     let log = world.read("job.log");
     assert_eq!((ran.status, log.matches("cudnn 8302").count()), (0, 2), "{log}");
     contains(log, &["All 2 nodes are alike"]);
-    assert!(
-        world.server.requests().is_empty() && cuenv::util::files::entries(&world.path("local")).unwrap().is_empty()
-    );
+    assert!(world.server.requests().is_empty());
+    assert!(cuenv::util::files::entries(&world.path("local")).unwrap().is_empty());
 }

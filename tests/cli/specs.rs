@@ -85,7 +85,7 @@ fn the_part_for_gpus_and_the_entry_for_this_platform_are_taken() {
 #[test]
 fn a_lock_keeps_where_each_package_is_needed() {
     let world = World::new();
-    let uvs = r#"version = 1
+    let uv_lock = r#"version = 1
 requires-python = "==3.7.*"
 [[package]]
 name = "app"
@@ -100,11 +100,11 @@ name = "gamma"
 version = "1.0.7"
 "#;
     let later = "; python_full_version >= '3.13";
-    assert_eq!(pip_lines(&world, uvs), [format!("delta==1.0{later}"), format!("gamma==1.0.7{later}")]);
+    assert_eq!(pip_lines(&world, uv_lock), [format!("delta==1.0{later}"), format!("gamma==1.0.7{later}")]);
 
     // The project needs gamma everywhere, though delta needs it on Windows alone; tk is for development.
     world.write("pyproject.toml", "[tool.poetry.dependencies]\ndelta = '*'\ngamma = '*'\n");
-    let poetrys = r#"[[package]]
+    let poetry_lock = r#"[[package]]
 name = "delta"
 version = "1.0"
 dependencies = { gamma = { version = "*", markers = "os_name == 'nt'" } }
@@ -117,7 +117,7 @@ version = "0.1.0"
 [metadata]
 python-versions = "~3.7"
 "#;
-    assert_eq!(pip_lines(&world, poetrys), ["delta==1.0", "gamma==1.0.7"]);
+    assert_eq!(pip_lines(&world, poetry_lock), ["delta==1.0", "gamma==1.0.7"]);
 }
 
 #[test]

@@ -6,8 +6,9 @@ use crate::{
     world::World,
 };
 
+/// Each command that may not update the lock refuses to go on.
 #[track_caller]
-fn is_stale_for_all(user: &Sandbox, because_of: &str) {
+fn assert_stale(user: &Sandbox, because_of: &str) {
     contains(user.refused("lock --check", 1, "lock-stale"), &[because_of]);
     user.refused("sync --locked", 1, "lock-stale");
     user.refused("run --no-sync -- true", 125, "environment-stale");
@@ -22,14 +23,14 @@ fn a_rebuilt_archive_a_relinked_include_and_a_variable_make_the_lock_stale() {
     std::os::unix::fs::symlink("a.txt", world.directory.join("requirements.txt")).unwrap();
     let world = World { sandbox: world.with("GAMMA", "1.0.0"), ..world };
     world.sync_python(&["./local/local-1.0-py3-none-any.whl", "-r requirements.txt"]);
-    is_stale_for_all(&world.with("GAMMA", "2.0.0"), "gamma==2.0.0");
+    assert_stale(&world.with("GAMMA", "2.0.0"), "gamma==2.0.0");
 
     packages::wheel(&world.directory, "local 1.0", &[], module("local", "second"));
-    is_stale_for_all(&world, "local-1.0-py3-none-any.whl");
+    assert_stale(&world, "local-1.0-py3-none-any.whl");
     assert_eq!(world.python("", "import local; print(local.__version__)"), "second");
 
     world.exec("ln", "-sf b.txt requirements.txt").exits(0);
-    is_stale_for_all(&world, "+ pip: tk");
+    assert_stale(&world, "+ pip: tk");
     world.cuenv("sync --no-check").exits(0);
     contains(world.cuenv("rollback").exits(0).stderr, &["will undo this rollback", "./requirements.txt"]);
 }
@@ -47,7 +48,7 @@ fn a_file_that_a_build_reads_for_its_requirements_is_an_input() {
     world.cuenv("run --no-sync -- true").exits(0);
 
     world.write("mine/needs.txt", "tk\nalpha\n");
-    is_stale_for_all(&world, "mine/needs.txt");
+    assert_stale(&world, "mine/needs.txt");
     assert_eq!(world.python("", "import alpha; print(alpha.__version__)"), "0.9.0");
     world.write("mine/needs.txt", "");
     world.cuenv("lock --offline").exits(0);
@@ -100,5 +101,5 @@ fn an_edit_during_a_sync_is_not_taken_for_installed() {
     );
     world.write_tree("mine", &setup);
     world.sync_python(&["-r requirements.txt"]);
-    is_stale_for_all(&world, "+ pip: tk");
+    assert_stale(&world, "+ pip: tk");
 }

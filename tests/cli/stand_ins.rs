@@ -12,11 +12,12 @@ fn the_extras_of_a_conda_package_are_installed() {
     let contents = distribution("storage", "1.0", &["gamma; extra == 'http'"], Some("conda"), module("storage", "1.0"));
     packages::conda(&world.path("served/lab/linux-64"), "storage 1.0 0", &["python 3.7.*"], under(SITE, contents));
     world.publish("loader 1.0", &["storage[http]"]);
-    let with = |pip: &str| world.lock_anew(&format!("channels: [lab]\ndependencies: [storage, {{pip: ['{pip}']}}]\n"));
+    let lock_with =
+        |pip: &str| world.lock_anew(&format!("channels: [lab]\ndependencies: [storage, {{pip: ['{pip}']}}]\n"));
     for pip in ["storage[http]", "loader"] {
-        assert_eq!(versions(&with(pip), &["storage", "gamma"]), "1.0 2.0.0");
+        assert_eq!(versions(&lock_with(pip), &["storage", "gamma"]), "1.0 2.0.0");
     }
-    contains(with("storage[ftp]")["notes"].to_string(), &["extra-unknown", "`ftp`"]);
+    contains(lock_with("storage[ftp]")["notes"].to_string(), &["extra-unknown", "`ftp`"]);
 }
 
 #[test]

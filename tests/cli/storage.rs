@@ -18,6 +18,7 @@ fn with_project(packages: &str) -> World {
     world
 }
 
+/// The first two letters of each entry in the package cache: `p0` for that package, `mi` for a folder `mine`.
 fn cached(world: &World) -> String {
     cuenv::util::text::join(
         files::entries(&world.path("home/cache/packages"))
@@ -32,7 +33,7 @@ fn cached(world: &World) -> String {
 fn repair_finds_an_edit_through_a_hard_link_that_kept_the_size_and_time() {
     let world = with_project("p0 p1");
     let prefix = world.prefix(".");
-    let file = world.prefix(".").join("share/p0/1");
+    let file = prefix.join("share/p0/1");
     let time = file.metadata().unwrap().modified().unwrap();
     os::set_mode(&file, false, true).unwrap();
     std::fs::write(&file, "evil").unwrap();
@@ -50,16 +51,17 @@ fn a_purged_environment_is_recognised_and_rebuilt_from_its_lock() {
     let world = with_project("p0 p1");
     world.cuenv("create e --file cuenv.yaml --no-check").exits(0);
     let purge = |is_old: &dyn Fn(&str) -> bool| {
-        files::files_under(&world.path("home"))
-            .unwrap()
-            .into_iter()
-            .filter(|file| is_old(file.to_str().unwrap()))
-            .for_each(|file| std::fs::remove_file(file).unwrap())
+        for file in files::files_under(&world.path("home")).unwrap() {
+            if is_old(file.to_str().unwrap()) {
+                std::fs::remove_file(file).unwrap();
+            }
+        }
     };
     purge(&|file| file.contains("/share/p1/") || file.ends_with("/cuenv.lock"));
     assert_eq!(named(&world.json("list", 0)["environments"], "e")["purged"], true);
     contains(world.refused("run -n e -- true", 125, "environment-damaged"), &["purged", "cuenv repair -n e"]);
     assert_eq!(first(&world.json("doctor e", 3), "environment-purged")["fix"], "cuenv repair -n e");
+    // No further file is purged, then the files named `current`, then every file.
     for ending in ["nothing", "/current", ""] {
         purge(&|file| file.ends_with(ending));
         for (target, name) in [("e", "e"), (".", "work")] {
@@ -77,28 +79,36 @@ fn gc_shows_first_and_keeps_what_is_current_in_use_or_the_users() {
     let first = world.prefix(".");
     let mut job = world.cuenv_command("run -- sh -c 'echo; read line'").spawn().unwrap();
     std::io::BufReader::new(job.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
-    ["drop p0", "add p2", "drop p2"].iter().for_each(|line| drop(world.cuenv(&format!("{line} --no-check")).exits(0)));
+    for line in ["drop p0", "add p2", "drop p2"] {
+        world.cuenv(&format!("{line} --no-check")).exits(0);
+    }
     let previous = first.with_file_name("3");
     let notes = write(first.with_file_name("3/share/notes.txt"), "mine");
     let own = ["packages/mine/x", "tmp/mine", "downloads/data.zip"]
         .map(|name| write(world.path("home/cache").join(name), "mine"));
     let swept = world.json("gc --all --yes", 0);
     contains(swept["kept"].to_string(), &[&format!("in use by process {}", job.id()), "share/notes.txt"]);
-    assert_eq!((whole_packages(&first).as_str(), cached(&world).as_str()), ("p0 p1", "mi p0 p1 p2"));
+    assert_eq!(whole_packages(&first), "p0 p1");
+    assert_eq!(cached(&world), "mi p0 p1 p2");
 
     drop(job.stdin.take());
     job.wait().unwrap();
     let shown = world.json("gc", 0);
-    assert!(shown["deleted"] == false && first.exists() && shown["bytes"].as_u64() > Some(0));
+    assert_eq!(shown["deleted"], false);
+    assert!(first.exists());
+    assert!(shown["bytes"].as_u64().unwrap() > 0);
     let swept = world.json("gc --yes", 0);
-    assert_eq!((&swept["bytes"], first.exists(), cached(&world).as_str()), (&shown["bytes"], false, "mi p1 p2"));
+    assert_eq!(swept["bytes"], shown["bytes"]);
+    assert!(!first.exists());
+    assert_eq!(cached(&world), "mi p1 p2");
     std::fs::remove_file(notes).unwrap();
     world.cuenv("gc --all --yes").exits(0);
-    assert_eq!(
-        (previous.exists(), cached(&world).as_str(), installed(&world, "work").as_str()),
-        (false, "mi p1", "p1")
-    );
-    own.iter().for_each(|file| assert_eq!(read(file), "mine"));
+    assert!(!previous.exists());
+    assert_eq!(cached(&world), "mi p1");
+    assert_eq!(installed(&world, "work"), "p1");
+    for file in &own {
+        assert_eq!(read(file), "mine");
+    }
     world.cuenv("repair --offline --no-check").exits(0);
     world.cuenv("rollback --to 1").exits(0);
     assert_eq!(installed(&world, "work"), "p0 p1");
@@ -114,7 +124,8 @@ fn gc_knows_a_python_environments_own_files_from_the_users() {
     world.exec(old.join("bin/python"), "-m pip install delta --no-deps").exits(0);
     contains(world.json("gc --all --yes", 0)["kept"].to_string(), &["delta 1.0"]);
     world.exec(old.join("bin/python"), "-m pip uninstall -y delta").exits(0);
-    assert_eq!((&world.json("gc --all --yes", 0)["kept"], old.exists()), (&json!([]), false));
+    assert_eq!(world.json("gc --all --yes", 0)["kept"], json!([]));
+    assert!(!old.exists());
     is_healthy(&world.json("check t", 0));
 }
 
@@ -195,9 +206,7 @@ fn a_read_only_shared_cache_serves_what_it_has_and_the_rest_goes_to_the_users_ow
     run(&user, "create e --file spec.yml --no-check").exits(0);
     run(&user, "gc --all --yes").exits(0);
     assert_eq!(whole_packages(&theirs.path().join("other home/envs/e/1")), "p0 p1");
-    assert!(
-        !world.server.requests().join("").contains("/p0-")
-            && files::files_under(shared.path()).unwrap().len() == before
-    );
+    assert!(!world.server.requests().join("").contains("/p0-"));
+    assert_eq!(files::files_under(shared.path()).unwrap().len(), before);
     os::set_mode(shared.path(), true, true).unwrap();
 }

@@ -48,14 +48,14 @@ fn a_folder_that_cannot_be_read_is_not_taken_for_an_empty_one() {
         (world.site("t"), "add -n t alpha"),
     ] {
         // A link to itself stops root too, as a mode would not.
-        let aside = world.path("aside");
+        let backup = world.path("backup");
         std::fs::create_dir_all(&folder).unwrap();
-        std::fs::rename(&folder, &aside).unwrap();
+        std::fs::rename(&folder, &backup).unwrap();
         symlink(&folder, &folder).unwrap();
         let error = &world.json(line, 1)["error"];
         contains(text(&error["message"]), &[folder.to_str().unwrap()]);
         std::fs::remove_file(&folder).unwrap();
-        std::fs::rename(&aside, &folder).unwrap();
+        std::fs::rename(&backup, &folder).unwrap();
     }
 }
 

@@ -56,7 +56,8 @@ fn imports_and_a_readme_are_enough() {
 
     let written = world.read("cuenv.yaml");
     let again = world.json("up", 0);
-    assert_eq!((&again["switched"], &rung(&again, "project")["status"]), (&false.into(), &"pass".into()));
+    assert_eq!(again["switched"], false);
+    assert_eq!(rung(&again, "project")["status"], "pass");
     assert_eq!(world.read("cuenv.yaml"), written);
     world.write("lib/net.py", "from yaml import gone\n");
     contains(first(&world.json("check", 3), "name-missing").to_string(), &["lib/net.py:1 uses yaml.gone"]);
@@ -253,6 +254,7 @@ fn init_reads_what_up_reads() {
         place.cuenv(&format!("init --from ../other/{file}")).exits(0);
         contains(place.read("cuenv.yaml"), &["torch-1.13-cu117", "gamma==1.0.7"]);
         assert!(!place.directory.join("ran").exists());
+        assert!(!world.directory.join("other/ran").exists());
     }
     let beside = world.at("beside");
     beside.cuenv("init --from ..").exits(0);

@@ -56,7 +56,10 @@ fn variants(locked: &Value) -> String {
 }
 
 fn assert_each_variant_locks(world: &World, packages: &[&str], expected: &str) {
-    for variant in world.json("lock", 0)["variants"].as_array().unwrap() {
+    let locked = world.json("lock", 0);
+    let variants = locked["variants"].as_array().unwrap();
+    assert!(!variants.is_empty());
+    for variant in variants {
         assert_eq!(versions(&variant["platforms"]["linux-64"], packages), expected);
     }
 }
@@ -144,8 +147,8 @@ fn the_fewest_builds_are_worked_out_from_the_gpus_and_platforms() {
 #[test]
 fn a_file_that_leaves_the_build_to_its_machines_still_does_when_it_is_read_as_a_source() {
     let world = world();
-    let file = |lists: &str| world.write("team.yaml", format!("template: torch-2.8\n{lists}\n{PACKAGES}"));
-    file("gpus: [gtx1080, rtx5090]\nplatforms: [linux-64, osx-arm64]");
+    let write_team_file = |lists: &str| world.write("team.yaml", format!("template: torch-2.8\n{lists}\n{PACKAGES}"));
+    write_team_file("gpus: [gtx1080, rtx5090]\nplatforms: [linux-64, osx-arm64]");
     contains(world.refused("create both --file team.yaml", 2, "invalid-argument"), &["one build", "cuenv sync"]);
     world.cuenv("init --from team.yaml").exits(0);
     // That is the real release's oldest Python, but the stand-in is for 3.7.
@@ -155,7 +158,7 @@ fn a_file_that_leaves_the_build_to_its_machines_still_does_when_it_is_read_as_a_
         "cu128 torch-2.8-cu128 linux-64; cu126 torch-2.8-cu126 linux-64; cpu torch-2.8-cpu osx-arm64"
     );
 
-    file("gpus: [gtx1080, a100]");
+    write_team_file("gpus: [gtx1080, a100]");
     world.cuenv("create one python=3.7 --file team.yaml --no-check").exits(0);
     world.cuenv("add -n one --pip delta --no-check").exits(0);
     assert_eq!(cuda_under(&world, "-n one"), "12.6");
@@ -171,7 +174,8 @@ fn a_file_that_leaves_the_build_open_is_judged_and_repaired_like_any_other() {
         "gpus: [gtx1080, rtx5090]\nplatforms: [linux-64, osx-arm64]\ndependencies: [python=3.6, cudatoolkit=11.3]";
     world.write("team.yaml", format!("template: torch-2.8\n{lists}\n"));
     let plan = world.json("plan --file team.yaml --gpu gtx1080", 0);
-    assert_eq!((text(&plan["template"]), text(&plan["python"])), ("torch-2.8-cu126", "3.9"));
+    assert_eq!(plan["template"], "torch-2.8-cu126");
+    assert_eq!(plan["python"], "3.9");
     assert_eq!(plan["fits"], true);
 }
 

@@ -173,6 +173,7 @@ fn real_records() -> Vec<rattler_conda_types::RepoDataRecord> {
     serde_json::from_str(&crate::support::read(fetched().join("records.json"))).unwrap()
 }
 
+/// The channels and indexes of made-up packages, built once for each run of the tests.
 fn built() -> &'static Path {
     static FOLDER: OnceLock<PathBuf> = OnceLock::new();
     FOLDER.get_or_init(|| {
@@ -291,14 +292,16 @@ fn pytorch_channel(channel: &Path) {
         ("win-64", "py3.6_cuda101_cudnn7_0", "py3.7_cuda11.3_cudnn8_0"),
     ] {
         let subdir = &channel.join(subdir);
-        let needs = ["python 3.6.*", "numpy >=1.11", "mkl >=2018", "cudatoolkit >=10.1,<10.2"];
+        let toolkit = "cudatoolkit >=10.1,<10.2";
+        let needs = ["python 3.6.*", "numpy >=1.11", "mkl >=2018", toolkit];
         conda(subdir, &format!("pytorch 1.4.0 {old}"), &needs, Files::new());
         conda(subdir, "pytorch 1.4.0 py3.6_cpu_9", &needs[..3], Files::new());
         conda(subdir, "pytorch 1.4.0 py3.6_cuda10.0.130_cudnn7.6.3_9", &needs[..3], Files::new());
-        conda(subdir, "torchvision 0.5.0 py36_cu101", &["pytorch 1.4.0", needs[3]], Files::new());
+        conda(subdir, "torchvision 0.5.0 py36_cu101", &["pytorch 1.4.0", toolkit], Files::new());
         conda(subdir, "torchvision 0.5.0 py36_cpu_9", &["pytorch 1.4.0"], Files::new());
 
-        let needs = [PYTHON, "mkl >=2018", "pytorch-mutex 1.0 cuda", "cudatoolkit >=11.3,<11.4"];
+        let toolkit = "cudatoolkit >=11.3,<11.4";
+        let needs = [PYTHON, "mkl >=2018", "pytorch-mutex 1.0 cuda", toolkit];
         conda(
             subdir,
             &format!("pytorch 1.12.1 {new}"),
@@ -317,7 +320,7 @@ fn pytorch_channel(channel: &Path) {
             conda(
                 subdir,
                 &format!("{name} {version} py37_cu113"),
-                &["pytorch 1.12.1", needs[3]],
+                &["pytorch 1.12.1", toolkit],
                 python_package(name, version, module(name, version)),
             );
             conda(subdir, &format!("{name} {version} py37_cpu_9"), &["pytorch 1.12.1"], Files::new());

@@ -96,12 +96,12 @@ struct Imports {
 
 impl Imports {
     fn add_tree(&mut self, before: &[String], tree: &UseTree) {
-        let and = |next: &syn::Ident| [before, &[next.to_string()]].concat();
+        let followed_by = |next: &syn::Ident| [before, &[next.to_string()]].concat();
         match tree {
-            UseTree::Path(path) => self.add_tree(&and(&path.ident), &path.tree),
+            UseTree::Path(path) => self.add_tree(&followed_by(&path.ident), &path.tree),
             UseTree::Group(group) => group.items.iter().for_each(|item| self.add_tree(before, item)),
-            UseTree::Name(used) => self.add(and(&used.ident), None),
-            UseTree::Rename(used) => self.add(and(&used.ident), Some(used.rename.to_string())),
+            UseTree::Name(used) => self.add(followed_by(&used.ident), None),
+            UseTree::Rename(used) => self.add(followed_by(&used.ident), Some(used.rename.to_string())),
             UseTree::Glob(_) => self.add(before.to_vec(), Some("*".into())),
         }
     }

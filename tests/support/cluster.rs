@@ -64,6 +64,10 @@ impl Cluster {
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        self.daemons.iter_mut().for_each(|daemon| drop(daemon.kill().and_then(|()| daemon.wait())));
+        for daemon in &mut self.daemons {
+            if daemon.kill().is_ok() {
+                let _ = daemon.wait();
+            }
+        }
     }
 }

@@ -35,7 +35,9 @@ pub struct BaseImage {
 impl BaseImage {
     /// `None` without the tools.
     pub fn new(user: &Sandbox) -> Option<Self> {
-        ["umoci", "skopeo", "bwrap"].into_iter().try_for_each(|name| tool(name).map(drop))?;
+        for name in ["umoci", "skopeo", "bwrap"] {
+            tool(name)?;
+        }
         let root = user.path("base-root");
         let programs = ["/bin/sh", "/bin/bash", "/usr/bin/env"];
         let linked = user.exec("ldd", &programs.join(" ")).exits(0).stdout;

@@ -56,7 +56,9 @@ pub fn fatbin(native: &[u8], ptx: Option<u8>) -> String {
         [&0xBA55_ED50u32.to_le_bytes()[..], &[1, 0, 16, 0], &(entries.len() as u64 * 64).to_le_bytes()].concat();
     for (kind, sm) in entries {
         let mut entry = [0; 64];
-        (entry[0], entry[4], entry[28]) = (kind, 64, sm);
+        entry[0] = kind; // 1 is PTX, 2 is native code.
+        entry[4] = 64; // The size of this header.
+        entry[28] = sm;
         bytes.extend(entry);
     }
     format!(

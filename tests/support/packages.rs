@@ -144,11 +144,10 @@ pub fn sdist_of(index: &Path, name: &str, tree: Files) {
 }
 
 pub fn add_record(subdir: &Path, file: &str, record: Value) {
-    for folder in [subdir.to_path_buf(), subdir.with_file_name("noarch")]
-        .iter()
-        .filter(|folder| !folder.join("repodata.json").exists())
-    {
-        write(folder.join("repodata.json"), r#"{"packages": {}, "packages.conda": {}}"#);
+    for folder in [subdir.to_path_buf(), subdir.with_file_name("noarch")] {
+        if !folder.join("repodata.json").exists() {
+            write(folder.join("repodata.json"), r#"{"packages": {}, "packages.conda": {}}"#);
+        }
     }
     let mut repodata: Value = serde_json::from_str(&read(subdir.join("repodata.json"))).unwrap();
     repodata[if file.ends_with(".conda") { "packages.conda" } else { "packages" }][file] = record;
@@ -166,7 +165,7 @@ pub fn conda_with(
     release: &str,
     depends: &[&str],
     mut files: Files,
-    odd: &[(tar::EntryType, &str, &str)],
+    raw_members: &[(tar::EntryType, &str, &str)],
 ) {
     let words: Vec<_> = release.split(' ').collect();
     let number: u32 = words[2].rsplit('_').next().unwrap().parse().unwrap_or(0);
@@ -177,7 +176,7 @@ pub fn conda_with(
     }
     let mut paths: Vec<_> = files.iter().map(|(path, contents)| json!({"_path": path, "path_type": "hardlink", "sha256": sha256_hex(contents), "size_in_bytes": contents.len()})).collect();
     let mut members = Vec::new();
-    for (kind, name, target) in odd {
+    for (kind, name, target) in raw_members {
         let mut header = tar::Header::new_gnu();
         header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
         header.as_old_mut().linkname[..target.len()].copy_from_slice(target.as_bytes());
@@ -195,7 +194,8 @@ pub fn conda_with(
     archive.write_all(&[members, tar(&files)].concat()).unwrap();
     let file = format!("{}.tar.bz2", words[..3].join("-"));
     let archive = archive.finish().unwrap();
-    (record["sha256"], record["size"]) = (json!(sha256_hex(&archive)), json!(archive.len()));
+    record["sha256"] = json!(sha256_hex(&archive));
+    record["size"] = json!(archive.len());
     write(subdir.join(&file), archive);
     add_record(subdir, &file, record);
 }

@@ -52,9 +52,9 @@ impl Sandbox {
             ("CUENV_HOME", root.path().join("home")),
         ]);
         variables.set("LANG", "C.UTF-8");
-        ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"]
-            .iter()
-            .for_each(|name| variables.set(name, "test"));
+        for name in ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"] {
+            variables.set(name, "test");
+        }
         Self { directory: folder("work"), root, variables, input: Vec::new(), program: vec![CUENV.into()] }
     }
 
@@ -65,9 +65,11 @@ impl Sandbox {
                 .iter()
                 .any(|part| name.to_uppercase().contains(part))
         };
-        std::env::vars()
-            .filter(|(name, _)| is_about_network(name))
-            .for_each(|(name, value)| self.variables.set(name, value));
+        for (name, value) in std::env::vars() {
+            if is_about_network(&name) {
+                self.variables.set(name, value);
+            }
+        }
         self.with("CONDA_ALLOWLIST_CHANNELS", "conda-forge")
             .with("CUENV_TORCH_INDEX", "off")
             .with("PIP_NO_CACHE_DIR", "1")
@@ -193,7 +195,10 @@ impl Ran {
 
 #[track_caller]
 pub fn contains(text: impl AsRef<str>, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.as_ref().contains(part), "`{part}` is not in:\n{}", text.as_ref()));
+    let text = text.as_ref();
+    for part in parts {
+        assert!(text.contains(part), "`{part}` is not in:\n{text}");
+    }
 }
 
 /// One letter for each rung but `packages`, which stands apart: `p`ass, `f`ail or `n`ot checked.

@@ -85,7 +85,10 @@ fn answer(mut stream: TcpStream, roots: &[PathBuf], script: &Mutex<Script>) -> O
         let planned = script.faults.iter_mut().find(|(part, fault, times)| {
             path.contains(part) && *times > 0 && (is_get || matches!(fault, Fault::Status(_)))
         });
-        planned.map(|(_, fault, times)| (*fault, *times -= 1).0)
+        planned.map(|(_, fault, times)| {
+            *times -= 1;
+            *fault
+        })
     };
     if fault == Some(Fault::Drop) {
         return None;
@@ -106,21 +109,22 @@ fn answer(mut stream: TcpStream, roots: &[PathBuf], script: &Mutex<Script>) -> O
     if let Some(Fault::Redirect(port)) = fault {
         headers += &format!("Location: http://localhost:{port}{path}\r\n");
     }
-    let range = |line: &String| {
+    let requested_range = |line: &String| {
         let (start, last) = line.strip_prefix("range: bytes=")?.split_once('-')?;
         Some(start.parse().ok()?..last.parse().map_or(body.len(), |last: usize| body.len().min(last + 1)))
     };
     if let Some(range) =
-        head.iter().find_map(range).filter(|range| !range.is_empty() && fault != Some(Fault::IgnoreRanges))
+        head.iter().find_map(requested_range).filter(|range| !range.is_empty() && fault != Some(Fault::IgnoreRanges))
     {
         headers += &format!("Content-Range: bytes {}-{}/{}\r\n", range.start, range.end - 1, body.len());
-        (status, body) = (206, body[range].to_vec());
+        status = 206;
+        body = body[range].to_vec();
     }
     write!(stream, "HTTP/1.1 {status} X\r\n{headers}Content-Length: {}\r\nConnection: close\r\n\r\n", body.len())
         .ok()?;
     match fault {
         Some(Fault::Cut | Fault::Stall) => body.truncate(body.len() / 2),
-        Some(Fault::Corrupt) => body.iter_mut().take(1).for_each(|byte| *byte ^= 1),
+        Some(Fault::Corrupt) if !body.is_empty() => body[0] ^= 1,
         _ => {}
     }
     stream.write_all(if is_get { &body } else { &[] }).ok()?;
