@@ -296,12 +296,15 @@ def draw_request(random: Random) -> Request:
     names = random.sample(POPULAR, random.randint(2 if kind == "mixed" else 1, 5))
     if random.random() < 0.25:
         names[random.randrange(len(names))] = random.choice(WITH_TORCH)
-    conda_count = random.randrange(1, len(names)) if kind == "mixed" else len(names) if kind == "conda" else 0
-    request.conda = [draw_requirement(random, name, request, True) for name in names[:conda_count]]
-    request.pip = [draw_requirement(random, name, request, False) for name in names[conda_count:]]
+    if kind == "mixed":
+        conda_count = random.randrange(1, len(names))
+    else:
+        conda_count = len(names) if kind == "conda" else 0
+    request.conda = [draw_requirement(random, name, request, from_conda=True) for name in names[:conda_count]]
+    request.pip = [draw_requirement(random, name, request, from_conda=False) for name in names[conda_count:]]
     unused = [name for name in EXTRAS if name not in names]
     if kind == "mixed" and len(names) < 5 and random.random() < 0.5:
-        provided = draw_requirement(random, random.choice(unused), request, True)
+        provided = draw_requirement(random, random.choice(unused), request, from_conda=True)
         request.conda.append(provided)
         request.pip.append(replace(provided, bounds=(), extra=EXTRAS[provided.name][0]))
     return request

@@ -67,7 +67,7 @@ def main() -> None:
     bin = install_peers(cuenv)
     stocked = [stock(cuenv, f"template: {name}\n", WORK / "locks" / name, MIRROR) for name in TEMPLATES[1:]]
     stock_tools(HOME, MIRROR)
-    # Apart, since a child's peak memory starts at that of its parent.
+    # In another process, since a child's peak memory starts at that of its parent.
     with ProcessPoolExecutor(1) as pool:
         pool.submit(pad_mirror).result()
 
@@ -82,7 +82,7 @@ def main() -> None:
                     clear(tool, "a")
                     seconds, memory = measure(tool, tool.write_lock)
                     print(f"  {tool.name}: {seconds:.1f} s", file=sys.stderr)
-                    if turn:
+                    if turn > 0:
                         results[f"lock {packages.template()} (s)"][tool.name].append(seconds)
                         results[f"peak memory, {packages.template()} (MB)"][tool.name].append(memory)
     for folder in [WORK / "run", PADDED]:

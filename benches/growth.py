@@ -23,9 +23,10 @@ RUNS = 3
 
 
 def publish(packages: int, files: int, size: int) -> None:
-    records, noise = {}, random.Random(1)
+    records = {}
+    noise = random.Random(1)
     (WORK / "channel/linux-64").mkdir(parents=True)
-    # A file's environment always has the last two.
+    # An environment made from a file always gets python and pip.
     for name in [*(f"p{number}" for number in range(packages)), "python", "pip"]:
         version = "3.11" if name == "python" else "1"
         record = {
@@ -36,7 +37,7 @@ def publish(packages: int, files: int, size: int) -> None:
             "depends": [],
             "subdir": "linux-64",
         }
-        count = files if name[1:].isdigit() else 0
+        count = 0 if name in ("python", "pip") else files
         contents = {f"share/{name}/{number // 100}/{number}": noise.randbytes(size) for number in range(count)}
         paths = [
             {"_path": path, "path_type": "hardlink", "sha256": hashlib.sha256(data).hexdigest(), "size_in_bytes": size}
@@ -103,7 +104,8 @@ def main() -> None:
         ("environments, from 10", (20, 50, 100, 9), (20, 50, 100, 99)),
         ("bytes in one archive, from 25 MB", (1, 1, 25_000_000, 1), (1, 1, 250_000_000, 1)),
     ]:
-        before, after = measure(*small), measure(*large)
+        before = measure(*small)
+        after = measure(*large)
         print("| " + " | ".join([title, *(f"{after[key] / before[key]:.1f}×" for key in before)]) + " |", flush=True)
 
 

@@ -62,7 +62,8 @@ def make(prefix: Path, tool: str, python: str, packages: list[str]) -> None:
 def main() -> None:
     folder = Path(sys.argv[2]).resolve()
     os.environ.update(MAMBA_ROOT_PREFIX=str(folder / "mamba"), UV_CACHE_DIR=str(folder / "uv"))
-    chosen = [row for row in ENVIRONMENTS if row[0] in sys.argv[3:] or not sys.argv[3:]]
+    names = sys.argv[3:]
+    chosen = [row for row in ENVIRONMENTS if not names or row[0] in names]
     alarms = 0
     for name, tool, python, packages in chosen:
         prefix = folder / name
@@ -73,7 +74,8 @@ def main() -> None:
         ran = subprocess.run([sys.argv[1], "--json", "doctor", "--prefix", prefix], stdout=subprocess.PIPE)
         report = json.loads(ran.stdout)
         problems = [finding for finding in report["findings"] if finding["severity"] != "note"]
-        alarms += bool(problems)
+        if problems:
+            alarms += 1
         print(f"{name} ({tool}): {size} packages, {len(report['packages'])} imported", end=", ")
         print(f"{time.monotonic() - started:.0f} s", json.dumps(problems, indent=1) if problems else "", flush=True)
         shutil.rmtree(prefix)

@@ -1,4 +1,4 @@
-"""Installs templates for real, holds their GPU code against the catalogue, and rewrites data/verified.tsv.
+"""Installs templates for real, compares their GPU code with the catalogue, and rewrites data/verified.tsv.
 
 usage: python benches/installs.py CUENV TEMPLATE...
 """
@@ -32,7 +32,8 @@ def compute_runs(framework: str) -> bool:
 def main() -> None:
     table = ROOT / "data/verified.tsv"
     lines = table.read_text().splitlines()
-    header, verified = lines[:2], set(lines[2:])
+    header = lines[:2]
+    verified = set(lines[2:])
     for template in sys.argv[2:]:
         report = cuenv("create", "trial", "--template", template, "--allow-misfit")
         if "error" in report:
@@ -49,7 +50,10 @@ def main() -> None:
         print("GPU code agrees" if agrees else f"listed {listed}, found {report['architectures']}", end="; ")
         print("operations run" if not framework or compute_runs(framework) else "OPERATIONS FAIL", flush=True)
         row = f"{report['template']}\t{report['route']}"
-        verified = verified | {row} if passed else verified - {row}
+        if passed:
+            verified.add(row)
+        else:
+            verified.discard(row)
         table.write_text("\n".join(header + sorted(verified)) + "\n")
         cuenv("remove", "trial")
 

@@ -22,6 +22,7 @@ for project in a:torch14 b:torch-1.13-cu117; do
 done
 
 # The hook as bash runs it, with its subshell, over 200 prompts.
+# Takes a label, and the project that every other prompt is in.
 hook() {
     bash --norc -c 'eval "$("$0" hook bash)"; cd "$1/a"; _cuenv_hook
         start=${EPOCHREALTIME/./}; for _ in {1..100}; do cd "$1/$2"; _cuenv_hook; cd "$1/a"; _cuenv_hook; done

@@ -60,11 +60,13 @@ def with_cuenv(file: Path, day: str, result: Result) -> None:
         if not gone:
             break
         result["left_out"] += gone
-    result["template"], result["repairs"] = answer.get("template"), len(answer.get("repairs", []))
+    result["template"] = answer.get("template")
+    result["repairs"] = len(answer.get("repairs", []))
     lock = {"error": problem} if problem else cuenv(folder, "lock")
     if "error" in lock:
         unavailable = lock["error"]["code"] == "no-route"
-        result["cuenv"], result["reason"] = "unavailable" if unavailable else "failed", lock["error"]["message"]
+        result["cuenv"] = "unavailable" if unavailable else "failed"
+        result["reason"] = lock["error"]["message"]
         return
     packages = [package for locked in lock["platforms"].values() for package in locked["packages"]]
     is_cpu = any(package["name"] == "pytorch" and "cpu" in package["build"] for package in packages)
@@ -82,9 +84,13 @@ def with_peers(file: Path, row: dict[str, str], result: Result) -> None:
     """micromamba takes the conda part and uv the pip part, each as written; pixi's files have no peer here."""
     lines = [line.split(" #")[0].rstrip() for line in file.read_text().splitlines()]
     lines = [line for line in lines if line.strip() and not line.lstrip().startswith("#")]
-    conda, pip, section, pip_indent = [], [], "", None
+    conda = []
+    pip = []
+    section = ""
+    pip_indent = None
     for line in lines if row["kind"].startswith("env") else []:
-        item, indent = line.strip().removeprefix("-").strip().strip("'\""), len(line) - len(line.lstrip())
+        item = line.strip().removeprefix("-").strip().strip("'\"")
+        indent = len(line) - len(line.lstrip())
         if not line.lstrip().startswith("-"):
             section = line.split(":")[0]
         elif item == "pip:":
@@ -100,7 +106,8 @@ def with_peers(file: Path, row: dict[str, str], result: Result) -> None:
         pip = lines
     elif row["kind"] == "pixi":
         return
-    solved, result["peer_cpu"] = True, False
+    solved = True
+    result["peer_cpu"] = False
     if conda:
         create = ["create", "-n", "peer", "--dry-run", "--json", "--override-channels", "-c", "conda-forge"]
         solved, printed = run(file.parent, "micromamba", *create, *conda)
@@ -134,8 +141,10 @@ def survey(row: dict[str, str]) -> Result:
     for source in (CORPUS / row["file"]).parent.iterdir():
         shutil.copyfile(source, folder / source.name)
         left_out = leave_out(folder / source.name, ELSEWHERE)
-        result["left_out"] += left_out if source.name == Path(row["file"]).name else []
-    file, started = folder / Path(row["file"]).name, time.monotonic()
+        if source.name == Path(row["file"]).name:
+            result["left_out"] += left_out
+    file = folder / Path(row["file"]).name
+    started = time.monotonic()
     result["python"] = cuenv(folder, "plan", "--file", file.name).get("python")
     with_cuenv(file, row["last_commit_date"], result)
     result["seconds"] = round(time.monotonic() - started)

@@ -61,14 +61,15 @@ def error_in(report, code):
 
 
 def healthy(has_nvcc):
-    report = doctor("healthy", "--deep", *["--extension"] * has_nvcc)
+    flags = ["--deep", "--extension"] if has_nvcc else ["--deep"]
+    report = doctor("healthy", *flags)
     subprocess.run([CUENV, "doctor", "--replay", os.path.join("facts", "healthy.json")])
     # An old torch has nothing for these two to run.
     optional = ("compile", "collectives")
-    is_well = [
+    acceptable = [
         one["status"] == "pass" or (one["id"] in optional and one["status"] != "fail") for one in report["checks"]
     ]
-    expect("every rung passes", all(is_well), report)
+    expect("every rung passes", all(acceptable), report)
     expect("the driver's file is named", any(one["origin"] == "driver" for one in report["libraries"]), report)
     for package in report["packages"]:
         if package["runs_on_gpu"] is not None:
@@ -122,7 +123,9 @@ def other_commands(gpus):
 def main():
     subprocess.run([CUENV, "which", "--python", PYTHON])
     report = healthy(has_nvcc=bool(shutil.which("nvcc")))
-    faults = [hidden_gpu] + [no_compiler] * (status_of(report, "compile") == "pass")
+    faults = [hidden_gpu]
+    if status_of(report, "compile") == "pass":
+        faults.append(no_compiler)
     with ThreadPoolExecutor() as threads:
         list(threads.map(lambda stage: stage(), faults))
     full_gpu()

@@ -24,9 +24,9 @@ fn a_venv_made_by_pip() {
     is_healthy(&USER.json("doctor --prefix venv", 0));
 
     let toolkit = prefix("torch-1.11-cu113").join("lib");
-    ["libcudnn.so.8", "libcublasLt.so.11"]
-        .iter()
-        .for_each(|library| link(&toolkit.join(library), &USER.path("toolkit")));
+    for library in ["libcudnn.so.8", "libcublasLt.so.11"] {
+        link(&toolkit.join(library), &USER.path("toolkit"));
+    }
     let searching = USER.searching(&USER.path("toolkit"));
     contains(text(&doctor(&searching, "cublas-shadowed")["proof"]), &["the problem is gone"]);
     is_healthy(&searching.json("check torch-1.13-cu117", 0));

@@ -24,21 +24,21 @@ fn torch_runs_under_apptainer_and_an_added_package_is_a_small_change() {
     user.cuenv("add --pip tabulate --no-check").exits(0);
     let layers = user.json(line, 0)["layers"].take();
     let bytes = |are_reused: bool| -> u64 {
-        let some = layers.as_array().unwrap().iter().filter(|layer| layer["reused"] == are_reused);
-        some.map(|layer| layer["bytes"].as_u64().unwrap()).sum()
+        let matching = layers.as_array().unwrap().iter().filter(|layer| layer["reused"] == are_reused);
+        matching.map(|layer| layer["bytes"].as_u64().unwrap()).sum()
     };
     assert!((1..bytes(true) / 50).contains(&bytes(false)), "{layers:#}");
 
-    // Where another user can reach it.
-    let open = tempfile::tempdir().unwrap();
-    cuenv::util::os::set_mode(open.path(), true, true).unwrap();
-    let root = open.path().join("root");
+    // A folder that the user `nobody` can read.
+    let public = tempfile::tempdir().unwrap();
+    cuenv::util::os::set_mode(public.path(), true, true).unwrap();
+    let root = public.path().join("root");
     let tools = format!("{}:/usr/bin:/bin", apptainer.parent().unwrap().display());
-    let user = user.with("PATH", tools).with("APPTAINER_TMPDIR", open.path());
+    let user = user.with("PATH", tools).with("APPTAINER_TMPDIR", public.path());
     user.exec(&apptainer, &format!("build --sandbox {} oci-archive:torch.tar", root.display())).exits(0);
-    let home = open.path().join("home");
+    let home = public.path().join("home");
     write(home.join(".local/lib/python3.6/site-packages/torch.py"), "raise SystemExit('shadowed')");
-    let driver = open.path().join("libcuda.so.1");
+    let driver = public.path().join("libcuda.so.1");
     std::fs::copy(native::driver().join("libcuda.so.1"), &driver).unwrap();
 
     let exec = |command: &str| {
@@ -48,7 +48,7 @@ fn torch_runs_under_apptainer_and_an_added_package_is_a_small_change() {
         if cuenv::util::os::is_root() {
             command.uid(NOBODY).gid(NOBODY);
         }
-        command.current_dir(open.path());
+        command.current_dir(public.path());
         user.finish(command)
     };
     let code = "import os, tabulate, torch; print(torch.ones(3).sum().item(), os.access(torch.__file__, os.W_OK))";

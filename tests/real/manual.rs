@@ -1,4 +1,4 @@
-//! Runs the commands that the manual shows, and holds what they print against the page. CONTRIBUTING.md has the rules.
+//! Runs the commands that the manual shows, and compares what they print with the page. CONTRIBUTING.md has the rules.
 
 use std::{fmt::Write, path::Path};
 
@@ -32,7 +32,10 @@ fn script_of<'a>(blocks: &[Block<'a>]) -> (String, Vec<Shown<'a>>) {
         if let Some(file) = block.title() {
             writeln!(script, "cat >{file} <<'END_OF_FILE'\n{}\nEND_OF_FILE", block.lines.join("\n")).unwrap();
         }
-        for line in block.lines.iter().filter(|_| block.kind == "console") {
+        if block.kind != "console" {
+            continue;
+        }
+        for line in &block.lines {
             match line.strip_prefix("$ ") {
                 Some(command) => {
                     writeln!(script, "{command}\necho \"{END}$?\"").unwrap();
@@ -76,14 +79,15 @@ fn follow(page: &Path) -> (Vec<String>, usize) {
     let mut faults = Vec::new();
     let mut rest = printed.as_str();
     for Shown { command, output } in &commands {
-        let (own, after) = rest.split_once(END).unwrap_or_else(|| panic!("bash stopped at `{command}`:\n{rest}"));
-        let status;
-        (status, rest) = after.split_once('\n').unwrap();
+        let (own_output, after) =
+            rest.split_once(END).unwrap_or_else(|| panic!("bash stopped at `{command}`:\n{rest}"));
+        let (status, later_output) = after.split_once('\n').unwrap();
+        rest = later_output;
         let expected = command.rsplit_once("# exits with ").map_or("0", |(_, status)| status);
-        let missing = first_missing(output, own);
+        let missing = first_missing(output, own_output);
         if status != expected || missing.is_some() {
             faults.push(format!(
-                "{}: `{command}` exited with {status}, and lacks {missing:?}:\n{own}",
+                "{}: `{command}` exited with {status}, and lacks {missing:?}:\n{own_output}",
                 paths::file_name(page)
             ));
         }

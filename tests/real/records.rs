@@ -122,7 +122,9 @@ fn every_template_of_the_channels_route_locks_whole() {
         let planned: Value = serde_json::from_str(&ran.stdout).unwrap();
         let fault =
             if ran.status == 0 { fault_of(&planned, template, recipe) } else { Some(planned["error"].to_string()) };
-        failures.extend(fault.map(|fault| format!("{}: {fault}", template.name)));
+        if let Some(fault) = fault {
+            failures.push(format!("{}: {fault}", template.name));
+        }
     }
     assert!(swept > 35 && failures.is_empty(), "of {swept}:\n{}", failures.join("\n"));
 }
@@ -165,7 +167,7 @@ fn every_example_locks_with_a_cuda_build() {
     let Some(user) = with_channels("examples") else { return };
     let examples = files::entries(&repository().join("environments")).unwrap();
     assert!(examples.len() >= 7);
-    // The team's needs the PyTorch wheel index, so it is locked against a stand-in in `tests/cli`, and run in `team`.
+    // The team example needs the PyTorch wheel index, so it is locked against a stand-in in `tests/cli`, and run in `team`.
     for example in examples.into_iter().filter(|example| !example.ends_with("team")) {
         let project = user.at(&paths::file_name(&example));
         project.write("cuenv.yaml", crate::support::read(example.join("cuenv.yaml")));

@@ -23,7 +23,9 @@ routes:
 pub fn dll(path: &Path, source: &str, needs: &[&str]) {
     disk::make_room(path).unwrap();
     let mut command = Command::new(if cfg!(windows) { "gcc" } else { "x86_64-w64-mingw32-gcc" });
-    command.args(path.extension().is_some_and(|end| end == "dll").then_some("-shared"));
+    if path.extension().is_some_and(|extension| extension == "dll") {
+        command.arg("-shared");
+    }
     command.args(["-s", "-x", "c", "-", "-x", "none", "-o"]).arg(path).args(needs);
     let mut child = command.stdin(Stdio::piped()).spawn().expect("the tests need MinGW");
     child.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
@@ -32,9 +34,9 @@ pub fn dll(path: &Path, source: &str, needs: &[&str]) {
 
 /// `cudnn64_8.dll` of this minor version, with more source or DLLs.
 pub fn cudnn(folder: &Path, minor: u32, source: &str, needs: &[&str]) {
-    let tells =
+    let get_property =
         format!("int cudnnGetProperty(int part, int *value) {{ *value = (int[]){{8, {minor}, 0}}[part]; return 0; }}");
-    dll(&folder.join("cudnn64_8.dll"), &format!("{tells} {source}"), needs);
+    dll(&folder.join("cudnn64_8.dll"), &format!("{get_property} {source}"), needs);
 }
 
 pub const VERSION_CALL: &str = "int cudnnGetVersion(void) { return 8300; }";
@@ -87,7 +89,9 @@ pub fn built() -> &'static Path {
             files([(&format!("share/{}file.txt", "a-long-folder-name/".repeat(12)), "deep")]),
         );
         conda(&subdir, "cudatoolkit 11.3.1 0", &[], Files::new());
-        ["ninja 1.11 0", "cmake 3.26 0"].iter().for_each(|tool| conda(&subdir, tool, &[], Files::new()));
+        for tool in ["ninja 1.11 0", "cmake 3.26 0"] {
+            conda(&subdir, tool, &[], Files::new());
+        }
         root
     })
 }

@@ -47,7 +47,8 @@ fn wine_variables() -> [(&'static str, String); 3] {
     ]
 }
 
-/// Starts Wine, once, and installs the simulated driver. On real Windows that takes leave, since it goes into System32.
+/// Starts Wine, once, and installs the simulated driver. On real Windows it goes into System32, so
+/// `CUENV_TEST_INSTALL_DRIVER` must allow that.
 pub fn has_driver() -> bool {
     static READY: OnceLock<bool> = OnceLock::new();
     *READY.get_or_init(|| {
@@ -57,7 +58,9 @@ pub fn has_driver() -> bool {
             None => start_wine(),
         };
         let source = read(repository().join("tests/fixtures/driver/driver.c"));
-        ["nvcuda.dll", "nvml.dll"].iter().for_each(|name| channel::dll(&system.join(name), &source, &[]));
+        for name in ["nvcuda.dll", "nvml.dll"] {
+            channel::dll(&system.join(name), &source, &[]);
+        }
         true
     })
 }
@@ -89,14 +92,16 @@ impl User {
         has_driver();
         let mut sandbox = Sandbox::bare(&scratch().join("windows")).online().without("CUENV_HOST_ROOT");
         if cfg!(windows) {
-            let system =
-                ["SystemRoot", "COMSPEC", "TEMP", "TMP", "PATHEXT"].map(|name| (name, std::env::var(name).unwrap()));
-            system.iter().for_each(|(name, value)| sandbox.variables.set(name, value));
-            sandbox.variables.set("PATH", format!(r"{}\System32", system[0].1));
+            for name in ["SystemRoot", "COMSPEC", "TEMP", "TMP", "PATHEXT"] {
+                sandbox.variables.set(name, std::env::var(name).unwrap());
+            }
+            sandbox.variables.set("PATH", format!(r"{}\System32", std::env::var("SystemRoot").unwrap()));
         } else {
             sandbox.program =
                 vec!["wine".into(), std::env::var("CUENV_EXE").expect("CUENV_EXE names the Windows binary")];
-            wine_variables().iter().for_each(|(name, value)| sandbox.variables.set(name, value));
+            for (name, value) in &wine_variables() {
+                sandbox.variables.set(name, value);
+            }
             // Wine's own store refuses a certificate whose revocation it cannot look up.
             let bundle =
                 sandbox.variables.path("SSL_CERT_FILE").unwrap_or_else(|| "/etc/ssl/certs/ca-certificates.crt".into());

@@ -32,7 +32,9 @@ fn uv_resolves_and_builds_and_what_pip_installed_is_carried() {
     write(tool.join(".cuenv-ready"), "");
 
     user.cuenv("run -- pip install tabulate==0.9.0").exits(0);
-    source_tree("mine", "").iter().for_each(|(name, contents)| drop(write(user.path("my tree").join(name), contents)));
+    for (name, contents) in &source_tree("mine", "") {
+        write(user.path("my tree").join(name), contents);
+    }
     user.cuenv(&format!("add --no-check --pip six '{}'", spelled(user.path("my tree")))).exits(0);
     user.cuenv("add --no-check --pip idna").exits(0);
     assert_eq!(user.python("", "import six, idna, mine; print(mine.VALUE)"), "1");
