@@ -6,9 +6,8 @@ const PROBE: &str = "python -c 'import hub; hub.fetch'";
 
 fn with_a_break() -> World {
     let world = World::new();
-    for (release, code) in [("1.0", "2020-01-01"), ("1.1", "2020-05-01")].map(|release| (release, "fetch = 1")) {
-        publish(&world, &format!("hub {} py3-none-any {}", release.0, release.1), "hub", code);
-    }
+    publish(&world, "hub 1.0 py3-none-any 2020-01-01", "hub", "fetch = 1");
+    publish(&world, "hub 1.1 py3-none-any 2020-05-01", "hub", "fetch = 1");
     publish(&world, "hub 1.2 py3-none-any 2020-06-01", "hub", "");
     publish(&world, "hub 2.0 py3-none-any 2021-01-01", "hub", "");
     // gamma 1.0.7 came out on the day of the break.

@@ -35,7 +35,8 @@ fn each_switch_returns_to_its_generation() {
     let (world, main, other) = two_branches();
     check_out(&world, &main);
     let synced = world.json("sync --locked", 0);
-    assert_eq!((synced["generation"].as_u64(), synced["switched"].as_bool()), (Some(1), Some(true)));
+    assert_eq!(synced["generation"], 1);
+    assert_eq!(synced["switched"], true);
     contains(synced["changes"].to_string(), &["- gamma"]);
     assert_eq!(rung(&synced, "packages")["from_generation"], 1);
     assert!(!has_gamma(&world));

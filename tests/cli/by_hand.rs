@@ -33,7 +33,10 @@ fn added_and_edited_files_follow_each_change_and_old_generations_go() {
     // What was carried on may then be deleted, like any file.
     std::fs::remove_file(world.prefix(".").join("share/p0/1")).unwrap();
     write(world.prefix(".").join("share/p0/1"), "edited again");
-    assert!(!(change(&world, "add p3") + &change(&world, "add p4")).contains("warning"));
+    for line in ["add p3", "add p4"] {
+        let said = change(&world, line);
+        assert!(!said.contains("warning"), "{said}");
+    }
 
     assert!(!first.exists() && !first.with_file_name("2").exists());
     assert_eq!(world.cuenv("run -- tool").exits(0).stdout, "weights");
@@ -126,7 +129,9 @@ fn gc_deletes_nothing_of_others_in_a_folder_that_it_shares() {
     for line in ["sync --no-check", "remove .", "gc --all --yes"] {
         user.cuenv(line).exits(0);
     }
-    theirs.iter().for_each(|file| assert_eq!(read(file), "theirs"));
+    for file in &theirs {
+        assert_eq!(read(file), "theirs");
+    }
     assert_eq!(files::entries(&world.path("scratch/packages")).unwrap().len(), 1);
 }
 

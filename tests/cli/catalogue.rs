@@ -31,7 +31,8 @@ fn plan_tells_the_kinds_of_fit_apart_without_the_network() {
         [&planned["gpus"][0]["support"], &planned["findings"][0]["code"]],
         ["native", "minor-version-compatibility"]
     );
-    assert!(world.json("plan torch14", 0)["fits"].is_null() && world.server.requests().is_empty());
+    assert!(world.json("plan torch14", 0)["fits"].is_null());
+    assert!(world.server.requests().is_empty());
     contains(world.refused("plan torch14 --gpu 'rtx 3091'", 2, "unknown-gpu"), &["rtx3090"]);
 }
 
@@ -50,7 +51,10 @@ fn plan_agrees_with_public_reports_of_what_runs_where() {
         let line = format!("plan {} --gpu '{}' {driver}", row["arguments"], row["gpu"]);
         let planned = world.json(&line, if row["works"] == "no" { 3 } else { 0 });
         let warns = planned["findings"].as_array().unwrap().iter().any(|finding| finding["severity"] == "warning");
-        assert!(planned["fits"] == (row["works"] != "no") && (warns || row["works"] != "partly"), "{line}");
+        assert_eq!(planned["fits"], row["works"] != "no", "{line}");
+        if row["works"] == "partly" {
+            assert!(warns, "{line}");
+        }
     }
 }
 

@@ -44,7 +44,7 @@ fn nesting_and_numbers_past_the_limits_are_refused() {
     }
 }
 
-/// With a word in place of each part that is filled in when it is shown.
+/// The words of a suggested command, with a sample value in place of each `{placeholder}`.
 fn arguments_of(command: &str) -> Option<Vec<OsString>> {
     let filled =
         command.replace("{selector}", " -n e").replace("{flags}", " --all").replace("{{", "{").replace("}}", "}");
@@ -54,8 +54,8 @@ fn arguments_of(command: &str) -> Option<Vec<OsString>> {
     Some(shlex::split(filled.split(['|', '>', '#']).next()?)?.into_iter().map(OsString::from).collect())
 }
 
-/// Few tests can provoke them all, so this reads the source and the catalogue; and the fixes, which are put together
-/// from parts, as the snapshots show them.
+/// Tests cannot provoke every hint, so this reads them from the source and the catalogue. Fixes are put together from
+/// parts, so it reads those from the snapshots.
 #[test]
 fn every_command_in_a_hint_or_a_fix_is_valid() {
     let mut commands = Vec::new();
@@ -76,9 +76,13 @@ fn every_command_in_a_hint_or_a_fix_is_valid() {
             || (words.len() == 2
                 && matches!(error.kind(), MissingRequiredArgument | DisplayHelpOnMissingArgumentOrSubcommand))
     };
-    commands.retain(|command| {
-        arguments_of(command)
-            .is_none_or(|words| parser::parse(&words).is_err_and(|error| !is_only_named(&words, &error)))
-    });
-    assert_eq!(commands, Vec::<String>::new());
+    let is_valid = |command: &str| {
+        let Some(words) = arguments_of(command) else { return false };
+        match parser::parse(&words) {
+            Ok(_) => true,
+            Err(error) => is_only_named(&words, &error),
+        }
+    };
+    let invalid: Vec<String> = commands.into_iter().filter(|command| !is_valid(command)).collect();
+    assert_eq!(invalid, Vec::<String>::new());
 }

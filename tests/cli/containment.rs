@@ -18,7 +18,7 @@ fn no_conda_package_writes_outside() {
     let victim = write(outside.path().join("victim"), "safe");
     let folder = outside.path().to_str().unwrap();
     let absolute = victim.to_str().unwrap();
-    let climbing = format!("{}{}", "../".repeat(20), &victim.to_str().unwrap()[1..]);
+    let climbing = format!("{}{}", "../".repeat(20), &absolute[1..]);
     let cases: [&[_]; 8] = [
         &[(Regular, absolute, "")],
         &[(Regular, &climbing, "")],
@@ -58,7 +58,8 @@ fn no_conda_package_writes_outside() {
         read(std::path::Path::new(text(&world.json("sync --no-check", 0)["prefix"])).join("share/x")),
         "spoiled"
     );
-    assert_eq!((read(&victim).as_str(), files::entries(outside.path()).unwrap().len()), ("safe", 1));
+    assert_eq!(read(&victim), "safe");
+    assert_eq!(files::entries(outside.path()).unwrap().len(), 1);
 }
 
 #[test]

@@ -20,11 +20,18 @@ fn publish_unique(world: &World, size: usize) {
     packages::conda(&world.path("served/lab/linux-64"), "unique 1.0 0", &[], [("share/noise".into(), noise)].into());
 }
 
+/// How many requests asked for only a part of the package of `publish_unique`.
+fn resumed_downloads(world: &World) -> usize {
+    let requests = world.server.requests();
+    requests.iter().filter(|request| request.contains("unique-1.0") && request.contains("range: bytes=")).count()
+}
+
 #[test]
 fn the_channels_route_takes_the_cuda_build_over_newer_cpu_ones() {
     let world = World::new();
     let planned = world.json("create torch112 --dry-run", 0);
-    assert_eq!((text(&planned["route"]), environments(&world).len()), ("channels", 0));
+    assert_eq!(planned["route"], "channels");
+    assert!(environments(&world).is_empty());
     let package =
         |name| ["version", "build", "source"].map(|field| text(&named(&planned["packages"], name)[field])).join(" ");
     assert_eq!(package("pytorch"), "1.12.1 py3.7_cuda11.3_cudnn8.3.2_0 pytorch");
@@ -32,10 +39,9 @@ fn the_channels_route_takes_the_cuda_build_over_newer_cpu_ones() {
     assert_eq!([package("mkl"), package("numpy")], ["2024.0.0 h0_0 pytorch", "1.21.6 py37_0 conda-forge"]);
 
     let report = world.json("create torch112", 0);
-    assert_eq!(
-        (ladder(&report).as_str(), text(&report["verdict"]), &report["switched"]),
-        ("pppnnnn", "partial", &true.into())
-    );
+    assert_eq!(ladder(&report), "pppnnnn");
+    assert_eq!(report["verdict"], "partial");
+    assert_eq!(report["switched"], true);
     assert_eq!(report["framework"], serde_json::json!({"name": "torch", "version": "1.12.1", "cuda": "11.3"}));
     assert_eq!(named(&report["libraries"], "cudnn")["version"], "8.3.2");
     assert_eq!(named(&world.json("list", 0)["environments"], "torch112")["template"], "torch-1.12-cu113");
@@ -125,15 +131,7 @@ fn a_bad_hash_leaves_nothing_and_a_cut_download_resumes() {
     assert!(environments(&world).is_empty());
     world.server.fail("unique-1.0", Fault::Cut, 2);
     world.cuenv("create x lab::unique --template torch112 --no-check").exits(0);
-    assert_eq!(
-        world
-            .server
-            .requests()
-            .iter()
-            .filter(|request| request.contains("unique-1.0") && request.contains("range: bytes="))
-            .count(),
-        2
-    );
+    assert_eq!(resumed_downloads(&world), 2);
 }
 
 #[test]
@@ -153,15 +151,10 @@ fn ctrl_c_leaves_nothing_and_the_next_run_continues() {
     }
     std::thread::sleep(Duration::from_secs(1));
     send_signal(&child, libc::SIGINT);
-    assert_eq!((child.wait().unwrap().code(), environments(&world).len()), (Some(130), 0));
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert!(environments(&world).is_empty());
     world.cuenv("create x lab::unique --template torch112 --no-check").exits(0);
-    assert!(
-        world
-            .server
-            .requests()
-            .iter()
-            .any(|request| request.contains("unique-1.0") && request.contains("range: bytes="))
-    );
+    assert!(resumed_downloads(&world) > 0);
 }
 
 #[test]
@@ -187,8 +180,9 @@ fn the_executable_stack_is_cleared_once_for_all_environments() {
     let library = world.site("t").join("torch/lib/libtorch_cuda.so");
     assert!(!cuenv::util::binary::inspect::read(&library).unwrap().has_executable_stack);
     assert!(cuenv::util::os::stored(&library).unwrap().links > 1);
-    // The cleared flag is not taken for damage.
+    // Reading the requests empties their log.
     world.server.requests();
+    // The cleared flag is not taken for damage.
     assert_eq!(world.json("repair t --no-check", 0)["restored"], serde_json::json!([]));
     assert!(!world.server.requests().iter().any(|request| request.contains("pytorch-1.12.1")));
 }
@@ -203,12 +197,10 @@ fn remove_deletes_only_what_cuenv_made() {
     world.refused("remove theirs", 2, "unknown-environment");
     world.refused("create theirs --template torch112", 2, "name-taken");
     assert_eq!(world.json("remove t", 0)["kept"].as_array().unwrap().len(), 1);
-    assert!(
-        outside.exists()
-            && foreign.exists()
-            && inside.exists()
-            && !inside.parent().unwrap().with_file_name("lib").exists()
-    );
+    for kept in [&outside, &foreign, &inside] {
+        assert!(kept.exists(), "{}", kept.display());
+    }
+    assert!(!inside.parent().unwrap().with_file_name("lib").exists());
     world.refused("info t", 2, "unknown-environment");
 }
 

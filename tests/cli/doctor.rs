@@ -29,9 +29,8 @@ impl Venv {
     }
 
     fn reset(&self, cuda: Option<&str>) {
-        [self.site.clone(), self.world.directory.join("venv/conda-meta")]
-            .iter()
-            .for_each(|folder| disk::remove(folder).unwrap());
+        disk::remove(&self.site).unwrap();
+        disk::remove(&self.world.directory.join("venv/conda-meta")).unwrap();
         self.install("torch", "1.12.1", packages::torch("1.12.1", cuda));
     }
 
@@ -46,11 +45,13 @@ impl Venv {
         );
     }
 
+    /// Expects `doctor` to name this code first, and gives the finding.
     #[track_caller]
     fn cause(&self, user: &Sandbox, code: &str, status: i32) -> Value {
         first(&user.json("doctor --prefix venv", status), code).clone()
     }
 
+    /// Expects `doctor` to fail with this code and gives its fix. The venv is healthy again afterwards.
     #[track_caller]
     fn broken(&self, code: &str) -> String {
         let fix = text(&self.cause(&self.world, code, 3)["fix"]).into();
@@ -60,7 +61,9 @@ impl Venv {
 }
 
 fn unpack(folder: &Path, contents: Files) {
-    contents.iter().for_each(|(path, bytes)| drop(write(folder.join(path), bytes)));
+    for (path, bytes) in contents {
+        write(folder.join(path), bytes);
+    }
 }
 
 #[test]
@@ -97,7 +100,9 @@ fn each_way_to_a_cpu_build_is_told_apart() {
     for (records, code, fix) in cases {
         venv.reset(None);
         write(venv.site.join("torch-1.12.1.dist-info/INSTALLER"), if records.is_empty() { "pip" } else { "conda" });
-        records.iter().for_each(|(name, version, channel)| venv.conda_record(name, version, channel));
+        for (name, version, channel) in records {
+            venv.conda_record(name, version, channel);
+        }
         contains(venv.broken(code), &[fix]);
     }
     disk::remove(&venv.site).unwrap();
@@ -123,13 +128,8 @@ fn a_foreign_library_is_named_proven_and_holds_its_consequences() {
         [cudnn, cublas].map(|library| json!([library["origin"], library["reason"], library["live"]])),
         [json!(["system", "LD_LIBRARY_PATH", true]), json!(["pip", "RUNPATH", true])]
     );
-    assert_eq!(
-        (&cudnn["losers"], &report["unused_toolkits"]),
-        (
-            &json!([venv.lib.join("libcudnn.so.8")]),
-            &json!([{"path": world.path("host/usr/local/cuda-12.1"), "version": "12.1"}])
-        )
-    );
+    assert_eq!(cudnn["losers"], json!([venv.lib.join("libcudnn.so.8")]));
+    assert_eq!(report["unused_toolkits"], json!([{"path": world.path("host/usr/local/cuda-12.1"), "version": "12.1"}]));
     assert_eq!(
         named(
             &world.with("LD_PRELOAD", toolkit.join("libcudnn.so.8")).json("which --prefix venv", 3)["libraries"],
@@ -231,14 +231,16 @@ fn clashing_and_rotted_python_packages_are_named() {
         ]
         .into()
     };
-    ["nvidia-nccl-cu11", "nvidia-nccl-cu12"].iter().for_each(|name| venv.install(name, "2.0", nccl()));
+    for name in ["nvidia-nccl-cu11", "nvidia-nccl-cu12"] {
+        venv.install(name, "2.0", nccl());
+    }
     contains(
         text(&venv.cause(&venv.world, "cuda-wheels-overwrite", 0)["fix"]),
         &["uninstall --python", "nvidia-nccl-cu12\n", "nvidia-nccl-cu11==2.0"],
     );
-    ["nvidia", "nvidia_nccl_cu12-2.0.dist-info"]
-        .iter()
-        .for_each(|folder| disk::remove(&venv.site.join(folder)).unwrap());
+    for folder in ["nvidia", "nvidia_nccl_cu12-2.0.dist-info"] {
+        disk::remove(&venv.site.join(folder)).unwrap();
+    }
     venv.broken("cuda-wheels-overwrite");
 
     venv.install(
@@ -320,10 +322,8 @@ fn bench_finds_where_the_gpu_starts_to_win_or_says_that_there_is_none() {
     let world = World::with_torch();
     // The stand-in sleeps: 20 ms on the GPU at any size, and 1 ms then 160 ms on the CPU at 256 and 1024.
     let measured = world.with("SIM_GPUS", "RTX 3090:86").json("bench t", 0);
-    assert_eq!(
-        (&measured["gpu_wins_from"], measured["transfers"].as_array().unwrap().len()),
-        (&json!({"matmul": 1024, "convolution": null}), 3)
-    );
+    assert_eq!(measured["gpu_wins_from"], json!({"matmul": 1024, "convolution": null}));
+    assert_eq!(measured["transfers"].as_array().unwrap().len(), 3);
     assert_eq!(measured["usage"][0]["name"], "RTX 3090");
     contains(world.cuenv("bench t").exits(0).stdout, &["█", "only the CPU was measured"]);
 }

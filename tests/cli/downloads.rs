@@ -29,6 +29,7 @@ fn a_file_in_pieces_ends_in_the_right_bytes_or_a_clear_error() {
     write(world.path("served/large"), &contents);
 
     let checksum = Checksum::Sha256(sha256_hex(&contents));
+    // The faults and how often each strikes; then the number of requests that success takes, or the error's code.
     let cases: [(&[_], _); 12] = [
         (&[], Ok(3..=3)),
         (&[(IgnoreRanges, ALWAYS)], Ok(2..=2)),
@@ -53,7 +54,9 @@ fn a_file_in_pieces_ends_in_the_right_bytes_or_a_clear_error() {
         )
         .unwrap();
         let url = format!("{}/large", server.url).parse().unwrap();
-        faults.iter().for_each(|(fault, times)| server.fail("large", *fault, *times));
+        for (fault, times) in faults {
+            server.fail("large", *fault, *times);
+        }
         let target = world.path(&format!("got-{index}"));
         let download =
             Download { url: &url, target: &target, size: None, checksum: Some(&checksum), progress: &Silent };

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// It works alone, and fails beside a module named `helper`.
-const WARY: &str = "import importlib.util\nassert importlib.util.find_spec('helper') is None\n";
+const FAILS_BESIDE_HELPER: &str = "import importlib.util\nassert importlib.util.find_spec('helper') is None\n";
 
 fn publish(world: &World, name: &str, code: &str) {
     wheel(&world.path("served/simple"), &format!("{name} 1.0"), &[], files([(&format!("{name}.py"), code)]));
@@ -39,22 +39,24 @@ fn an_unrelated_package_leaves_the_frameworks_checks_and_says_so() {
     let user = world.with("SIM_GPUS", "T4:75");
     user.cuenv("create t --template torch112").exits(0);
     let added = user.json("add -n t --pip gamma", 0);
-    assert_eq!((ladder(&added).as_str(), earlier_checks(&added)), ("ppppppp", vec!["libraries", "import", "compute"]));
+    assert_eq!(ladder(&added), "ppppppp");
+    assert_eq!(earlier_checks(&added), ["libraries", "import", "compute"]);
     assert!(named(&added["packages"], "gamma")["from_generation"].is_null());
     // Its paths are those of this generation, as a new check finds them.
     let checked = user.json("check t", 0);
-    assert_eq!((earlier_checks(&checked), &checked["libraries"]), (vec![], &added["libraries"]));
+    assert_eq!(earlier_checks(&checked), Vec::<&str>::new());
+    assert_eq!(checked["libraries"], added["libraries"]);
 
     contains(user.cuenv("add -n t --pip packaging").exits(0).stdout, &["pass earlier", "was not run again"]);
-    assert_eq!(earlier_checks(&user.json("add -n t --pip ipykernel --require-gpu", 0)), [""; 0]);
+    assert_eq!(earlier_checks(&user.json("add -n t --pip ipykernel --require-gpu", 0)), Vec::<&str>::new());
     let other_gpu = world.with("SIM_GPUS", "A100:80").json("add -n t --pip tk", 0);
     assert!(!earlier_checks(&other_gpu).contains(&"compute"));
-    assert_eq!(earlier_checks(&world.with("SIM_GPUS", "A100:80").json("repair t", 0)), [""; 0]);
+    assert_eq!(earlier_checks(&world.with("SIM_GPUS", "A100:80").json("repair t", 0)), Vec::<&str>::new());
 }
 
 #[test]
 fn a_module_that_was_only_looked_for_counts() {
-    let world = project(WARY);
+    let world = project(FAILS_BESIDE_HELPER);
     assert_eq!(generation_of_first(&world.json("add --pip gamma", 0)), Some(1));
     publish(&world, "helper", "");
     assert_eq!(world.json("add --pip helper", 3)["switched"], false);
@@ -82,7 +84,7 @@ fn what_acts_without_being_imported_counts() {
 fn files_outside_the_environment_count() {
     let world = World::new();
     let user = world.with("PYTHONPATH", world.write("src/settings.py", "").parent().unwrap());
-    publish(&world, "first", &format!("import settings\n{WARY}"));
+    publish(&world, "first", &format!("import settings\n{FAILS_BESIDE_HELPER}"));
     world.write("cuenv.yaml", "dependencies: [python=3.7, pip: [first]]\n");
     user.cuenv("sync").exits(0);
     world.write("src/unrelated.py", "");
@@ -95,7 +97,7 @@ fn files_outside_the_environment_count() {
 
 #[test]
 fn nothing_stands_after_work_by_hand() {
-    let world = project(WARY);
+    let world = project(FAILS_BESIDE_HELPER);
     write(world.site(".").join("helper.py"), "");
     first(&world.json("add --pip gamma", 3), "package-broken");
 }

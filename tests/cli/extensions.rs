@@ -10,14 +10,12 @@ use crate::{
 
 fn publish(world: &World, place: &str, release: &str) {
     let staging = world.path("staging");
-    packages::wheel(
-        &staging,
-        release,
-        &[],
-        module(&release.split(' ').next().unwrap().replace('-', "_"), release.split(' ').nth(1).unwrap()),
-    );
-    for wheel in packages::files_in(&staging).into_iter().filter(|(path, _)| path.ends_with(".whl")) {
-        write(world.path("served/makers").join(place).join(paths::file_name(wheel.0.as_ref())), wheel.1);
+    let mut words = release.split(' ');
+    let module_name = words.next().unwrap().replace('-', "_");
+    let version = words.next().unwrap();
+    packages::wheel(&staging, release, &[], module(&module_name, version));
+    for (path, bytes) in packages::files_in(&staging).into_iter().filter(|(path, _)| path.ends_with(".whl")) {
+        write(world.path("served/makers").join(place).join(paths::file_name(path.as_ref())), bytes);
     }
     disk::remove(&staging).unwrap();
 }
@@ -73,9 +71,9 @@ fn a_built_wheel_is_reused_under_the_same_torch_and_no_other() {
         log.display()
     );
     for (folder, template) in [("a", "torch112"), ("b", "torch112"), ("c", "torch-1.12-cu102")] {
-        packages::source_tree("mine", &setup)
-            .iter()
-            .for_each(|(path, contents)| drop(world.write(&format!("{folder}/lib/{path}"), contents)));
+        for (path, contents) in packages::source_tree("mine", &setup) {
+            world.write(&format!("{folder}/lib/{path}"), contents);
+        }
         world
             .write(&format!("{folder}/cuenv.yaml"), format!("template: {template}\ndependencies:\n  - pip: [./lib]\n"));
         let said = world.at(folder).cuenv("sync --no-check").exits(0).stderr;
@@ -83,13 +81,13 @@ fn a_built_wheel_is_reused_under_the_same_torch_and_no_other() {
         assert_eq!(world.at(folder).python("", "import mine; print(mine.VALUE)"), "1");
     }
     let builds = read(log);
-    assert!(
-        ["11.3", "10.2"]
-            .iter()
-            .all(|cuda| builds.contains(&format!("{cuda} with {} jobs", cuenv::prefix::compilers::toolchain::jobs()))
-                || builds.contains(&format!("{cuda} with 1 jobs"))),
-        "{builds}"
-    );
+    let jobs = cuenv::prefix::compilers::toolchain::jobs();
+    for cuda in ["11.3", "10.2"] {
+        assert!(
+            builds.contains(&format!("{cuda} with {jobs} jobs")) || builds.contains(&format!("{cuda} with 1 jobs")),
+            "{builds}"
+        );
+    }
 }
 
 #[test]
@@ -116,9 +114,10 @@ fn a_build_is_told_the_gpus_and_stops_before_cuda_code_that_it_cannot_compile() 
 #[test]
 fn an_editable_that_was_compiled_for_another_torch_is_rebuilt_by_sync() {
     let world = World::new();
-    packages::source_tree("mine", "import torch; open('built.so', 'w').write(torch.version.cuda)")
-        .iter()
-        .for_each(|(path, contents)| drop(world.write(&format!("lib/{path}"), contents)));
+    let setup = "import torch; open('built.so', 'w').write(torch.version.cuda)";
+    for (path, contents) in packages::source_tree("mine", setup) {
+        world.write(&format!("lib/{path}"), contents);
+    }
     for template in ["torch112", "torch-1.12-cu102"] {
         world.write("cuenv.yaml", format!("template: {template}\ndependencies:\n  - pip: [-e ./lib]\n"));
         world.cuenv("sync").exits(0);
@@ -187,7 +186,9 @@ fn an_extension_for_another_cuda_or_gpu_is_named() {
             native::library(&lib.join("ops.so"), &native::fatbin(&[75], None), &[&["-ltorch_cuda"], needs].concat());
         let contents =
             distribution("ops", "1.0", &[], None, [("ops/_C.so".into(), std::fs::read(built).unwrap())].into());
-        contents.iter().for_each(|(path, bytes)| drop(write(world.site("t").join(path), bytes)));
+        for (path, bytes) in contents {
+            write(world.site("t").join(path), bytes);
+        }
     };
     install(&[]);
     contains(world.with("SIM_GPUS", "T4:75").json("check t", 0)["checks"][2].to_string(), &["1 extension loaded"]);

@@ -13,11 +13,13 @@ use crate::{
 };
 
 struct Case {
-    /// `cuenv.yaml` lists `p0 p1`, and `NAME=SPECS` in place of a command rewrites it.
+    /// `cuenv.yaml` lists `p0 p1`, and `=PACKAGES` in place of a command rewrites it.
     setup: &'static [&'static str],
     command: &'static str,
     environment: &'static str,
+    /// The installed packages before the command.
     old: &'static str,
+    /// The installed packages after it.
     new: &'static str,
 }
 
@@ -65,7 +67,8 @@ fn copy_state(world: &World, from: &str, to: &str) {
         let source = world.path(from).join(folder);
         let destination = world.path(to).join(folder);
         files::remove(&destination).unwrap();
-        [&source, &destination].iter().for_each(|folder| std::fs::create_dir_all(folder).unwrap());
+        std::fs::create_dir_all(&source).unwrap();
+        std::fs::create_dir_all(&destination).unwrap();
         assert!(Command::new("cp").arg("-aT").args([source, destination]).status().unwrap().success());
     }
 }
@@ -82,28 +85,31 @@ fn strike(fault: &str, points: u64) -> usize {
         let world = World::lab();
         world.write("cuenv.yaml", spec("p0 p1"));
         for step in case.setup {
-            match step.strip_prefix('=') {
-                Some(packages) => drop(world.write("cuenv.yaml", spec(packages))),
-                None => drop(world.cuenv(step).exits(0)),
+            if let Some(packages) = step.strip_prefix('=') {
+                world.write("cuenv.yaml", spec(packages));
+            } else {
+                world.cuenv(step).exits(0);
             }
         }
         copy_state(&world, ".", "before");
         let old_files = project_files(&world);
         world.with_fault("FAULT_COUNT", world.path("count").display()).cuenv(case.command).exits(0);
         let new_files = project_files(&world);
-        let mut all: Vec<_> = (1..=read(world.path("count")).parse::<u32>().unwrap()).collect();
-        random.shuffle(&mut all);
-        for point in all.into_iter().cycle().take(setting("CUENV_TEST_POINTS", points) as usize) {
+        let mut all_points: Vec<_> = (1..=read(world.path("count")).parse::<u32>().unwrap()).collect();
+        random.shuffle(&mut all_points);
+        for point in all_points.into_iter().cycle().take(setting("CUENV_TEST_POINTS", points) as usize) {
             copy_state(&world, "before", ".");
             let ran = world.with_fault(fault, point).cuenv(&format!("--json {}", case.command));
             println!("{} with {fault}={point}: {ran:?}", case.command);
+            // A run that was killed has the status -1.
             assert!(ran.status <= 0 || ran.stdout.contains("disk-full"));
             stopped += usize::from(ran.status != 0);
 
             let found = installed(&world, case.environment);
             assert!(found == case.new || (found == case.old && ran.status != 0), "{found}");
-            (0..2)
-                .for_each(|file| assert!([&old_files[file], &new_files[file]].contains(&&project_files(&world)[file])));
+            for (index, contents) in project_files(&world).iter().enumerate() {
+                assert!(*contents == old_files[index] || *contents == new_files[index], "{contents}");
+            }
             // With the old environment, the project is the old one too.
             assert!(found == case.new || project_files(&world) == old_files);
 
@@ -114,10 +120,8 @@ fn strike(fault: &str, points: u64) -> usize {
                         && ["exists already", "has no environment"].iter().any(|said| again.stderr.contains(said))),
                 "{again:?}"
             );
-            assert_eq!(
-                (installed(&world, case.environment).as_str(), project_files(&world)),
-                (case.new, new_files.clone())
-            );
+            assert_eq!(installed(&world, case.environment), case.new);
+            assert_eq!(project_files(&world), new_files);
             assert!(
                 files::entries(&world.directory)
                     .unwrap()
@@ -145,14 +149,16 @@ fn so_does_a_disk_that_fills_at_any_point() {
     assert!(stopped >= 25, "{stopped}");
 }
 
+/// Runs these commands side by side, expects each to succeed, and gives their joined stderr.
 fn at_once(user: &Sandbox, lines: impl Iterator<Item = String>) -> String {
     let children: Vec<_> = lines.map(|line| user.cuenv_command(&line).spawn().unwrap()).collect();
-    let outputs = children.into_iter().map(|child| child.wait_with_output().unwrap());
-    let said = outputs.map(|output| {
+    let mut said = String::new();
+    for child in children {
+        let output = child.wait_with_output().unwrap();
         assert!(output.status.success(), "{output:?}");
-        String::from_utf8_lossy(&output.stderr).into_owned()
-    });
-    said.collect()
+        said.push_str(&String::from_utf8_lossy(&output.stderr));
+    }
+    said
 }
 
 #[test]
@@ -163,7 +169,9 @@ fn eight_commands_share_one_cache_and_one_environment_with_or_without_locks() {
         world.write("cuenv.yaml", spec("p0 p1"));
         let creating = (0..7).map(|index| format!("create e{index} --file cuenv.yaml --no-check"));
         at_once(&user, creating.chain(["gc --all --yes".into()]));
-        (0..7).for_each(|index| assert_eq!(installed(&world, &format!("e{index}")), "p0 p1"));
+        for index in 0..7 {
+            assert_eq!(installed(&world, &format!("e{index}")), "p0 p1");
+        }
         let fetched =
             world.server.requests().iter().filter(|request| request.starts_with("GET /lab/linux-64/p0-")).count();
         assert_eq!(fetched, 1);
@@ -181,7 +189,7 @@ fn eight_commands_share_one_cache_and_one_environment_with_or_without_locks() {
 
 #[test]
 fn pypi_packages_install_where_there_are_no_locks() {
-    let user = World::new();
-    let lockless = user.without("CUENV_CACHE_DIR").with_fault("FAULT_NO_LOCKS", 1);
+    let world = World::new();
+    let lockless = world.without("CUENV_CACHE_DIR").with_fault("FAULT_NO_LOCKS", 1);
     is_healthy(&lockless.json("create t --template torch112 --pip gamma --pip plain", 0));
 }

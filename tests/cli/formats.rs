@@ -56,7 +56,8 @@ fn a_journal_is_finished_and_a_spare_lock_rebuilds() {
         serde_json::json!({"format": 1, "name": "work", "project": user.directory}).to_string(),
     );
     std::fs::copy(user.path("journal.json"), environment.folder.join("journal.json")).unwrap();
-    ["cuenv.yaml", "cuenv.lock"].iter().for_each(|name| drop(user.write(name, "")));
+    user.write("cuenv.yaml", "");
+    user.write("cuenv.lock", "");
     user.cuenv("sync --locked --offline --no-check").exits(0);
     assert_eq!(user.read("cuenv.lock"), read(environment.folder.join("history/2/cuenv.lock")));
 
