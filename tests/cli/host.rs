@@ -20,7 +20,9 @@ const CONTAINER: (&str, &str) = (".dockerenv", "");
 
 fn machine(world: &World, files: &[(&str, &str)]) -> Sandbox {
     cuenv::util::files::remove(&world.path("host")).unwrap();
-    CARD.iter().chain(files).for_each(|(path, contents)| drop(write(world.path("host").join(path), contents)));
+    for (path, contents) in CARD.iter().chain(files) {
+        write(world.path("host").join(path), contents);
+    }
     world.with("SIM_GPUS", "RTX 3090:86")
 }
 

@@ -104,12 +104,13 @@ fn cutting_relay(target: String, cuts: Arc<AtomicUsize>) -> String {
             std::thread::spawn(move || io::copy(&mut answers, &mut to_client));
             std::thread::spawn(move || {
                 let is_large = io::copy(&mut (&client).take(1 << 20), &mut &server).is_ok_and(|sent| sent == 1 << 20);
-                if is_large
-                    && cuts.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |left| left.checked_sub(1)).is_err()
-                {
+                let take_a_cut =
+                    || cuts.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |left| left.checked_sub(1)).is_ok();
+                if is_large && !take_a_cut() {
                     let _ = io::copy(&mut &client, &mut &server);
                 }
-                let _ = [client.shutdown(Shutdown::Both), server.shutdown(Shutdown::Both)];
+                let _ = client.shutdown(Shutdown::Both);
+                let _ = server.shutdown(Shutdown::Both);
             });
         }
     });

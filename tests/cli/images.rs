@@ -58,11 +58,13 @@ fn it_runs_read_only_as_any_user_and_nothing_shadows_it() {
         assert_eq!(container.variable(name), Some(value), "{name}");
     }
     for entry in walkdir::WalkDir::new(container.root.join("opt")) {
-        let about = entry.unwrap().metadata().unwrap();
-        assert_eq!(
-            about.permissions().mode() & 0o7,
-            if about.permissions().mode() & 0o100 == 0 { 4 } else { 5 } | if about.is_symlink() { 2 } else { 0 }
-        );
+        let metadata = entry.unwrap().metadata().unwrap();
+        let mode = metadata.permissions().mode();
+        // Other users may read everything, and run what the owner may. Only a link has their write bit.
+        let read_bit = 0o4;
+        let write_bit = if metadata.is_symlink() { 0o2 } else { 0 };
+        let execute_bit = if mode & 0o100 == 0 { 0 } else { 0o1 };
+        assert_eq!(mode & 0o7, read_bit | write_bit | execute_bit);
     }
 
     let home = world.path("host-home");

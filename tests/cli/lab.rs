@@ -10,6 +10,7 @@ use crate::{
     world::World,
 };
 
+/// How many files each package has.
 const FILES: usize = 5;
 
 impl World {
@@ -48,7 +49,7 @@ pub fn spec(packages: &str) -> String {
     )
 }
 
-/// The packages in a prefix, each of which must be there whole.
+/// Those of `p0` to `p9` that are in a prefix, each of which must be there whole.
 #[track_caller]
 pub fn whole_packages(prefix: &Path) -> String {
     let recorded: BTreeSet<_> = cuenv::discover::installed::conda_packages(prefix)
@@ -63,7 +64,9 @@ pub fn whole_packages(prefix: &Path) -> String {
     );
     for name in &recorded {
         let folder = prefix.join("share").join(name);
-        (0..FILES).for_each(|file| assert_eq!(read(folder.join(file.to_string())), format!("{name} {file}")));
+        for file in 0..FILES {
+            assert_eq!(read(folder.join(file.to_string())), format!("{name} {file}"));
+        }
         assert_eq!(read(folder.join("link")), format!("{name} 0"));
     }
     cuenv::util::text::join(recorded, " ")

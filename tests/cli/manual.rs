@@ -27,9 +27,10 @@ fn argument_row(argument: &Arg) -> String {
         let choices =
             text::join(choices.iter().filter(|choice| !choice.is_hide_set()).map(|choice| choice.get_name()), ", ");
         let defaults = text::join(argument.get_default_values().iter().map(|value| value.display()), ", ");
-        for (label, listed) in [("one of", choices), ("default", defaults)].iter().filter(|(_, list)| !list.is_empty())
-        {
-            write!(meaning, " [{label}: {listed}]").unwrap();
+        for (label, listed) in [("one of", choices), ("default", defaults)] {
+            if !listed.is_empty() {
+                write!(meaning, " [{label}: {listed}]").unwrap();
+            }
         }
     }
     format!("| `{}` | {} |\n", name.trim_end_matches(','), meaning.trim().replace('|', "\\|"))
@@ -39,10 +40,11 @@ fn arguments_table(command: &Command, are_global: bool) -> String {
     let is_shown = |argument: &&Arg| {
         argument.is_global_set() == are_global && !argument.is_hide_set() && argument.get_id() != "help"
     };
-    match command.get_arguments().filter(is_shown).map(argument_row).collect::<String>() {
-        rows if rows.is_empty() => rows,
-        rows => format!("\n| Argument | Means |\n|---|---|\n{rows}"),
+    let rows: String = command.get_arguments().filter(is_shown).map(argument_row).collect();
+    if rows.is_empty() {
+        return String::new();
     }
+    format!("\n| Argument | Means |\n|---|---|\n{rows}")
 }
 
 fn section(command: &Command) -> String {

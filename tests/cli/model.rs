@@ -28,7 +28,9 @@ struct Model {
 impl Model {
     fn new(seed: u64) -> Self {
         let world = World::new();
-        WHEELS.iter().for_each(|name| world.publish(&format!("{name} 1.0"), &[]));
+        for name in WHEELS {
+            world.publish(&format!("{name} 1.0"), &[]);
+        }
         world.write_tree("tree", "");
         world.write("more.txt", "");
         packages::wheel(&world.directory, "archive 1.0", &[], module("archive", "0"));
@@ -109,11 +111,12 @@ impl Model {
         let ran = user.cuenv(&line);
         println!("cuenv {line}, killed at {kill_at:?}: {ran:?}");
         assert!(ran.status <= 2 && !ran.stderr.contains("panicked"));
-        if line.contains("--discard") && ran.status <= 0 {
+        let was_killed = ran.status < 0;
+        if line.contains("--discard") && (ran.status == 0 || was_killed) {
             let is_named = |(mark, file): &(String, PathBuf)| {
                 [mark.as_str(), file.to_str().unwrap(), " more"].iter().any(|name| ran.stderr.contains(name))
             };
-            assert!(ran.status < 0 || self.written.iter().all(|one| self.is_somewhere(one) || is_named(one)));
+            assert!(was_killed || self.written.iter().all(|edit| self.is_somewhere(edit) || is_named(edit)));
             self.written.clear();
         }
     }
@@ -169,7 +172,9 @@ fn nothing_vanishes_and_up_to_date_is_true() {
             if model.random.u8(..4) == 0 {
                 model.compare_with_a_clone();
             }
-            model.written.iter().for_each(|one| assert!(model.is_somewhere(one), "{one:?} has vanished"));
+            for edit in &model.written {
+                assert!(model.is_somewhere(edit), "{edit:?} has vanished");
+            }
         }
         clones += model.clones;
     }

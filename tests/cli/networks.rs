@@ -181,7 +181,7 @@ fn git_has_no_terminal_on_which_to_wait_for_a_password() {
     );
     world.write("cuenv.yaml", "dependencies: [python=3.7, {pip: ['a @ git+ssh://git@localhost/a.git']}]\n");
     world.with("GIT_SSH_COMMAND", ssh).cuenv("lock").exits(1);
-    // A terminal belongs to one session.
+    // A terminal belongs to one session, whose id is the sixth field of `stat`.
     let own = std::fs::read_to_string("/proc/self/stat").unwrap();
     assert_ne!(crate::support::read(session).trim(), own.split(' ').nth(5).unwrap());
 }

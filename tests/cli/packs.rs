@@ -12,7 +12,9 @@ use crate::{
 fn a_pack_installs_with_no_network_at_another_path_for_another_user() {
     let world = World::new();
     let theirs = tempfile::tempdir().unwrap();
-    source_tree("mine", "").iter().for_each(|(name, contents)| drop(world.write(&format!("src/{name}"), contents)));
+    for (name, contents) in source_tree("mine", "") {
+        world.write(&format!("src/{name}"), contents);
+    }
     packages::wheel(&world.directory.join("wheels"), "local 1.0", &[], packages::module("local", "1.0"));
     world.write("requirements.txt", "gamma\nplain\nextension\n./wheels/local/local-1.0-py3-none-any.whl\n-e ./src\n");
     world.write(
@@ -87,6 +89,7 @@ fn offline_makes_no_connection_whether_or_not_the_cache_has_enough() {
     let world = World::new();
     world.cuenv("create t --template torch112 --route wheels --pip gamma --pip plain --no-check").exits(0);
     let offline = world.with_fault("FAULT_OFFLINE", 1);
+    // Without `--offline`, the first connection kills the command.
     offline.cuenv("create online --template torch112 --pip delta").exits(-1);
     world.server.requests();
     offline.cuenv("--offline create u --template torch112 --route wheels --pip gamma --pip plain").exits(0);

@@ -39,12 +39,12 @@ fn a_job_keeps_its_files_across_containers_either_way() {
     container.program.splice(..0, format!("unshare {UNSHARE}").split(' ').map(String::from));
     world.write("cuenv.yaml", spec("p0"));
     world.cuenv("sync --no-check").exits(0);
-    for (runs, changes) in [(&world.sandbox, &container), (&container, &container)] {
+    for (job_side, change_side) in [(&world.sandbox, &container), (&container, &container)] {
         let prefix = world.prefix(".");
-        let mut job = runs.cuenv_command("run -- sh -c 'echo; read line'").spawn().unwrap();
+        let mut job = job_side.cuenv_command("run -- sh -c 'echo; read line'").spawn().unwrap();
         std::io::BufReader::new(job.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
         for line in ["add p1 --no-check", "drop p1 --no-check", "gc --all --yes"] {
-            changes.cuenv(line).exits(0);
+            change_side.cuenv(line).exits(0);
         }
         assert_eq!(read(prefix.join("share/p0/0")), "p0 0");
         drop(job.stdin.take());

@@ -24,9 +24,9 @@ fn version(world: &Sandbox, module: &str) -> String {
 }
 
 fn tree(world: &World, folder: &str, name: &str, setup: &str) {
-    packages::source_tree(name, setup)
-        .iter()
-        .for_each(|(path, contents)| drop(world.write(&format!("{folder}/{path}"), contents)));
+    for (path, contents) in packages::source_tree(name, setup) {
+        world.write(&format!("{folder}/{path}"), contents);
+    }
 }
 
 #[test]
@@ -73,7 +73,8 @@ fn a_failed_add_leaves_everything_as_it_was() {
     world.refused("add beta", 1, "unsolvable");
     contains(world.refused("add --pip unbuildable", 1, "build-failed"), &["kernel.cu:3: error"]);
     assert_eq!(world.json("add spoiler", 3)["switched"], false);
-    assert!(state() == before && !before.2.with_file_name("2").exists());
+    assert_eq!(state(), before);
+    assert!(!world.prefix(".").with_file_name("2").exists());
     assert_eq!(world.json("add spoiler --keep-failed", 3)["switched"], true);
 }
 
@@ -107,7 +108,8 @@ fn one_lock_serves_every_platform_and_holds_nothing_of_this_machine() {
         world.write(&format!("{clone}/cuenv.yaml"), spec);
         (user.at(clone).json("lock", 0), world.read(&format!("{clone}/cuenv.lock")))
     };
-    let ((answer, text), (_, twin)) = (lock("a"), lock("b"));
+    let (answer, text) = lock("a");
+    let (_, twin) = lock("b");
     assert_eq!(text, twin);
     assert!(
         ["s3cret", "127.0.0.1", world.path("").to_str().unwrap()].iter().all(|local| !text.contains(local)),
@@ -202,10 +204,8 @@ fn what_pip_installed_by_hand_survives_until_adopted_or_discarded() {
     assert_eq!(world.cuenv("run -- gamma").exits(0).stdout.trim(), world.prefix(".").to_str().unwrap());
     assert_eq!(world.json("info", 0)["unmanaged"], json!(["delta 1.0", "gamma 1.0.7"]));
     world.cuenv("sync --adopt --no-check").exits(0);
-    assert_eq!(
-        (world.read("cuenv.yaml").contains("- pip:\n      - delta==1.0\n"), &world.json("info", 0)["unmanaged"]),
-        (true, &json!([]))
-    );
+    contains(world.read("cuenv.yaml"), &["- pip:\n      - delta==1.0\n"]);
+    assert_eq!(world.json("info", 0)["unmanaged"], json!([]));
 
     write(world.prefix(".").join("conda-meta/stray-1.0-0.json"), "{}");
     contains(world.refused("drop lightning", 1, "unmanaged-packages"), &["stray=1.0", "--discard"]);
@@ -253,7 +253,10 @@ fn a_command_that_died_after_its_switch_is_finished_by_the_next() {
     let world = synced(SPEC);
     let before = ["cuenv.yaml", "cuenv.lock"].map(|name| (name, world.read(name)));
     world.cuenv("add lightning --no-check").exits(0);
-    let digests = before.map(|(name, text)| (world.write(name, &text), cuenv::util::digest::sha256_hex(text)).1);
+    let digests = before.map(|(name, text)| {
+        world.write(name, &text);
+        cuenv::util::digest::sha256_hex(text)
+    });
     write(
         world.prefix(".").with_file_name("journal.json"),
         json!({"format": 1, "generation": 2, "before": digests}).to_string(),

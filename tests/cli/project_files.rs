@@ -13,15 +13,16 @@ use crate::{
 #[test]
 fn an_edit_keeps_the_owner_the_mode_and_every_other_byte() {
     let world = World::lab();
+    // The comment is Chinese in GBK, which is not valid UTF-8.
     let saved =
         [&b"# \xd5\xe2\xca\xc7\xd6\xd0\xce\xc4\xd7\xa2\xca\xcd\r\n"[..], spec("p0").replace('\n', "\r\n").as_bytes()]
             .concat();
     let file = world.write("cuenv.yaml", &saved);
     std::fs::set_permissions(&file, PermissionsExt::from_mode(0o640)).unwrap();
     if os::is_root() {
-        [&file, &world.directory]
-            .iter()
-            .for_each(|path| std::os::unix::fs::chown(path, Some(4321), Some(4321)).unwrap());
+        for path in [&file, &world.directory] {
+            std::os::unix::fs::chown(path, Some(4321), Some(4321)).unwrap();
+        }
     }
     let owner = file.metadata().unwrap().uid();
     world.cuenv("add p1 --no-check").exits(0);

@@ -13,6 +13,7 @@ fn plan(world: &World, contents: impl AsRef<[u8]>) -> Value {
     world.json("plan --file file", 0)
 }
 
+/// The new `cuenv.yaml`, and the repairs.
 fn revived(world: &World, contents: &str) -> (String, String) {
     let _ = std::fs::remove_file(world.directory.join("cuenv.yaml"));
     world.write("original", contents);
@@ -164,9 +165,10 @@ fn bad_files_are_refused_with_their_line_and_none_of_their_code_runs() {
         world.write("file", contents);
         contains(world.refused("init --from file", status, code), &[said]);
     }
-    packages::source_tree("mine", &format!("open('{}', 'w')", world.path("ran").display()))
-        .iter()
-        .for_each(|(path, contents)| drop(world.write(path, contents)));
+    let setup = format!("open('{}', 'w')", world.path("ran").display());
+    for (path, contents) in packages::source_tree("mine", &setup) {
+        world.write(&path, contents);
+    }
     contains(revived(&world, "torch==1.12.1+cu113\n-e .\n").0, &["- -e ."]);
     assert!(!world.path("ran").exists());
 }

@@ -32,7 +32,9 @@ fn a_foreign_cudnn_loses_while_its_neighbours_are_still_found() {
 fn the_users_site_packages_never_shadow_but_pythonpath_is_theirs() {
     let world = World::with_torch();
     let site = world.path("user/.local/lib/python3.7/site-packages");
-    packages::module("torch", "0.0").iter().for_each(|(path, contents)| drop(write(site.join(path), contents)));
+    for (path, contents) in packages::module("torch", "0.0") {
+        write(site.join(path), contents);
+    }
     let code = "import torch; print(torch.__version__)";
     assert_eq!(world.python("-n t", code), "1.12.1");
     assert_eq!(world.exec(world.prefix("t").join("bin/python"), &format!("-c '{code}'")).stdout, "1.12.1\n");
@@ -85,8 +87,8 @@ fn several_environments_run_in_turn_and_end_with_a_table() {
 fn gpu_stats_say_whether_the_command_used_a_gpu() {
     let world = World::with_torch();
     let user = world.with("SIM_GPUS", "A100:80,T4:75").with("SIM_CLIENT", world.path("client"));
-    let gpus = &user.json("run -n t --gpu-stats -- sh -c 'echo $$ > $SIM_CLIENT; sleep 2; rm $SIM_CLIENT'", 0)["runs"]
-        [0]["gpus"];
+    let report = user.json("run -n t --gpu-stats -- sh -c 'echo $$ > $SIM_CLIENT; sleep 2; rm $SIM_CLIENT'", 0);
+    let gpus = &report["runs"][0]["gpus"];
     assert_eq!(
         serde_json::json!([gpus[0]["used"], gpus[0]["peak_bytes"], gpus[0]["peak_busy_percent"], gpus[1]["used"]]),
         serde_json::json!([true, 750_000_000, 80, false])
