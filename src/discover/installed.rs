@@ -168,6 +168,11 @@ pub struct CondaPackage {
     pub files: Vec<String>,
 }
 
+/// Whether this heading in `entry_points.txt` starts a group of commands.
+pub fn is_script_group(heading: &str) -> bool {
+    matches!(heading, "[console_scripts]" | "[gui_scripts]")
+}
+
 pub fn conda_records(prefix: &Path) -> Result<Vec<PathBuf>> {
     let mut records = files::entries(&prefix.join("conda-meta"))?;
     records.retain(|path| paths::has_extension(path, "json"));

@@ -316,10 +316,12 @@ impl ManifestText {
         Ok(())
     }
 
-    /// Takes out a key with its line. A value that is a list or a map must be on that line too.
+    /// Takes out a key and its value, with their lines.
     pub fn unset(&mut self, key: &str) -> Result<()> {
         if let Some((name, value)) = self.root()?.pair(key) {
-            let end = if value.text().is_some() { self.end(value) } else { self.end(name) };
+            // An alias has the place of its anchor, which comes earlier.
+            let end =
+                if matches!(value.value, Value::Null) { self.end(name) } else { self.end(value).max(self.end(name)) };
             self.splice(self.line_start(name.start.offset)..self.next_line(end), "");
         }
         Ok(())
@@ -360,6 +362,15 @@ mod tests {
             "# müller's\ndependencies:\n- \"numpy>=1.20,<2\"  # old\n- scipy\n# from PyPI\n\
              - pip:\n  - tqdm # bars\n  - rich\n\n# last\nname: x\n"
         );
+    }
+
+    #[test]
+    fn a_key_is_taken_out_whole_in_any_layout() {
+        for value in ["", " *list", " a # why", " [a, b]", " [a,\n  b]", "\n- a\n- 'b' # why", "\n  a: x\n  b: [y]"] {
+            let mut document = ManifestText::new(&format!("gpus: &list\n- x\nentry:{value}\n# next\ncuda: '11.3'\n"));
+            document.unset("entry").unwrap();
+            assert_eq!(document.text(), "gpus: &list\n- x\n# next\ncuda: '11.3'\n", "{value}");
+        }
     }
 
     #[test]

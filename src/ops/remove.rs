@@ -29,10 +29,11 @@ pub struct Removed {
 }
 
 /// What of the user's lies in the folders that `remove` deletes, in any generation.
-pub fn would_drop(environment: &Environment) -> Vec<String> {
-    let mut dropped = Vec::new();
+pub fn would_drop(environment: &Environment) -> Result<Vec<String>> {
+    let unknown = |number: u32| format!("anything of yours in generation {number} (its records cannot be read)");
+    let mut dropped: Vec<_> = lifecycle::unreadable(environment)?.into_iter().map(unknown).collect();
     for generation in Generation::on_disk(environment).unwrap_or_default().iter().rev() {
-        let mut names = retention::held_only_by(generation, None).unwrap_or_default();
+        let mut names = retention::held_only_by(generation, None).unwrap_or_else(|_| vec![unknown(generation.number)]);
         let is_left = |name: &String| {
             let top = Path::new(name).iter().next().unwrap_or_default();
             generation.prefix().join(top).exists() && !generation.own_folders().any(|own| top == own)
@@ -40,7 +41,7 @@ pub fn would_drop(environment: &Environment) -> Vec<String> {
         names.retain(|name| !is_left(name));
         dropped.extend(names);
     }
-    text::unique(dropped)
+    Ok(text::unique(dropped))
 }
 
 pub fn find(session: &Session, name: &str) -> Result<Environment> {
@@ -96,7 +97,7 @@ pub fn remove(session: &Session, environment: Environment, confirm: Confirm, may
             return Err(in_use.into());
         }
     }
-    let dropped = would_drop(&environment);
+    let dropped = would_drop(&environment)?;
     if !dropped.is_empty()
         && !may_drop(&format!("This drops {}, which cuenv cannot rebuild. Go on?", text::some_of(&dropped)))
     {

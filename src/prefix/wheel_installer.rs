@@ -163,7 +163,7 @@ fn entry_points(declarations: &str) -> Vec<(String, String)> {
     let mut scripts = Vec::new();
     for line in declarations.lines().map(str::trim) {
         if line.starts_with('[') {
-            is_in_scripts = matches!(line, "[console_scripts]" | "[gui_scripts]");
+            is_in_scripts = installed::is_script_group(line);
         } else if is_in_scripts && let Some(found) = declaration.captures(line) {
             let (_, [name, module, function, imported]) = found.extract();
             let call = format!("if __name__ == \"__main__\":\n    sys.exit({function}())\n");

@@ -123,7 +123,7 @@ pub fn remove(path: &Path) -> Result<()> {
 }
 
 /// Deletes most of a large tree quickly, and leaves what it cannot to `remove`, which says why.
-pub fn clear_quickly(tree: &Path) {
+fn clear_quickly(tree: &Path) {
     /// More than there are cores, since each waits for the disk much of the time.
     const THREADS: usize = 8;
     fn clear(folder: &Path) {
@@ -148,6 +148,7 @@ pub fn remove_if_empty(folder: &Path) {
 ///
 /// That goes for all its hard links, so a Python that runs in another environment is enough.
 pub fn discard(path: &Path, trash: &Path) -> Result<()> {
+    clear_quickly(path);
     if cfg!(windows) && remove(path).is_err() {
         for file in files_under(path)? {
             if remove(&file).is_err() {

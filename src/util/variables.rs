@@ -19,6 +19,9 @@ use crate::{
     },
 };
 
+/// Holds what an activation changed, so that it can be undone.
+pub const ACTIVATION_STATE: &str = "CUENV_STATE";
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Variables(BTreeMap<OsString, OsString>);
 
@@ -131,7 +134,7 @@ impl Variables {
     /// All but those that differ from one prompt or terminal to the next, and that steer no package.
     pub fn lasting(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
         const NAMES: [&str; 9] =
-            ["_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES", "WINDOWID", "GPG_TTY", "CUENV_STATE"];
+            ["_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES", "WINDOWID", "GPG_TTY", ACTIVATION_STATE];
         const STARTS: [&str; 5] = ["SSH_", "TMUX", "XDG_SESSION_", "VSCODE_", "_CUENV_"];
         let is_passing = |name: &str| NAMES.contains(&name) || STARTS.iter().any(|start| name.starts_with(start));
         self.iter().filter(move |(name, _)| !name.to_str().is_some_and(is_passing))

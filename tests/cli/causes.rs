@@ -10,7 +10,7 @@ use crate::{
 };
 
 #[test]
-fn a_full_disk_in_a_build_a_missing_tmpdir_and_ctrl_c_are_told_as_such() {
+fn a_full_disk_in_a_build_a_missing_tmpdir_and_an_interruption_are_told_as_such() {
     let world = World::with_python(&[]);
     world.write_tree("full", "open('/dev/full', 'wb', 0).write(b'x')");
     contains(world.refused("add --pip ./full", 1, "disk-full"), &["No space left", "TMPDIR"]);

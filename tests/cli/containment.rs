@@ -85,6 +85,10 @@ fn nor_does_a_wheel_or_a_lock() {
         world.write("cuenv.lock", spoiled);
         world.refused("sync --locked --no-check", status, code);
     }
+    let mut written = files::files_under(&world.path("")).unwrap();
+    written.retain(|file| file.iter().any(|part| part == "escaped"));
+    assert!(written.is_empty(), "{written:?}");
+    assert!(!std::path::Path::new("/tmp/cuenv-escaped").exists());
 }
 
 #[test]

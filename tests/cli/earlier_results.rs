@@ -63,6 +63,16 @@ fn a_module_that_was_only_looked_for_counts() {
 }
 
 #[test]
+fn listing_all_packages_counts_unless_it_is_for_their_plugins() {
+    // As `importlib.metadata` does, which this Python is too old to have.
+    let ask_finders = "for finder in sys.meta_path: getattr(finder, 'find_distributions', list)()";
+    for (function, generation) in [("distributions", None), ("entry_points", Some(1))] {
+        let world = project(&format!("import sys\ndef {function}():\n    {ask_finders}\n{function}()\n"));
+        assert_eq!(generation_of_first(&world.json("add --pip gamma", 0)), generation, "{function}");
+    }
+}
+
+#[test]
 fn a_dependency_that_goes_counts() {
     let world = World::new();
     publish(&world, "first", "import packaging");

@@ -47,6 +47,7 @@ mod processes;
 mod project;
 mod project_files;
 mod questions;
+mod removal;
 mod replay;
 mod revive;
 mod run;

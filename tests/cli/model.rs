@@ -112,6 +112,7 @@ impl Model {
         println!("cuenv {line}, killed at {kill_at:?}: {ran:?}");
         assert!(ran.status <= 2 && !ran.stderr.contains("panicked"));
         let was_killed = ran.status < 0;
+        assert!(kill_at.is_some() || !was_killed, "it crashed");
         if line.contains("--discard") && (ran.status == 0 || was_killed) {
             let is_named = |(mark, file): &(String, PathBuf)| {
                 [mark.as_str(), file.to_str().unwrap(), " more"].iter().any(|name| ran.stderr.contains(name))

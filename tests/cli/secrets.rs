@@ -18,9 +18,8 @@ fn leaks(world: &World) -> Vec<PathBuf> {
     let secret = regex::bytes::Regex::new(SECRET).unwrap();
     let stored = ["home", "user"].into_iter().flat_map(|folder| files::files_under(&world.path(folder)).unwrap());
     let holds_secret = |path: &PathBuf| {
-        let is_small = path.metadata().is_ok_and(|about| about.is_file() && about.len() < 1 << 20);
         secret.is_match(path.as_os_str().as_encoded_bytes())
-            || (is_small && !os::is_private(path) && secret.is_match(&std::fs::read(path).unwrap()))
+            || (path.is_file() && !os::is_private(path) && secret.is_match(&std::fs::read(path).unwrap()))
     };
     stored.chain([world.directory.join("cuenv.lock")]).filter(holds_secret).collect()
 }

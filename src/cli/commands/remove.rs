@@ -30,7 +30,7 @@ impl Arguments {
         let name = self.environment.name().ok_or_else(unnamed)?;
         let environment = ops::remove::find(&app.session, name)?;
         if self.dry_run {
-            let dropped = ops::remove::would_drop(&environment);
+            let dropped = ops::remove::would_drop(&environment)?;
             return app
                 .answer(json!({"name": environment.name, "removed": false, "kept": [], "dropped": dropped}), || {
                     format!("Would remove {}.{}", environment.name, listed("That would drop", &dropped))
@@ -43,7 +43,7 @@ impl Arguments {
         let kept: Vec<_> = kept.iter().map(|path| path.to_string_lossy()).collect();
         app.acknowledge(json!({"name": name, "removed": true, "kept": kept, "dropped": dropped}), || {
             let left: String =
-                kept.iter().map(|path| format!("\nLeft {path}: it holds files that cuenv did not make.")).collect();
+                kept.iter().map(|path| format!("\nLeft {path}: it holds files that cuenv has no record of.")).collect();
             format!("Removed {name}.{}{left}", listed("That dropped", &dropped))
         })
     }

@@ -1,6 +1,6 @@
 //! Runs the scripts of the `python` folder in an environment's Python.
 
-use std::path::Path;
+use std::{path::Path, sync::LazyLock};
 
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
@@ -11,7 +11,7 @@ use crate::{
         probes::{answers::Answers, child},
     },
     model::error::Result,
-    util::{temporary, variables::Variables},
+    util::{digest, temporary, variables::Variables},
 };
 
 macro_rules! scripts {
@@ -36,6 +36,8 @@ const SCRIPTS: [(&str, &str); 15] = scripts![
     "cuenv_compiler.py",
     "cuenv_collectives.py"
 ];
+static SCRIPTS_DIGEST: LazyLock<String> =
+    LazyLock::new(|| digest::sha256_hex(SCRIPTS.map(|(_, source)| source).concat()));
 
 /// The scripts, written out for one Python to run.
 pub struct PythonProbes<'a> {
@@ -66,8 +68,7 @@ impl<'a> PythonProbes<'a> {
         usual_seconds: u64,
     ) -> Result<ProbeRun<T>> {
         let Some(answers) = self.answers else { return self.run(probe, request, usual_seconds) };
-        let code = SCRIPTS.map(|(_, source)| source).concat();
-        let question = answers.question(&format!("{code} {probe} {request}"), self.variables);
+        let question = answers.question(&format!("{} {probe} {request}", *SCRIPTS_DIGEST), self.variables);
         if let Some(earlier) = answers.recall(&question) {
             tracing::info!("not probing {probe} again: nothing that it used has changed");
             return Ok(child::typed(earlier));

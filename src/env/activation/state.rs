@@ -7,9 +7,11 @@ use std::{
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 
-use crate::util::{os, variables::Variables};
+use crate::util::{
+    os,
+    variables::{ACTIVATION_STATE, Variables},
+};
 
-const VARIABLE: &str = "CUENV_STATE";
 const FORMAT: &[u8] = b"1";
 
 #[derive(Debug, Clone, PartialEq)]
@@ -56,11 +58,11 @@ impl State {
         fields.extend(self.changes.iter().flat_map(|change| {
             [change.name.as_encoded_bytes().to_vec(), optional(&change.before), optional(&change.after)]
         }));
-        variables.set(VARIABLE, STANDARD.encode(fields.join(&0)));
+        variables.set(ACTIVATION_STATE, STANDARD.encode(fields.join(&0)));
     }
 
     pub fn of(variables: &Variables) -> Option<Self> {
-        let bytes = STANDARD.decode(variables.text(VARIABLE)?).ok()?;
+        let bytes = STANDARD.decode(variables.text(ACTIVATION_STATE)?).ok()?;
         let fields: Vec<_> = bytes.split(|byte| *byte == 0).collect();
         let [FORMAT, prefix, by_name, rest @ ..] = fields.as_slice() else { return None };
         let optional = |field: &[u8]| field.strip_prefix(b"=").map(os::string_from_bytes);
@@ -88,7 +90,7 @@ fn changes(before: &Variables, after: &Variables) -> Vec<VariableEdit> {
 /// The variables as they would be had nothing been activated. What the user changed since is kept.
 pub fn undone(variables: &Variables) -> Variables {
     let mut undone = variables.clone();
-    undone.unset(VARIABLE);
+    undone.unset(ACTIVATION_STATE);
     for change in State::of(variables).map(|state| state.changes).unwrap_or_default() {
         let is_list =
             ["PATH", "_DIRS", "INCLUDE", "LIB"].iter().any(|end| change.name.to_string_lossy().ends_with(end));

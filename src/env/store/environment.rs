@@ -229,7 +229,6 @@ impl Environment {
 
     /// Deletes a file or a tree of this environment, whoever has it open.
     pub(super) fn discard(&self, path: &Path) -> Result<()> {
-        files::clear_quickly(path);
         Ok(files::discard(path, &self.folder.with_file_name(TRASH))?)
     }
 }

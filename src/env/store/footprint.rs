@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    discover::installed::Distribution,
+    discover::installed::{self, Distribution},
     env::store::{generation::Generation, package_records},
     model::{error::Result, lock::Lock, package_names, pypi_package::PypiPackage},
     util::{binary::library_name, files, os, paths},
@@ -116,7 +116,7 @@ impl Side<'_> {
 
 fn has_plugins(entry_points: &str) -> bool {
     let mut groups = entry_points.lines().map(str::trim).filter(|line| line.starts_with('['));
-    groups.any(|group| !matches!(group, "[console_scripts]" | "[gui_scripts]"))
+    groups.any(|group| !installed::is_script_group(group))
 }
 
 fn names_in_site_packages(file: &Path) -> Option<Vec<String>> {

@@ -30,7 +30,7 @@ use crate::{
 
 const RECORD: &str = "generation.json";
 /// What installers may add to the top of a prefix later on.
-const USUAL_FOLDERS: [&str; 12] =
+pub(super) const USUAL_FOLDERS: [&str; 12] =
     ["Lib", "Library", "Scripts", "bin", "conda-meta", "doc", "etc", "include", "lib", "lib64", "man", "share"];
 
 #[derive(Debug, Clone)]

@@ -1,15 +1,20 @@
 //! Making, switching to and deleting generations, in an order that a kill at any point cannot spoil.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use super::environment::{MARKER, UNFINISHED, numbers_in};
 use crate::{
+    discover::installed,
     env::store::{
         environment::{Environment, Pointer},
-        generation::Generation,
+        generation::{Generation, USUAL_FOLDERS},
         launcher, spare, trust,
     },
     model::{error::Result, errors::usage::UsageError},
+    prefix::layout,
     sources::settings::folders::Folders,
     util::{error::InputError, files, os, text},
 };
@@ -92,8 +97,11 @@ pub fn point_at(environment: &Environment, pointer: Option<Pointer>) -> Result<(
 
 /// Whether a generation was ever finished and is still there, as after a purge of just the pointer.
 pub fn has_contents(environment: &Environment) -> Result<bool> {
-    let is_finished = |prefix: PathBuf| prefix.join("conda-meta").exists() && !prefix.join(UNFINISHED).exists();
-    Ok(numbers_in(&environment.folder)?.into_iter().any(|number| is_finished(environment.prefix(number))))
+    Ok(numbers_in(&environment.folder)?.into_iter().any(|number| is_finished(&environment.prefix(number))))
+}
+
+fn is_finished(prefix: &Path) -> bool {
+    prefix.join("conda-meta").exists() && !prefix.join(UNFINISHED).exists()
 }
 
 /// The prefixes whose records a purge has taken.
@@ -101,19 +109,52 @@ pub fn unrecorded(environment: &Environment) -> Result<Vec<PathBuf>> {
     let mut prefixes = Vec::new();
     for number in numbers_in(&environment.folder)? {
         let prefix = environment.prefix(number);
-        if !Generation::is_recorded(environment, number)?
-            && prefix.join("conda-meta").exists()
-            && !prefix.join(UNFINISHED).exists()
-        {
+        if !Generation::is_recorded(environment, number)? && is_finished(&prefix) {
             prefixes.push(prefix);
         }
     }
     Ok(prefixes)
 }
 
+/// The finished generations whose record is lost or damaged, so that nothing tells the user's files from cuenv's.
+pub fn unreadable(environment: &Environment) -> Result<Vec<u32>> {
+    let unfinished = environment.unfinished()?;
+    let mut numbers = numbers_in(&environment.folder)?;
+    numbers.retain(|number| !unfinished.contains(number) && environment.prefix(*number).join("conda-meta").exists());
+    numbers.retain(|number| Generation::open(environment, *number).is_err());
+    Ok(numbers)
+}
+
+/// Leaves what lies at the top of the prefix, unless cuenv or a conda package is known to put it there.
+fn delete_without_record(environment: &Environment, prefix: &Path) -> Result<()> {
+    // Where these cannot be read either, more is left.
+    let packages = installed::conda_packages(prefix).unwrap_or_default();
+    let of_packages = packages.iter().flat_map(|package| &package.files).map(String::as_str);
+    let own = of_packages.chain(USUAL_FOLDERS).chain([
+        layout::CUDA_VIEW,
+        os::PIP_SETTINGS,
+        "CACHEDIR.TAG",
+        ".lock",
+        UNFINISHED,
+    ]);
+    let own_at_top: HashSet<_> = own.filter_map(|file| Path::new(file).iter().next()).collect();
+    let mut at_top = files::entries(prefix)?;
+    // It goes last, so that a `remove` that was killed can be repeated.
+    at_top.sort_by_key(|path| path.ends_with("conda-meta"));
+    for path in at_top {
+        if path.file_name().is_some_and(|name| own_at_top.contains(name)) {
+            environment.discard(&path)?;
+        }
+    }
+    files::remove_if_empty(prefix);
+    Ok(())
+}
+
 /// Deletes what cuenv made, and returns anything else that it found and left.
 pub fn remove(environment: &Environment, folders: &Folders) -> Result<Vec<PathBuf>> {
     let folder = &environment.folder;
+    // Before the pointer goes, since it may name a generation that still has the mark.
+    let unfinished = environment.unfinished()?;
     spare::forget(folders, environment)?;
     files::remove(&environment.pointer_file())?;
     if let Some(project) = &environment.project
@@ -125,9 +166,8 @@ pub fn remove(environment: &Environment, folders: &Folders) -> Result<Vec<PathBu
         let prefix = environment.prefix(number);
         match Generation::open(environment, number) {
             Ok(generation) => generation.delete_own_folders()?,
-            Err(_) if prefix.join("conda-meta").exists() || prefix.join(UNFINISHED).exists() => {
-                abandon(environment, number)?
-            }
+            Err(_) if unfinished.contains(&number) => abandon(environment, number)?,
+            Err(_) if prefix.join("conda-meta").exists() => delete_without_record(environment, &prefix)?,
             Err(_) => files::remove_if_empty(&prefix),
         }
     }

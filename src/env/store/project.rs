@@ -25,6 +25,12 @@ pub struct ProjectFiles {
     pub lock: String,
 }
 
+impl ProjectFiles {
+    pub fn by_name(&self) -> [(&'static str, &String); 2] {
+        [(manifest::FILE_NAME, &self.manifest), (lock::FILE_NAME, &self.lock)]
+    }
+}
+
 /// The nearest folder, from `directory` up, that holds a `cuenv.yaml`.
 pub fn find(directory: &Path) -> Option<PathBuf> {
     directory.ancestors().find(|folder| folder.join(manifest::FILE_NAME).is_file()).map(Path::to_path_buf)

@@ -2,7 +2,7 @@
 
 use crate::{
     env::store::{generation::Generation, inventory::Inventory, project::ProjectFiles},
-    model::{error::Result, lock, manifest},
+    model::error::Result,
     ops::{
         change::{freshness, held::Held},
         variants::view::View,
@@ -18,7 +18,7 @@ pub fn kept_generation(
     view: &View,
 ) -> Result<Option<Generation>> {
     // A command that edits the files, such as `add`, is a new step in the history.
-    for (name, text) in by_name(texts) {
+    for (name, text) in texts.by_name() {
         if held.project_text(name)?.as_ref() != Some(text) {
             return Ok(None);
         }
@@ -34,10 +34,6 @@ pub fn kept_generation(
     Ok(None)
 }
 
-fn by_name(texts: &ProjectFiles) -> [(&str, &String); 2] {
-    [(manifest::FILE_NAME, &texts.manifest), (lock::FILE_NAME, &texts.lock)]
-}
-
 fn can_replace(
     held: &Held,
     kept: &Generation,
@@ -45,7 +41,7 @@ fn can_replace(
     texts: &ProjectFiles,
     view: &View,
 ) -> Result<bool> {
-    for (name, text) in by_name(texts) {
+    for (name, text) in texts.by_name() {
         if files::read_if_present(&kept.file(name))?.as_ref() != Some(text) {
             return Ok(false);
         }

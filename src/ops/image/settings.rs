@@ -20,7 +20,10 @@ use crate::{
         context::Context,
         oci::{base::Base, base_files::BaseFiles},
     },
-    util::{files, os, paths, redact, text, variables::Variables},
+    util::{
+        files, os, paths, redact, text,
+        variables::{ACTIVATION_STATE, Variables},
+    },
 };
 
 /// Docker's, for an image that sets none.
@@ -34,7 +37,7 @@ const NOT_INHERITED: [&str; 14] = [
     "CUDA_PATH",
     "CUDA_VERSION",
     "CUENV_ISOLATE",
-    "CUENV_STATE",
+    ACTIVATION_STATE,
     "NVIDIA_REQUIRE_CUDA",
     "NVIDIA_VISIBLE_DEVICES",
     "PIP_CONSTRAINT",

@@ -2,10 +2,14 @@
 
 import os
 import sys
+from types import FrameType
 from typing import Any, Iterator, List, Optional, Set
 
 from cuenv_libraries import mapped_paths
 from cuenv_report import emit, readable
+
+# cuenv counts this module as touched by any change to any package's metadata.
+READS_ALL_METADATA = "pkg_resources"
 
 
 class Lookups:
@@ -18,9 +22,21 @@ class Lookups:
         self.names.add(name)
 
     def find_distributions(self, context: object = None, *_: object, **__: object) -> Iterator[object]:
-        self.names.add(getattr(context, "name", None) or "")
+        name = getattr(context, "name", None)
+        if name:
+            self.names.add(name)
+        # A package that brings a plug-in makes every check run again, so a search for those needs no note.
+        elif not is_inside("entry_points"):
+            self.names.add(READS_ALL_METADATA)
         # Python 3.8 takes no list here.
         return iter(())
+
+
+def is_inside(function: str) -> bool:
+    frame: Optional[FrameType] = sys._getframe()
+    while frame is not None and frame.f_code.co_name != function:
+        frame = frame.f_back
+    return frame is not None
 
 
 def watch() -> Lookups:
