@@ -1,4 +1,4 @@
-"""Serves a folder on loopback as a CDN would: ranges, keep-alive and cache headers.
+"""Serves a folder on loopback as a CDN would: ranges, keep-alive, cache headers and revalidation.
 
 usage: mirror.py FOLDER BYTES_PER_SECOND_PER_CONNECTION LATENCY_SECONDS  (0 for none). It prints its address.
 """
@@ -37,11 +37,11 @@ class Handler(BaseHTTPRequestHandler):
         is_page = name.startswith("simple/")
         path = ROOT / name / "index.json" if is_page else ROOT / name
         if not path.is_file():
-            self.send_response(404)
-            self.send_header("Content-Length", "0")
-            self.send_header("Cache-Control", "max-age=600")
-            return self.end_headers()
+            return self.send_empty(404)
         size = path.stat().st_size
+        tag = f'"{size}"'
+        if self.headers.get("If-None-Match") == tag:
+            return self.send_empty(304)
         start, end = 0, size
         asked = re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers.get("Range", ""))
         if asked and asked[1]:
@@ -55,11 +55,17 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(end - start))
         self.send_header("Accept-Ranges", "bytes")
         self.send_header("Cache-Control", "public, max-age=600")
-        self.send_header("ETag", f'"{size}"')
+        self.send_header("ETag", tag)
         self.send_header("Last-Modified", formatdate(path.stat().st_mtime, usegmt=True))
         self.end_headers()
         if self.command == "GET":
             self.send_file(path, start, end)
+
+    def send_empty(self, status: int) -> None:
+        self.send_response(status)
+        self.send_header("Content-Length", "0")
+        self.send_header("Cache-Control", "public, max-age=600")
+        self.end_headers()
 
     def send_file(self, path: Path, start: int, end: int) -> None:
         began, at = time.monotonic(), start
