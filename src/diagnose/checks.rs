@@ -193,7 +193,7 @@ fn libraries(facts: &Facts) -> Proof {
     if loaded > 0 && skipped > 0 {
         parts.push(format!("{skipped} more need the driver, and were not checked"));
     }
-    if parts.is_empty() { Err("the environment holds no CUDA libraries".into()) } else { Ok(parts.join("; ")) }
+    if parts.is_empty() { Err("no CUDA library was found to load".into()) } else { Ok(parts.join("; ")) }
 }
 
 fn import(facts: &Facts) -> Proof {

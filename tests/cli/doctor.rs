@@ -273,6 +273,14 @@ fn a_torch_on_pythonpath_is_proven_to_shadow() {
 }
 
 #[test]
+fn a_stray_folder_named_torch_is_not_called_a_crash() {
+    let venv = Venv::new();
+    write(venv.world.path("other/torch/__init__.py"), "");
+    let finding = venv.cause(&venv.world.with("PYTHONPATH", venv.world.path("other")), "foreign-torch", 3);
+    assert_eq!(finding["consequences"][0]["code"], "import-failed");
+}
+
+#[test]
 fn a_compiler_that_does_not_match_is_only_a_note() {
     let venv = Venv::new();
     let nvcc = |release: &str| {

@@ -132,11 +132,17 @@ def examine(torch: Any, request: Request) -> None:
         attempt("import torch.utils.tensorboard", lambda: importlib.import_module("torch.utils.tensorboard"))
 
 
+def load() -> Any:
+    torch = importlib.import_module("torch")
+    # A stray folder of that name imports well, and fails here.
+    emit(version=str(torch.__version__), cuda=getattr(torch.version, "cuda", None))
+    return torch
+
+
 def run(request: Request) -> None:
-    torch = attempt("import torch", lambda: importlib.import_module("torch"))
+    torch = attempt("import torch", load)
     if torch is None:
         return
-    emit(version=str(torch.__version__), cuda=getattr(torch.version, "cuda", None))
     if "devices" in request:
         compute(torch, request)
     else:
